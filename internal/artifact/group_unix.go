@@ -1,0 +1,13 @@
+//go:build unix
+
+package artifact
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+func startOwnGroup(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
+
+// killGroup ends the child together with the git and ssh that it started.
+func killGroup(cmd *exec.Cmd) error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

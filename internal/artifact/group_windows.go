@@ -1,0 +1,14 @@
+package artifact
+
+import (
+	"os/exec"
+	"strconv"
+)
+
+func startOwnGroup(*exec.Cmd) {}
+
+// killGroup ends the child together with the git and ssh that it started.
+func killGroup(cmd *exec.Cmd) error {
+	_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run()
+	return cmd.Process.Kill()
+}

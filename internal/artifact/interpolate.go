@@ -1,0 +1,133 @@
+package artifact
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+var (
+	reference = regexp.MustCompile(`\$\{[a-zA-Z0-9_.-]+\}`)
+	notInName = regexp.MustCompile(`[^a-zA-Z0-9_.]`)
+)
+
+// scope holds the names that a job determines for one allocation of a task.
+// It never sees the runner's environment.
+type scope struct {
+	known map[string]string
+	// unknown lists the names that expand could not fill in.
+	unknown []string
+}
+
+// newScope takes the job as written, so that a namespace or region left to the
+// cluster stays unknown. A negative index leaves the allocation's index unknown.
+func newScope(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *scope {
+	known := map[string]string{"NOMAD_GROUP_NAME": *group.Name, "NOMAD_TASK_NAME": task.Name}
+	set := func(value *string, names ...string) {
+		if value != nil && *value != "" {
+			for _, name := range names {
+				known[name] = *value
+			}
+		}
+	}
+	set(job.Namespace, "NOMAD_NAMESPACE")
+	set(job.Region, "NOMAD_REGION", "node.region")
+	if len(job.Datacenters) == 1 && !strings.Contains(job.Datacenters[0], "*") {
+		set(&job.Datacenters[0], "NOMAD_DC", "node.datacenter")
+	}
+	if job.NodePool != nil && *job.NodePool != api.NodePoolAll {
+		set(job.NodePool, "node.pool")
+	}
+	if index >= 0 {
+		known["NOMAD_ALLOC_INDEX"] = strconv.Itoa(index)
+	}
+	// What a periodic or parameterized job runs is a child with another name.
+	if !job.IsPeriodic() && !job.IsParameterized() {
+		set(job.ID, "NOMAD_JOB_ID", "NOMAD_JOB_NAME")
+		set(job.Name, "NOMAD_JOB_NAME")
+		if index >= 0 {
+			known["NOMAD_ALLOC_NAME"] = fmt.Sprintf("%s.%s[%d]", *job.ID, *group.Name, index)
+		}
+	}
+	if r := task.Resources; r != nil {
+		for name, limit := range map[string]*int{"NOMAD_CPU_LIMIT": r.CPU, "NOMAD_MEMORY_LIMIT": r.MemoryMB} {
+			if limit != nil {
+				known[name] = strconv.Itoa(*limit)
+			}
+		}
+	}
+
+	// Meta and env values are interpolated once, so an unknown in them stays.
+	layer := func(values map[string]string, names func(key string) []string) {
+		before := &scope{known: maps.Clone(known)}
+		for key, value := range values {
+			for _, name := range names(key) {
+				known[name] = before.expand(value)
+			}
+		}
+	}
+	for _, meta := range []map[string]string{job.Meta, group.Meta, task.Meta} {
+		layer(meta, metaNames)
+	}
+	if p := job.ParameterizedJob; p != nil {
+		for _, key := range slices.Concat(p.MetaRequired, p.MetaOptional) {
+			for _, name := range metaNames(key) {
+				delete(known, name)
+			}
+		}
+	}
+	layer(task.Env, func(key string) []string { return []string{key} })
+	return &scope{known: known}
+}
+
+func metaNames(key string) []string {
+	key = notInName.ReplaceAllString(key, "_")
+	return []string{"NOMAD_META_" + key, "NOMAD_META_" + strings.ToUpper(key)}
+}
+
+func (s *scope) expand(text string) string {
+	text = reference.ReplaceAllStringFunc(text, func(ref string) string {
+		if value, ok := s.known[ref[2:len(ref)-1]]; ok {
+			return value
+		}
+		return ref
+	})
+	for _, ref := range reference.FindAllString(text, -1) {
+		if name := ref[2 : len(ref)-1]; !slices.Contains(s.unknown, name) {
+			s.unknown = append(s.unknown, name)
+		}
+	}
+	return text
+}
+
+func (s *scope) expandValues(values map[string]string) map[string]string {
+	expanded := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		expanded[key] = s.expand(values[key])
+	}
+	return expanded
+}
+
+// whyUnknown explains a name, and says whether no node could have it either.
+func whyUnknown(name string, task *api.Task) (why string, never bool) {
+	if bare, ok := strings.CutPrefix(name, "env."); ok {
+		return fmt.Sprintf("${%s} is never filled in for an artifact. Write ${%s}", name, bare), true
+	}
+	if _, ok := task.Env[name]; ok {
+		return fmt.Sprintf("one env entry refers to another, ${%s}, and a client resolves those in no fixed order. Use a local instead", name), false
+	}
+	assignment := regexp.MustCompile(`(?m)(^|\}\})\s*` + regexp.QuoteMeta(name) + `\s*=`)
+	for _, t := range task.Templates {
+		if t.Envvars != nil && *t.Envvars && t.EmbeddedTmpl != nil && assignment.MatchString(*t.EmbeddedTmpl) {
+			// Tasks that run in an image do not inherit the agent's environment.
+			inImage := task.Driver == "docker" || task.Driver == "podman"
+			return fmt.Sprintf("${%s} comes from a template, and templates render after artifacts. Set it in env or meta", name), inImage
+		}
+	}
+	return fmt.Sprintf("only a node knows ${%s}", name), false
+}

@@ -1,0 +1,204 @@
+// Package cluster is the only caller of Nomad's API. It retries what is safe
+// to retry, and says what went wrong in the user's terms.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Client talks to one cluster. It is safe for concurrent use.
+type Client struct {
+	api      *api.Client
+	conn     config.Connection
+	address  *url.URL
+	observer result.Observer
+	// inContainer changes what a loopback address means.
+	inContainer bool
+
+	answered, wrote, troubled atomic.Bool
+}
+
+// Ref names a job. An empty Region is the region of the agent that we call.
+type Ref struct{ ID, Namespace, Region string }
+
+// New checks the settings, and contacts nothing yet.
+func New(cfg *config.Config, observer result.Observer) (*Client, error) {
+	c := &Client{conn: cfg.Connection, observer: observer, inContainer: cfg.Action}
+	if c.conn.Address == "" {
+		if cfg.Action {
+			return nil, errors.New("no Nomad address was given. Set the address input, or NOMAD_ADDR in env")
+		}
+		c.conn.Address, c.conn.AddressFrom = "http://127.0.0.1:4646", "the default"
+	}
+	var err error
+	if c.address, err = parseAddress(c.conn.Address); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.conn.AddressFrom, err)
+	}
+	httpClient, err := newHTTPClient(c.conn, c.address, cfg.Dir)
+	if err != nil {
+		return nil, err
+	}
+	// The transport supplies the real address, which the API module would trim.
+	c.api, err = api.NewClient(&api.Config{Address: "http://nomad", HttpClient: httpClient})
+	return c, err
+}
+
+// Address is the cluster's address without credentials.
+func (c *Client) Address() string {
+	u := *c.address
+	u.User = nil
+	return u.String()
+}
+
+// Describe says where the client points, and why there.
+func (c *Client) Describe() string {
+	return fmt.Sprintf("Nomad at %s (from %s)", c.Address(), c.conn.AddressFrom)
+}
+
+// Wrote reports whether a write may have reached Nomad.
+func (c *Client) Wrote() bool { return c.wrote.Load() }
+
+// JobURL links to a job in Nomad's UI.
+func (c *Client) JobURL(ref Ref) string {
+	return c.uiURL("jobs/" + url.PathEscape(ref.ID) + "@" + url.PathEscape(ref.Namespace))
+}
+
+// AllocURL links to an allocation in Nomad's UI.
+func (c *Client) AllocURL(id string) string { return c.uiURL("allocations/" + id) }
+
+func (c *Client) uiURL(page string) string {
+	if c.address.Scheme == "unix" {
+		return ""
+	}
+	return c.Address() + "/ui/" + page
+}
+
+// call describes one request, for retrying it and for explaining its failure.
+type call struct {
+	ref Ref
+	// what completes "Nomad refused to …".
+	what string
+	// needs is the ACL capability that it takes.
+	needs string
+	// limit is how long one attempt may take; zero is attemptLimit.
+	limit time.Duration
+	// once is for evidence, which is not worth waiting for.
+	once bool
+}
+
+const (
+	attemptLimit = 15 * time.Second
+	// Planning and registering run the scheduler and admission hooks.
+	writeLimit = 60 * time.Second
+)
+
+// read runs a query until it succeeds, fails for good, or contact is lost.
+func read[T any](ctx context.Context, c *Client, op call, query func(*api.QueryOptions) (T, *api.QueryMeta, error)) (value T, index uint64, err error) {
+	err = c.retry(ctx, op, (*Error).passesForRead, func(ctx context.Context, token string) error {
+		var meta *api.QueryMeta
+		var err error
+		value, meta, err = query((&api.QueryOptions{Namespace: op.ref.Namespace, Region: op.ref.Region, AuthToken: token}).WithContext(ctx))
+		if meta != nil {
+			index = meta.LastIndex
+		}
+		return err
+	})
+	return value, index, err
+}
+
+// send runs a request that is not a query. It is repeated after an unknown
+// outcome only if again says so.
+func send[T any](ctx context.Context, c *Client, op call, again func(*Error) bool, request func(*api.WriteOptions) (T, *api.WriteMeta, error)) (value T, err error) {
+	op.limit = cmp.Or(op.limit, writeLimit)
+	err = c.retry(ctx, op, again, func(ctx context.Context, token string) error {
+		var err error
+		value, _, err = request((&api.WriteOptions{Namespace: op.ref.Namespace, Region: op.ref.Region, AuthToken: token}).WithContext(ctx))
+		return err
+	})
+	return value, err
+}
+
+// write is send for a request that changes the cluster.
+func write[T any](ctx context.Context, c *Client, op call, again func(*Error) bool, request func(*api.WriteOptions) (T, *api.WriteMeta, error)) (T, error) {
+	return send(ctx, c, op, again, func(q *api.WriteOptions) (T, *api.WriteMeta, error) {
+		value, meta, err := request(q)
+		if err == nil || c.explain(op, err).MayHaveLanded() {
+			c.wrote.Store(true)
+		}
+		return value, meta, err
+	})
+}
+
+func (c *Client) retry(ctx context.Context, op call, again func(*Error) bool, attempt func(ctx context.Context, token string) error) error {
+	start := time.Now()
+	for pause := 200 * time.Millisecond; ; pause = min(2*pause, 3*time.Second) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		attemptCtx, cancel := context.WithTimeout(ctx, cmp.Or(op.limit, attemptLimit))
+		err := attempt(attemptCtx, c.conn.Token)
+		cancel()
+		if err == nil {
+			c.answered.Store(true)
+			if c.troubled.Swap(false) {
+				c.observer.Event(result.Event{Text: "Nomad answers again"})
+			}
+			return nil
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		e := c.explain(op, err)
+		if e.Kind == NotFound {
+			c.answered.Store(true)
+		}
+		if op.once || !again(e) {
+			return e
+		}
+		if time.Since(start) > c.patience(e) {
+			e.Kind = Lost
+			return e
+		}
+		if c.answered.Load() && !c.troubled.Swap(true) {
+			c.observer.Event(result.Event{Text: strings.TrimSuffix(e.Error(), ".") + ". Trying again."})
+		}
+		if err := Pause(ctx, pause+rand.N(pause/4)); err != nil {
+			return err
+		}
+	}
+}
+
+// patience is short until Nomad has answered: the likely cause is then a
+// wrong setting, and nothing is at stake yet.
+func (c *Client) patience(e *Error) time.Duration {
+	switch {
+	case c.answered.Load():
+		return c.conn.ContactTimeout
+	case e.status == 0:
+		return min(time.Second, c.conn.ContactTimeout)
+	}
+	return min(15*time.Second, c.conn.ContactTimeout)
+}
+
+// Pause waits for d, or returns why ctx ended.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

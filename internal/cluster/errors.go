@@ -1,0 +1,201 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Kind sorts failed requests by what the caller can do next.
+type Kind int
+
+// The kinds of Error.
+const (
+	// Refused is Nomad's considered answer. It will be the same next time.
+	Refused Kind = iota
+	Denied
+	NotFound
+	// Conflict means that the job is no longer at the index or version named.
+	Conflict
+	// Misconfigured means that the address or the TLS settings are wrong.
+	Misconfigured
+	// NotSent is a passing fault, before Nomad acted on the request.
+	NotSent
+	// Unanswered is a passing fault, after which a write may have landed.
+	Unanswered
+	// Lost is a fault that did not pass in time.
+	Lost
+)
+
+// Error is a failed request. Its text is for the user.
+type Error struct {
+	Kind    Kind
+	message string
+	status  int
+}
+
+func (e *Error) Error() string { return e.message }
+
+// Is reports whether err is an Error of one of the kinds.
+func Is(err error, kinds ...Kind) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && slices.Contains(kinds, e.Kind)
+}
+
+// CodeOf returns the reason that a failed request gives a run.
+func CodeOf(err error) result.Code {
+	switch {
+	case Is(err, Denied):
+		return result.CodeAccessDenied
+	case Is(err, Misconfigured, NotSent, Unanswered, Lost):
+		return result.CodeConnection
+	}
+	return result.CodeNomadError
+}
+
+// MayHaveLanded reports whether a write that failed this way may have been applied.
+func (e *Error) MayHaveLanded() bool { return e.Kind == Unanswered }
+
+func (e *Error) passes() bool { return e.Kind == NotSent || e.Kind == Unanswered }
+
+func (e *Error) notSent() bool { return e.Kind == NotSent }
+
+// A query has nothing to validate, so an unforeseen 500 is taken for a fault.
+func (e *Error) passesForRead() bool {
+	return e.passes() || e.Kind == Refused && e.status == http.StatusInternalServerError
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+func (c *Client) explain(op call, err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	if reply, ok := errors.AsType[api.UnexpectedResponseError](err); ok && reply.HasStatusCode() {
+		return c.explainReply(op, reply.StatusCode(), reply.Body())
+	}
+	return c.explainTransport(err)
+}
+
+// explainReply goes by the text too: Nomad answers 500 for an invalid job, for
+// a conflict and for a lost leader alike.
+func (c *Client) explainReply(op call, status int, body string) *Error {
+	body = tidy(body)
+	fail := func(kind Kind, format string, args ...any) *Error {
+		return &Error{Kind: kind, status: status, message: fmt.Sprintf(format, args...)}
+	}
+	nomadDenies := containsAny(body, "Permission denied", "ACL token not found", "ACL token expired")
+	switch {
+	case nomadDenies && c.conn.Token == "":
+		return fail(Denied, "Nomad refused to %s, and no token was given. Set token to one with %s.", op.what, op.capability())
+	case nomadDenies:
+		return fail(Denied, "Nomad refused to %s: the token is unknown, has expired, or lacks %s.", op.what, op.capability())
+	case strings.Contains(body, "HTTP request to an HTTPS server"):
+		return fail(Misconfigured, "%s speaks HTTPS. Start the address with https://.", c.Address())
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
+		return fail(Denied, "%s answered %d when asked to %s (%s). If a proxy stands in front of Nomad, set http-auth or header.", c.Address(), status, op.what, body)
+	case status == http.StatusNotFound && !c.answered.Load() && !strings.HasSuffix(body, " not found") || body == "404 page not found":
+		return fail(Misconfigured, "%s answered 404, and not as Nomad does. Check the address and its path prefix.", c.Address())
+	case status == http.StatusNotFound:
+		return fail(NotFound, "Nomad could not %s: %s.", op.what, body)
+	case status == http.StatusConflict, containsAny(body, api.RegisterEnforceIndexErrPrefix, "enforcing version"):
+		return fail(Conflict, "Nomad refused to %s: %s.", op.what, body)
+	case strings.Contains(body, "No path to region"):
+		return fail(Misconfigured, "Nomad at %s knows no region %q. Check the region, in the inputs and in the job file.", c.Address(), op.ref.Region)
+	case status == http.StatusTooManyRequests, containsAny(body, "No cluster leader", "Not ready to serve"):
+		return fail(NotSent, "Nomad cannot %s now (%d: %s).", op.what, status, body)
+	case status > http.StatusNotImplemented, status == http.StatusRequestTimeout, status == http.StatusInternalServerError && containsAny(body,
+		"leadership lost", "leadership transfer", "not the leader", "raft is already shutdown", "timed out enqueuing", "EOF", "connection refused", "connection reset",
+		"broken pipe", "i/o timeout", "i/o deadline", "stream closed", "session shutdown", "failed to get conn", "no servers", "closed network connection"):
+		return fail(Unanswered, "%s answered %d when asked to %s (%s).", c.Address(), status, op.what, body)
+	}
+	return fail(Refused, "Nomad refused to %s: %s.", op.what, body)
+}
+
+func (op call) capability() string {
+	if op.ref.Namespace == "" {
+		return op.needs
+	}
+	return fmt.Sprintf("%s in namespace %q", op.needs, op.ref.Namespace)
+}
+
+// tidy puts an error body on one line. A proxy's page is not worth quoting.
+func tidy(body string) string {
+	if body = strings.Join(strings.Fields(body), " "); strings.HasPrefix(body, "<") {
+		return "an HTML page"
+	}
+	body = strings.NewReplacer("rpc error: ", "", "1 error occurred: * ", "").Replace(body)
+	return strings.TrimSuffix(body, ".")
+}
+
+func (c *Client) explainTransport(err error) *Error {
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err
+	}
+	fail := func(kind Kind, format string, args ...any) *Error {
+		if kind == Misconfigured && c.answered.Load() {
+			// The settings have worked, so this is a proxy's passing trouble.
+			kind = Unanswered
+		}
+		return &Error{Kind: kind, message: fmt.Sprintf("Cannot reach Nomad at %s: ", c.Address()) + fmt.Sprintf(format, args...)}
+	}
+	if redirect, ok := errors.AsType[redirectError](err); ok {
+		return fail(Misconfigured, "it redirects to %s, and the token follows no redirect. Use the final address, or give a login proxy its header.", redirect.location)
+	}
+	if name, ok := errors.AsType[x509.HostnameError](err); ok {
+		return fail(Misconfigured, "its certificate is for %s, not for %s. Set tls-server-name to one of those.", strings.Join(name.Certificate.DNSNames, ", "), name.Host)
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fail(Misconfigured, "its certificate comes from an unknown authority. Set ca-cert to that authority's certificate.")
+	}
+	if invalid, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fail(Misconfigured, "its certificate is not valid (%v).", invalid.Err)
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return fail(NotSent, "the name %s does not resolve (%s). Check the address. For a private name, use the IP address with tls-server-name.", dns.Name, dns.Err)
+	}
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	dial, isNet := errors.AsType[*net.OpError](err)
+	switch text := err.Error(); {
+	case notJSON:
+		return fail(Misconfigured, "the answer is not Nomad's. Check the address and its path prefix, or give a login proxy its header.")
+	case notTLS, strings.Contains(text, "HTTP response to HTTPS client"):
+		return fail(Misconfigured, "it does not speak HTTPS. Start the address with http://.")
+	case containsAny(text, "certificate required", "bad certificate", "unknown certificate", "expired certificate"):
+		return fail(Misconfigured, "it wants a client certificate from its own authority (%s). Set client-cert and client-key.", text)
+	case isNet && (dial.Op == "dial" || dial.Op == "proxyconnect"):
+		return fail(NotSent, "%v. %s", dial.Err, c.dialAdvice())
+	case errors.Is(err, context.DeadlineExceeded) && !c.answered.Load():
+		return fail(Unanswered, "no answer in time. %s", c.dialAdvice())
+	case errors.Is(err, context.DeadlineExceeded):
+		return fail(Unanswered, "no answer in time.")
+	default:
+		return fail(Unanswered, "the connection broke (%s).", text)
+	}
+}
+
+func (c *Client) dialAdvice() string {
+	host := c.address.Hostname()
+	switch loopback := host == "localhost" || net.ParseIP(host).IsLoopback(); {
+	case c.answered.Load():
+		return "It answered earlier."
+	case loopback && c.inContainer:
+		return fmt.Sprintf("In a container action, %s is the action's own container, not the runner. Use an address that a container can reach, or run the CLI in a run step.", host)
+	}
+	return fmt.Sprintf("The address is from %s; check it, and that this machine can reach it.", c.conn.AddressFrom)
+}

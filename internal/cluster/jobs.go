@@ -1,0 +1,98 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+func reading(ref Ref, what string) call {
+	return call{ref: ref, what: fmt.Sprintf("read %s %q", what, ref.ID), needs: "read-job"}
+}
+
+func submitting(ref Ref, verb string) call {
+	return call{ref: ref, what: fmt.Sprintf("%s job %q", verb, ref.ID), needs: "submit-job"}
+}
+
+// Job returns the live job, or nil if there is none.
+func (c *Client) Job(ctx context.Context, ref Ref) (*api.Job, error) {
+	job, _, err := read(ctx, c, reading(ref, "job"), func(q *api.QueryOptions) (*api.Job, *api.QueryMeta, error) {
+		return c.api.Jobs().Info(ref.ID, q)
+	})
+	if Is(err, NotFound) {
+		return nil, nil
+	}
+	if err == nil && (job == nil || job.Version == nil) {
+		return nil, &Error{Kind: Misconfigured, message: c.Address() + " does not answer as Nomad does. Check the address and its path prefix."}
+	}
+	return job, err
+}
+
+// Versions returns the versions that Nomad retains, newest first.
+func (c *Client) Versions(ctx context.Context, ref Ref) ([]*api.Job, error) {
+	versions, _, err := read(ctx, c, reading(ref, "the versions of job"), func(q *api.QueryOptions) ([]*api.Job, *api.QueryMeta, error) {
+		versions, _, meta, err := c.api.Jobs().Versions(ref.ID, false, q)
+		return versions, meta, err
+	})
+	if Is(err, NotFound) {
+		return nil, nil
+	}
+	return versions, err
+}
+
+// Plan asks what registering job would do. It writes nothing.
+func (c *Client) Plan(ctx context.Context, ref Ref, job *api.Job, policyOverride bool) (*api.JobPlanResponse, error) {
+	return send(ctx, c, submitting(ref, "plan"), (*Error).passes, func(q *api.WriteOptions) (*api.JobPlanResponse, *api.WriteMeta, error) {
+		return c.api.Jobs().PlanOpts(job, &api.PlanOptions{Diff: true, PolicyOverride: policyOverride}, q)
+	})
+}
+
+// Register is not repeated after an unknown outcome. The caller must find out
+// whether it landed.
+func (c *Client) Register(ctx context.Context, ref Ref, job *api.Job, opts *api.RegisterOptions) (*api.JobRegisterResponse, error) {
+	return write(ctx, c, submitting(ref, "register"), (*Error).notSent, func(q *api.WriteOptions) (*api.JobRegisterResponse, *api.WriteMeta, error) {
+		return c.api.Jobs().RegisterOpts(job, opts, q)
+	})
+}
+
+// Revert makes a new version out of an old one, if the job is still at version
+// from. Like Register, it is not repeated after an unknown outcome.
+func (c *Client) Revert(ctx context.Context, ref Ref, to, from uint64) (*api.JobRegisterResponse, error) {
+	return write(ctx, c, submitting(ref, "revert"), (*Error).notSent, func(q *api.WriteOptions) (*api.JobRegisterResponse, *api.WriteMeta, error) {
+		return c.api.Jobs().Revert(ref.ID, to, &from, q, "", "")
+	})
+}
+
+// SetStable says whether a version is one to go back to.
+func (c *Client) SetStable(ctx context.Context, ref Ref, version uint64, stable bool) error {
+	op := submitting(ref, "set the stability of")
+	op.once, op.limit = true, attemptLimit
+	_, err := write(ctx, c, op, nil, func(q *api.WriteOptions) (*api.JobStabilityResponse, *api.WriteMeta, error) {
+		return c.api.Jobs().Stable(ref.ID, version, stable, q)
+	})
+	return err
+}
+
+// Stop deregisters a job, and returns the evaluation's ID.
+func (c *Client) Stop(ctx context.Context, ref Ref, purge bool) (string, error) {
+	return write(ctx, c, submitting(ref, "stop"), (*Error).passes, func(q *api.WriteOptions) (string, *api.WriteMeta, error) {
+		return c.api.Jobs().Deregister(ref.ID, purge, q)
+	})
+}
+
+// Promote promotes all of a deployment's canaries.
+func (c *Client) Promote(ctx context.Context, ref Ref, deploymentID string) error {
+	_, err := write(ctx, c, submitting(ref, "promote"), (*Error).passes, func(q *api.WriteOptions) (*api.DeploymentUpdateResponse, *api.WriteMeta, error) {
+		return c.api.Deployments().PromoteAll(deploymentID, q)
+	})
+	return err
+}
+
+// FailDeployment ends a deployment, which sets off auto_revert.
+func (c *Client) FailDeployment(ctx context.Context, ref Ref, deploymentID string) error {
+	_, err := write(ctx, c, submitting(ref, "fail the deployment of"), (*Error).passes, func(q *api.WriteOptions) (*api.DeploymentUpdateResponse, *api.WriteMeta, error) {
+		return c.api.Deployments().Fail(deploymentID, q)
+	})
+	return err
+}

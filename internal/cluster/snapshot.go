@@ -1,0 +1,71 @@
+package cluster
+
+import (
+	"context"
+	"io"
+	"net/url"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// Indexes holds the index at which each list of a snapshot was read.
+type Indexes map[verdict.List]uint64
+
+// Snapshot reads a job's state. The order of the reads is part of the contract
+// of verdict.Snapshot.
+func (c *Client) Snapshot(ctx context.Context, ref Ref) (s verdict.Snapshot, at Indexes, err error) {
+	at = Indexes{}
+	if s.Job, err = c.Job(ctx, ref); err != nil {
+		return s, at, err
+	}
+	s.Evals, at[verdict.Evaluations], err = read(ctx, c, reading(ref, "the evaluations of job"), func(q *api.QueryOptions) ([]*api.Evaluation, *api.QueryMeta, error) {
+		return c.api.Jobs().Evaluations(ref.ID, q)
+	})
+	if err != nil {
+		return s, at, err
+	}
+	if s.Job != nil && verdict.RunsForever(s.Job) {
+		s.Deployments, at[verdict.Deployments], err = read(ctx, c, reading(ref, "the deployments of job"), func(q *api.QueryOptions) ([]*api.Deployment, *api.QueryMeta, error) {
+			return c.api.Jobs().Deployments(ref.ID, false, q)
+		})
+		if err != nil {
+			return s, at, err
+		}
+	}
+	s.Allocs, at[verdict.Allocations], err = read(ctx, c, reading(ref, "the allocations of job"), func(q *api.QueryOptions) ([]*api.AllocationListStub, *api.QueryMeta, error) {
+		return c.api.Jobs().Allocations(ref.ID, false, q)
+	})
+	return s, at, err
+}
+
+// Await returns when one of a job's lists has changed since index, or after at
+// most wait. One blocking query at a time keeps a job to one connection.
+func (c *Client) Await(ctx context.Context, ref Ref, list verdict.List, index uint64, wait time.Duration) error {
+	return c.await(ctx, reading(ref, "job"), "/v1/job/"+url.PathEscape(ref.ID)+"/"+string(list), index, wait)
+}
+
+func (c *Client) await(ctx context.Context, op call, path string, index uint64, wait time.Duration) error {
+	if index == 0 {
+		// A proxy has stripped the index, so there is nothing to block on.
+		return Pause(ctx, min(wait, time.Second))
+	}
+	op.once, op.limit = true, wait+wait/16+5*time.Second
+	_, _, err := read(ctx, c, op, func(q *api.QueryOptions) (int64, *api.QueryMeta, error) {
+		q.WaitIndex, q.WaitTime = index, max(wait, time.Millisecond)
+		body, err := c.api.Raw().Response(path, q)
+		if err != nil {
+			return 0, nil, err
+		}
+		defer body.Close()
+		n, err := io.Copy(io.Discard, body)
+		return n, nil, err
+	})
+	if err != nil {
+		// The reads that follow will meet the same fault, and deal with it.
+		return Pause(ctx, min(wait, time.Second))
+	}
+	return nil
+}

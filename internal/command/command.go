@@ -1,0 +1,139 @@
+// Package command runs a command from its Config to its Result. Every job is
+// loaded and checked here before any goes on to the cluster.
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Host is what a run gets of the process around it.
+type Host struct {
+	Observer result.Observer
+	Stdin    io.Reader
+	// Print takes the JSON that render makes.
+	Print func(json []byte)
+	// Executable and Environ are for the processes that fetch artifacts.
+	Executable string
+	Environ    map[string]string
+	// Workspace, if set, is a directory that file() cannot leave.
+	Workspace string
+}
+
+type run struct {
+	Host
+	cfg      *config.Config
+	fetcher  *artifact.Fetcher
+	deadline time.Time
+}
+
+// Run does what cfg asks. ctx ends on a signal.
+func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
+	r := &run{Host: host, cfg: cfg, deadline: time.Now().Add(cfg.Timeout)}
+	r.fetcher = artifact.NewFetcher(artifact.Settings{
+		Executable: host.Executable, Environ: host.Environ, Credentials: cfg.Fetch.Credentials, Timeout: cfg.Fetch.Timeout,
+		Limits: artifact.Limits{Entries: cfg.Fetch.MaxEntries, Unpacked: cfg.Fetch.MaxUnpacked, Download: cfg.Fetch.MaxDownload},
+	}, host.Observer)
+	bounded, cancel := context.WithDeadlineCause(ctx, r.deadline, deploy.ErrTimeout)
+	defer cancel()
+
+	units, findings := r.load(bounded)
+	var deployer *deploy.Deployer
+	if cfg.Command != config.Check && cfg.Command != config.Render {
+		var refused result.Findings
+		deployer, refused = r.connect()
+		findings = append(findings, refused...)
+	}
+	if !findings.Refused() && cfg.Command != config.Render {
+		findings = append(findings, r.check(bounded, units)...)
+	}
+	if stopped, ok := r.gate(bounded, units, findings); !ok {
+		return stopped
+	}
+
+	switch cfg.Command {
+	case config.Render:
+		return r.render(units)
+	case config.Check:
+		return ended(units, result.Checked, "")
+	}
+	r.Observer.Event(result.Event{Text: deployer.Cluster.Describe()})
+	return deployer.Deploy(ctx, units)
+}
+
+func (r *run) connect() (*deploy.Deployer, result.Findings) {
+	client, err := cluster.New(r.cfg, r.Observer)
+	if err != nil {
+		return nil, result.Findings{result.Errorf(result.CodeInput, "%v.", err)}
+	}
+	return &deploy.Deployer{Cluster: client, Observer: r.Observer, Deadline: r.deadline, Timeout: r.cfg.Timeout, Parallel: r.cfg.Parallel}, nil
+}
+
+func (r *run) check(ctx context.Context, units []*deploy.Unit) result.Findings {
+	findings := make([]result.Findings, len(units))
+	var wg sync.WaitGroup
+	for i, u := range units {
+		wg.Go(func() {
+			report := preflight.Check(ctx, u.Spec, u.Options, r.fetcher, time.Now())
+			findings[i], u.Known.Artifacts, u.Known.Launches = report.Findings, report.Artifacts, report.Launches
+			if len(report.Launches) > 0 {
+				u.Known.NextLaunch = &report.Launches[0]
+			}
+		})
+	}
+	wg.Wait()
+	return slices.Concat(findings...)
+}
+
+// gate reports the warnings, and says whether the run may go on.
+func (r *run) gate(ctx context.Context, units []*deploy.Unit, findings result.Findings) (result.Result, bool) {
+	if status, reason, ok := deploy.Interruption(context.Cause(ctx)); ok {
+		stopped := ended(units, status, "The checks had not finished, and nothing was written.")
+		stopped.Status, stopped.Reason = status, reason
+		for i := range stopped.Jobs {
+			stopped.Jobs[i].Reason = reason
+		}
+		if len(units) == 0 {
+			stopped.Findings = result.Findings{result.Errorf(reason, "the job files had not been read, and nothing was written.")}
+		}
+		return stopped, false
+	}
+	for _, f := range findings.Only(result.Warning) {
+		r.Observer.Warn(f)
+	}
+	return result.Refusal(findings, ended(units, result.Rejected, "").Jobs...), !findings.Refused()
+}
+
+func ended(units []*deploy.Unit, status result.Status, message string) result.Result {
+	jobs := make([]result.Job, len(units))
+	for i, u := range units {
+		jobs[i] = u.Known
+		jobs[i].Status, jobs[i].Message = status, message
+	}
+	return result.Of(jobs, false)
+}
+
+func (r *run) render(units []*deploy.Unit) result.Result {
+	if len(units) != 1 {
+		return result.Refusal(result.Findings{result.Errorf(result.CodeInput, "render prints one job, but %d were given. Name one.", len(units))})
+	}
+	text, err := json.MarshalIndent(struct{ Job *api.Job }{units[0].Spec.Job}, "", "    ")
+	if err != nil {
+		return result.Refusal(result.Findings{result.Errorf(result.CodeJobFile, "the job cannot be written as JSON: %v.", err)})
+	}
+	r.Print(text)
+	return ended(units, result.Done, "")
+}

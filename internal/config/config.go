@@ -1,0 +1,194 @@
+// Package config turns the action's inputs, or the CLI's flags, into a Config.
+// One table (inputs.go) defines them; action.yml, the help text and
+// docs/inputs.md all follow from it.
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+)
+
+// Values holds inputs as text, by name. A scalar has one item.
+type Values map[string][]string
+
+// Config is everything that a run was asked to do.
+type Config struct {
+	Command Command
+	// Action is true for the container action, and false for the CLI.
+	Action bool
+	Dir    string
+
+	Jobs     []string
+	Vars     []Pair
+	VarFiles []string
+	// EnvVars holds NOMAD_VAR_*, without the prefix.
+	EnvVars map[string]string
+
+	Connection Connection
+	Fetch      Fetch
+	Options    Options
+
+	Timeout  time.Duration
+	Parallel int
+
+	given Values
+	env   map[string]string
+}
+
+// Pair is a name with a value, as in "name=value".
+type Pair struct{ Name, Value string }
+
+// Connection says how to reach Nomad.
+type Connection struct {
+	Address string
+	// AddressFrom names where Address was set, for the log.
+	AddressFrom string
+	Token       string
+	// Namespace and Region are demands, and a job file that differs is refused.
+	// The defaults come from NOMAD_*, and yield to a job file.
+	Namespace, Region               string
+	DefaultNamespace, DefaultRegion string
+	HTTPAuth                        string
+	Headers                         []Pair
+	// CACert, ClientCert and ClientKey are paths or PEM text.
+	CACert, CAPath, ClientCert, ClientKey string
+	ServerName                            string
+	SkipVerify                            bool
+	ContactTimeout                        time.Duration
+}
+
+// Fetch bounds the fetching of artifacts and remote job files.
+type Fetch struct {
+	Credentials              []string
+	MaxEntries               int
+	MaxUnpacked, MaxDownload int64
+	Timeout                  time.Duration
+}
+
+// Options is what may differ from job to job.
+type Options struct {
+	MaxCount     int
+	Artifacts    string
+	PinArtifacts bool
+	Allow        []Allowance
+
+	PreserveResources bool
+	PreserveCounts    string
+	PolicyOverride    bool
+	CheckIndex        *uint64
+	Force             bool
+
+	Wait bool
+	// MaxFailures is negative for "never".
+	MaxFailures      int
+	PlacementTimeout time.Duration
+	StableFor        *time.Duration
+	Promote          bool
+	Rollback         bool
+	LogLines         int
+}
+
+// New builds a Config from what the user gave, NOMAD_* and the defaults. The
+// Config is usable for reporting even if a finding refuses the run.
+func New(given Values, env map[string]string, action bool) (*Config, result.Findings) {
+	c := &Config{Action: action, given: given, env: env}
+	findings := c.fill(nil, "")
+	for _, name := range sortedKeys(given) {
+		if _, ok := lookup(name); !ok {
+			findings = append(findings, result.Errorf(result.CodeInput, "unknown input %q.%s", name, suggest.Hint(name, names())))
+		}
+	}
+	if !findings.Refused() {
+		findings = c.validate()
+	}
+	return c, findings
+}
+
+// fill sets every input from the first place that has it: what the user gave,
+// then the layer between, then NOMAD_*, then the default.
+func (c *Config) fill(between Values, betweenName string) (findings result.Findings) {
+	for _, in := range Inputs() {
+		values, from := c.given[in.Name], "the "+in.Name+" input"
+		if len(values) == 0 {
+			values, from = between[in.Name], betweenName
+		}
+		if value := strings.TrimSpace(c.env[in.Env]); len(values) == 0 && value != "" && !in.envIsDefault {
+			values, from = []string{value}, in.Env
+		}
+		if len(values) == 0 && in.Default != "" {
+			values = []string{in.Default}
+		}
+		for _, value := range values {
+			if err := in.value(c).set(value); err != nil {
+				findings = append(findings, result.Errorf(result.CodeInput, "%s: %v", from, err))
+			}
+		}
+		if in.Name == "address" && len(values) > 0 {
+			c.Connection.AddressFrom = from
+		}
+	}
+	c.Connection.DefaultNamespace, c.Connection.DefaultRegion = c.env["NOMAD_NAMESPACE"], c.env["NOMAD_REGION"]
+	c.Connection.CAPath = c.env["NOMAD_CAPATH"]
+	c.EnvVars = map[string]string{}
+	for name, value := range c.env {
+		if name, ok := strings.CutPrefix(name, "NOMAD_VAR_"); ok {
+			c.EnvVars[name] = value
+		}
+	}
+	return findings
+}
+
+func (c *Config) validate() (findings result.Findings) {
+	refuse := func(format string, args ...any) {
+		findings = append(findings, result.Errorf(result.CodeInput, format, args...))
+	}
+	if c.Action && c.Command == Render {
+		refuse("render prints to standard output, so only the CLI has it. Use check here.")
+	}
+	if len(c.Jobs) == 0 {
+		refuse("no job was given. Name a job file, as in %s.", c.example("job", "web.nomad.hcl"))
+	}
+	for _, in := range Inputs() {
+		given := c.given[in.Name]
+		if len(given) > 0 && given[0] != in.Default && in.only != nil && !slices.Contains(in.only, c.Command) {
+			refuse("%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command, joinCommands(in.only))
+		}
+	}
+	return append(findings, c.Options.validate()...)
+}
+
+func (o Options) validate() result.Findings {
+	if !o.Wait && (o.Promote || o.Rollback) {
+		return result.Findings{result.Errorf(result.CodeInput, "promote and rollback act on what waiting shows, so they cannot go with wait: false. Remove one.")}
+	}
+	return nil
+}
+
+// example writes an input the way this run's user would.
+func (c *Config) example(name, value string) string {
+	switch {
+	case c.Action:
+		return "`" + name + ": " + value + "`"
+	case name == "job":
+		return "`nomad-deploy " + string(c.Command) + " " + value + "`"
+	}
+	return "`--" + name + " " + value + "`"
+}
+
+// Secrets returns the credentials among the inputs and NOMAD_*, whether or not
+// they parsed.
+func (c *Config) Secrets() []string {
+	var secrets []string
+	for _, in := range Inputs() {
+		if in.secret != nil {
+			for _, value := range append([]string{c.env[in.Env]}, c.given[in.Name]...) {
+				secrets = append(secrets, in.secret(value)...)
+			}
+		}
+	}
+	return slices.DeleteFunc(secrets, func(s string) bool { return strings.TrimSpace(s) == "" })
+}

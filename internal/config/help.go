@@ -1,0 +1,64 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mitchellh/go-wordwrap"
+)
+
+// Help is the text of --help. For a command it leaves out the flags that are
+// only for others.
+func Help(command Command) string {
+	var b strings.Builder
+	b.WriteString("Deploy Nomad jobs, and learn whether they run.\n\nUsage: nomad-deploy COMMAND [flags] [JOB...]\n\nCommands:\n")
+	for _, c := range Commands() {
+		if command == "" || command == c.Name {
+			fmt.Fprintf(&b, "  %-12s %s\n", c.Name, c.Help)
+		}
+	}
+	flag := func(name, help string) {
+		help = wordwrap.WrapString(strings.ReplaceAll(help, "`", ""), 70)
+		fmt.Fprintf(&b, "  --%-24s %s\n", name, strings.ReplaceAll(help, "\n", "\n"+strings.Repeat(" ", 29)))
+	}
+	heading := ""
+	for _, in := range Inputs() {
+		if in.Name == "command" || in.Name == "job" || command != "" && in.only != nil && !slices.Contains(in.only, command) {
+			continue
+		}
+		if in.Section != heading {
+			heading = in.Section
+			fmt.Fprintf(&b, "\n%s:\n", heading)
+		}
+		flag(in.Name, in.Description("May be repeated."))
+	}
+	b.WriteString("\nOutput:\n")
+	flag("json", "Print the result as JSON on standard output, and the log on standard error.")
+	flag("version", "Print the version.")
+	b.WriteString("\nExit codes: 0 success, 1 failed, 2 rejected with nothing written, 3 no verdict.\n")
+	return b.String()
+}
+
+// Description is Help with the default, and for a list with howToList.
+func (in Input) Description(howToList string) string {
+	description := in.Help
+	if in.IsList() {
+		description += " " + howToList
+	}
+	if fallback := in.Fallback(); fallback != "" {
+		description += " Default: " + fallback + "."
+	}
+	return description
+}
+
+// Fallback describes what applies when the input is not given, in Markdown.
+func (in Input) Fallback() string {
+	var parts []string
+	for _, part := range []string{in.Env, in.Default} {
+		if part != "" {
+			parts = append(parts, "`"+part+"`")
+		}
+	}
+	return strings.Join(parts, ", else ")
+}

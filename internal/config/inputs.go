@@ -1,0 +1,200 @@
+package config
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Input is one row of the table: an input of the action and a flag of the CLI.
+type Input struct {
+	Name, Section, Help string
+	Default             string
+	// Env is the variable that stands in when the input is not given.
+	Env string
+
+	value func(*Config) value
+	// only lists the commands that take it, where ignoring it would mislead.
+	only []Command
+	// secret returns the parts of a value that are credentials.
+	secret func(string) []string
+	// envIsDefault keeps Env apart from the input, as it yields to a job file.
+	envIsDefault bool
+}
+
+// Inputs returns the table.
+func Inputs() []Input {
+	return slices.Concat(
+		section("What to run", jobInputs()),
+		section("Reaching Nomad", connectionInputs()),
+		section("Checks", checkInputs()),
+		section("Registering", registerInputs()),
+		section("Waiting", waitInputs()),
+	)
+}
+
+func jobInputs() []Input {
+	return []Input{
+		{Name: "command", Default: "deploy", Help: "One of " + strings.Join(commandNames(), ", ") + ".",
+			value: func(c *Config) value { return choice(&c.Command, commandNames()...) }},
+		{Name: "job", Help: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input.",
+			value: func(c *Config) value { return list(&c.Jobs, parseText) }},
+		{Name: "working-directory", Default: ".", Help: "Where relative paths and HCL's `file()` start.",
+			value: func(c *Config) value { return text(&c.Dir) }},
+		{Name: "var", Help: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`.",
+			value: func(c *Config) value { return list(&c.Vars, parseAssignment) }},
+		{Name: "var-file", Help: "Files of HCL variables, in HCL or JSON. A later file wins.",
+			value: func(c *Config) value { return list(&c.VarFiles, parseText) }},
+	}
+}
+
+func connectionInputs() []Input {
+	return []Input{
+		{Name: "address", Env: "NOMAD_ADDR", Help: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default.",
+			value: func(c *Config) value { return text(&c.Connection.Address) }, secret: urlPassword},
+		{Name: "token", Env: "NOMAD_TOKEN", Help: "An ACL token with `submit-job`, `read-job` and `read-logs`.",
+			value: func(c *Config) value { return scalar(&c.Connection.Token, parseToken) }, secret: whole},
+		{Name: "namespace", Env: "NOMAD_NAMESPACE", envIsDefault: true, Help: "The namespace. A job file that names another is refused; it does win over the variable.",
+			value: func(c *Config) value { return text(&c.Connection.Namespace) }},
+		{Name: "region", Env: "NOMAD_REGION", envIsDefault: true, Help: "The region, by the same rule as `namespace`.",
+			value: func(c *Config) value { return text(&c.Connection.Region) }},
+		{Name: "ca-cert", Env: "NOMAD_CACERT", Help: "The authority of Nomad's certificate, as a path or PEM text.",
+			value: func(c *Config) value { return text(&c.Connection.CACert) }},
+		{Name: "client-cert", Env: "NOMAD_CLIENT_CERT", Help: "The client certificate for mTLS, as a path or PEM text.",
+			value: func(c *Config) value { return text(&c.Connection.ClientCert) }},
+		{Name: "client-key", Env: "NOMAD_CLIENT_KEY", Help: "Its key, as a path or PEM text.",
+			value: func(c *Config) value { return text(&c.Connection.ClientKey) }, secret: pemBody},
+		{Name: "tls-server-name", Env: "NOMAD_TLS_SERVER_NAME", Help: "The name to expect in Nomad's certificate, such as `server.global.nomad`.",
+			value: func(c *Config) value { return text(&c.Connection.ServerName) }},
+		{Name: "tls-skip-verify", Env: "NOMAD_SKIP_VERIFY", Default: "false", Help: "Accept any certificate.",
+			value: func(c *Config) value { return boolean(&c.Connection.SkipVerify) }},
+		{Name: "http-auth", Env: "NOMAD_HTTP_AUTH", Help: "`user:password`, for a proxy in front of Nomad.",
+			value: func(c *Config) value { return text(&c.Connection.HTTPAuth) }, secret: basicAuth},
+		{Name: "header", Help: "Headers as `Name: value`, for a proxy in front of Nomad.",
+			value: func(c *Config) value { return list(&c.Connection.Headers, parseHeader) }, secret: headerValue},
+		{Name: "contact-timeout", Default: "2m", Help: "How long Nomad may stay out of reach, once it has answered, before the run ends `unknown`.",
+			value: func(c *Config) value { return scalar(&c.Connection.ContactTimeout, parsePositiveDuration) }},
+	}
+}
+
+func checkInputs() []Input {
+	return []Input{
+		{Name: "max-count", Default: "50000", Help: "The most allocations that one job may ask for. Checked before the job is sent anywhere.",
+			value: func(c *Config) value { return scalar(&c.Options.MaxCount, atLeast(1)) }},
+		{Name: "artifacts", Default: "check", Help: "`check` warns of an artifact that the runner cannot verify, `strict` refuses it, and `skip` fetches none.",
+			value: func(c *Config) value { return choice(&c.Options.Artifacts, "check", "strict", "skip") }},
+		{Name: "pin-artifacts", Default: "false", Help: "Register the checksum or commit that was inspected, so that clients get those bytes.",
+			value: func(c *Config) value { return boolean(&c.Options.PinArtifacts) }},
+		{Name: "allow", Help: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only.",
+			value: func(c *Config) value { return list(&c.Options.Allow, parseAllowance) }},
+		{Name: "artifact-credentials", Help: "Which of the runner's credentials downloads may use: `aws`, `gcs`, `netrc`, `ssh`.",
+			value: func(c *Config) value { return list(&c.Fetch.Credentials, oneOf[string]("aws", "gcs", "netrc", "ssh")) }},
+		{Name: "artifact-max-entries", Default: "4096", Help: "The clients' `decompression_file_count_limit`. `0` is no limit.",
+			value: func(c *Config) value { return scalar(&c.Fetch.MaxEntries, atLeast(0)) }},
+		{Name: "artifact-max-unpacked", Default: "100GB", Help: "The clients' `decompression_size_limit`. `0` is no limit.",
+			value: func(c *Config) value { return scalar(&c.Fetch.MaxUnpacked, ParseSize) }},
+		{Name: "artifact-max-download", Default: "4GB", Help: "The most that the runner downloads of one artifact. A larger one is not verified.",
+			value: func(c *Config) value { return scalar(&c.Fetch.MaxDownload, ParseSize) }},
+		{Name: "artifact-timeout", Default: "10m", Help: "The longest that the runner spends on one artifact. A slower one is not verified.",
+			value: func(c *Config) value { return scalar(&c.Fetch.Timeout, parsePositiveDuration) }},
+	}
+}
+
+func registerInputs() []Input {
+	return []Input{
+		{Name: "preserve-resources", Default: "true", Help: "Existing tasks keep their live resource values, with a warning for each that differs from the file.",
+			value: func(c *Config) value { return boolean(&c.Options.PreserveResources) }},
+		{Name: "preserve-counts", Default: "auto", Help: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`.",
+			value: func(c *Config) value { return choice(&c.Options.PreserveCounts, "auto", "true", "false") }},
+		{Name: "force", Default: "false", Help: "Roll out, or run again, although nothing changed.",
+			value: func(c *Config) value { return boolean(&c.Options.Force) }},
+		{Name: "policy-override", Default: "false", Help: "Override soft-mandatory Sentinel policies.",
+			value: func(c *Config) value { return boolean(&c.Options.PolicyOverride) }},
+		{Name: "parallel", Help: "How many jobs are deployed at a time. Unset: 16.",
+			value: func(c *Config) value { return scalar(&c.Parallel, atLeast(1)) }},
+	}
+}
+
+func waitInputs() []Input {
+	return []Input{
+		{Name: "wait", Default: "true", Help: "Wait for the result. With `false` the run ends `registered`.",
+			value: func(c *Config) value { return boolean(&c.Options.Wait) }},
+		{Name: "timeout", Default: "30m", Help: "For the whole run. A rollback gets the same again.",
+			value: func(c *Config) value { return scalar(&c.Timeout, parsePositiveDuration) }},
+		{Name: "max-failures", Default: "2", Help: "Give up on a service or system job when one allocation's task has failed more often than this, and none of its group is healthy. `never` waits for Nomad's verdict.",
+			value: func(c *Config) value { return scalar(&c.Options.MaxFailures, parseMaxFailures) }},
+		{Name: "placement-timeout", Default: "5m", Help: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit.",
+			value: func(c *Config) value { return scalar(&c.Options.PlacementTimeout, parseDuration) }},
+		{Name: "stable-for", Help: "How long allocations must run without a restart. Unset: trust the deployment, or `10s` if there is none.",
+			value: func(c *Config) value { return scalar(&c.Options.StableFor, optional(parseDuration)) }},
+		{Name: "promote", Default: "false", Help: "Promote canaries once they are healthy and stable.",
+			value: func(c *Config) value { return boolean(&c.Options.Promote) }},
+		{Name: "rollback", Default: "false", Help: "On failure or timeout, revert a service or system job to its last stable version, and wait for that.",
+			value: func(c *Config) value { return boolean(&c.Options.Rollback) }},
+		{Name: "log-lines", Default: "25", Help: "Lines of a failed task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
+			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }},
+	}
+}
+
+// IsList reports whether the input takes one item a line, or a repeated flag.
+func (in Input) IsList() bool { return in.value(&Config{}).list }
+
+func (in Input) isBool() bool { return in.value(&Config{}).boolean }
+
+func section(name string, inputs []Input) []Input {
+	for i := range inputs {
+		inputs[i].Section = name
+	}
+	return inputs
+}
+
+func lookup(name string) (Input, bool) {
+	inputs := Inputs()
+	if i := slices.IndexFunc(inputs, func(in Input) bool { return in.Name == name }); i >= 0 {
+		return inputs[i], true
+	}
+	return Input{}, false
+}
+
+func names() (all []string) {
+	for _, in := range Inputs() {
+		all = append(all, in.Name)
+	}
+	return all
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func whole(value string) []string { return []string{strings.TrimSpace(value)} }
+
+func urlPassword(value string) []string {
+	if u, err := url.Parse(value); err == nil {
+		password, _ := u.User.Password()
+		return []string{password}
+	}
+	return nil
+}
+
+func basicAuth(value string) []string {
+	_, password, _ := strings.Cut(value, ":")
+	return []string{value, password}
+}
+
+// headerValue spares short values: masking "prod" or "1" would garble the log,
+// and make GitHub drop every job output that contains it.
+func headerValue(header string) []string {
+	_, value, _ := strings.Cut(header, ":")
+	words := strings.Fields(value)
+	if len(words) == 0 || len(words[len(words)-1]) < 8 {
+		return nil
+	}
+	return words[len(words)-1:]
+}
+
+func pemBody(value string) []string {
+	if !strings.Contains(value, "-----BEGIN") {
+		return nil
+	}
+	return slices.DeleteFunc(strings.Fields(value), func(line string) bool { return len(line) < 16 || strings.Contains(line, "-----") })
+}

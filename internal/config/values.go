@@ -1,0 +1,163 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+)
+
+// value is a field of a Config that text can be parsed into.
+type value struct {
+	set           func(string) error
+	list, boolean bool
+}
+
+type parser[T any] func(string) (T, error)
+
+func scalar[T any](field *T, parse parser[T]) value {
+	return value{set: func(s string) error {
+		parsed, err := parse(strings.TrimSpace(s))
+		if err == nil {
+			*field = parsed
+		}
+		return err
+	}}
+}
+
+func list[T any](field *[]T, parse parser[T]) value {
+	return value{list: true, set: func(s string) error {
+		parsed, err := parse(s)
+		if err == nil {
+			*field = append(*field, parsed)
+		}
+		return err
+	}}
+}
+
+func text(field *string) value { return scalar(field, parseText) }
+
+func choice[T ~string](field *T, words ...string) value { return scalar(field, oneOf[T](words...)) }
+
+func boolean(field *bool) value {
+	v := scalar(field, func(s string) (bool, error) {
+		b, err := strconv.ParseBool(s)
+		if err != nil {
+			return false, fmt.Errorf("%q is neither true nor false.", s)
+		}
+		return b, nil
+	})
+	v.boolean = true
+	return v
+}
+
+func parseText(s string) (string, error) { return s, nil }
+
+func parseToken(s string) (string, error) {
+	if strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", errors.New("it has a space, a line break or a character that no token has. Give the token's Secret ID alone.")
+	}
+	return s, nil
+}
+
+func optional[T any](parse parser[T]) parser[*T] {
+	return func(s string) (*T, error) {
+		parsed, err := parse(s)
+		return &parsed, err
+	}
+}
+
+func oneOf[T ~string](words ...string) parser[T] {
+	return func(s string) (T, error) {
+		if word := strings.ToLower(s); slices.Contains(words, word) {
+			return T(word), nil
+		}
+		return "", fmt.Errorf("%q is not one of %s.%s", s, strings.Join(words, ", "), suggest.Hint(s, words))
+	}
+}
+
+func atLeast(least int) parser[int] {
+	return func(s string) (int, error) {
+		n, err := strconv.Atoi(s)
+		if err != nil || n < least {
+			return 0, fmt.Errorf("%q is not a whole number of at least %d.", s, least)
+		}
+		return n, nil
+	}
+}
+
+func parseMaxFailures(s string) (int, error) {
+	if strings.EqualFold(s, "never") {
+		return -1, nil
+	}
+	n, err := atLeast(0)(s)
+	if err != nil {
+		return 0, fmt.Errorf("%q is neither a whole number nor never.", s)
+	}
+	return n, nil
+}
+
+func parseDuration(s string) (time.Duration, error) {
+	spelled := s
+	if _, err := strconv.ParseFloat(s, 64); err == nil {
+		spelled += "s"
+	}
+	d, err := time.ParseDuration(spelled)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a duration. Write 90s, 5m or 1h30m; a bare number is seconds.", s)
+	}
+	return d, nil
+}
+
+func parsePositiveDuration(s string) (time.Duration, error) {
+	d, err := parseDuration(s)
+	if err == nil && d == 0 {
+		return 0, errors.New("it must be more than zero, such as 5m.")
+	}
+	return d, err
+}
+
+var sizeSyntax = regexp.MustCompile(`^(?i)(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?$`)
+
+// ParseSize reads a number of bytes, such as 500MB or 2GiB.
+func ParseSize(s string) (int64, error) {
+	if match := sizeSyntax.FindStringSubmatch(s); match != nil {
+		size, _ := strconv.ParseFloat(match[1], 64)
+		if match[2] != "" {
+			base := 1000.0
+			if match[3] != "" {
+				base = 1024
+			}
+			size *= math.Pow(base, float64(1+strings.Index("kmgt", strings.ToLower(match[2]))))
+		}
+		if size < 1<<62 {
+			return int64(size), nil
+		}
+	}
+	return 0, fmt.Errorf("%q is not a size. Write 500MB or 2GiB.", s)
+}
+
+// parseAssignment never quotes its input, which may be a line of a secret.
+func parseAssignment(s string) (Pair, error) {
+	name, value, ok := strings.Cut(s, "=")
+	if name = strings.TrimSpace(name); !ok || name == "" {
+		return Pair{}, errors.New("an item is not name=value. In a workflow each line is one item, so put a value of several lines in a file.")
+	}
+	return Pair{name, value}, nil
+}
+
+var headerSyntax = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):[ \t]*([^\x00-\x1f\x7f]*)$`)
+
+func parseHeader(s string) (Pair, error) {
+	match := headerSyntax.FindStringSubmatch(strings.TrimSpace(s))
+	if match == nil {
+		return Pair{}, errors.New("an item is not `Name: value`.")
+	}
+	return Pair{match[1], match[2]}, nil
+}

@@ -1,0 +1,170 @@
+package deploy
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+)
+
+// Neither of Nomad's tests of "unchanged" serves. Registering makes a new
+// version whenever the token differs, and the plan's diff misses real edits,
+// such as a job's spread. So a job is unchanged only if the diff is empty and
+// this comparison agrees. It may therefore set aside what the diff is known to
+// cover, and any other doubt counts as a change.
+
+// differs returns the path of the first difference between a job that we would
+// submit and a stored one, or "".
+func differs(ours, stored *api.Job) string {
+	a, b := jobspec.Canonical(ours), jobspec.Canonical(stored)
+	for _, group := range a.TaskGroups {
+		if storedGroup := b.LookupTaskGroup(*group.Name); storedGroup != nil {
+			adoptAdditions(group, storedGroup)
+		}
+	}
+	stripBookkeeping(a)
+	stripBookkeeping(b)
+	// The server's defaults for these are settings. The diff shows a change to them.
+	if *a.Priority == 0 {
+		a.Priority = b.Priority
+	}
+	if *a.NodePool == "" {
+		a.NodePool = b.NodePool
+	}
+	if len(a.Datacenters) == 0 {
+		a.Datacenters = []string{"*"}
+	}
+	return difference(reflect.ValueOf(a), reflect.ValueOf(b), "")
+}
+
+// stripBookkeeping clears what is no part of a canonical job's definition.
+func stripBookkeeping(job *api.Job) {
+	job.Region, job.Namespace, job.NomadTokenID, job.VersionTag = nil, nil, nil, nil
+	job.Status, job.StatusDescription, job.Stable, job.Version, job.SubmitTime = nil, nil, nil, nil, nil
+	job.CreateIndex, job.ModifyIndex, job.JobModifyIndex = nil, nil, nil
+	// These have been merged into the groups, and the server keeps only this much.
+	job.Reschedule, job.Migrate = nil, nil
+	if u := job.Update; u != nil && valueOf(u.MaxParallel) > 0 {
+		job.Update = &api.UpdateStrategy{Stagger: u.Stagger, MaxParallel: u.MaxParallel}
+	} else {
+		job.Update = nil
+	}
+	for _, group := range job.TaskGroups {
+		policies := []*api.ScalingPolicy{group.Scaling}
+		for _, task := range group.Tasks {
+			policies = append(policies, task.ScalingPolicies...)
+		}
+		for _, policy := range policies {
+			if policy != nil {
+				policy.ID, policy.Namespace, policy.Target, policy.CreateIndex, policy.ModifyIndex = "", "", nil, 0, 0
+			}
+		}
+	}
+}
+
+// adoptAdditions takes from stored what a server adds on admission: implied
+// constraints, identities, and the tasks and ports of Connect. The plan's diff
+// is made after the same additions, so it sees every real change to them.
+func adoptAdditions(group, stored *api.TaskGroup) {
+	group.Constraints = adoptExtra(group.Constraints, stored.Constraints)
+	group.Consul = cmp.Or(group.Consul, stored.Consul)
+	if slices.ContainsFunc(group.Services, func(s *api.Service) bool { return s.Connect != nil }) {
+		group.Networks = stored.Networks
+		for _, task := range stored.Tasks {
+			if strings.HasPrefix(task.Kind, "connect-") && findTask(group, task.Name) == nil {
+				group.Tasks = append(group.Tasks, task)
+			}
+		}
+	}
+	adoptServices(group.Services, stored.Services)
+	for _, task := range group.Tasks {
+		if storedTask := findTask(stored, task.Name); storedTask != nil && storedTask != task {
+			task.Constraints = adoptExtra(task.Constraints, storedTask.Constraints)
+			task.Identity, task.Identities = storedTask.Identity, storedTask.Identities
+			task.Kind = cmp.Or(task.Kind, storedTask.Kind)
+			adoptServices(task.Services, storedTask.Services)
+		}
+	}
+}
+
+// adoptExtra returns stored if that is ours with more at the end.
+func adoptExtra[T any](ours, stored []T) []T {
+	if len(stored) > len(ours) && sameValue(ours, stored[:len(ours)]) {
+		return stored
+	}
+	return ours
+}
+
+func adoptServices(services, stored []*api.Service) {
+	for i, service := range services[:min(len(services), len(stored))] {
+		// The server fills ${JOB} and its like into names.
+		service.Name, service.Identity, service.TaskName = stored[i].Name, stored[i].Identity, cmp.Or(service.TaskName, stored[i].TaskName)
+		if service.Connect != nil {
+			service.Connect, service.PortLabel, service.Checks = stored[i].Connect, stored[i].PortLabel, stored[i].Checks
+		}
+		for k := range min(len(service.Checks), len(stored[i].Checks)) {
+			check := &service.Checks[k]
+			check.Name, check.TaskName = cmp.Or(check.Name, stored[i].Checks[k].Name), cmp.Or(check.TaskName, stored[i].Checks[k].TaskName)
+			check.CheckRestart = cmp.Or(check.CheckRestart, stored[i].Checks[k].CheckRestart)
+		}
+		// The server keeps it only on the checks, to which it has been copied.
+		service.CheckRestart, stored[i].CheckRestart = nil, nil
+	}
+}
+
+// difference compares two values of one type. Unset equals zero and empty,
+// since the server does not keep them apart, except inside free-form config.
+func difference(a, b reflect.Value, path string) string {
+	switch a.Kind() {
+	case reflect.Pointer:
+		if a.IsNil() && b.IsNil() {
+			return ""
+		}
+		return difference(target(a), target(b), path)
+	case reflect.Struct:
+		for i := range a.NumField() {
+			if found := difference(a.Field(i), b.Field(i), path+"."+a.Type().Field(i).Name); found != "" {
+				return found
+			}
+		}
+	case reflect.Slice:
+		if a.Len() != b.Len() {
+			return path + "[]"
+		}
+		for i := range a.Len() {
+			if found := difference(a.Index(i), b.Index(i), fmt.Sprintf("%s[%d]", path, i)); found != "" {
+				return found
+			}
+		}
+	case reflect.Map:
+		if a.Len() != b.Len() {
+			return path + "[]"
+		}
+		for key, value := range a.Seq2() {
+			keyPath := fmt.Sprintf("%s[%v]", path, key)
+			if !b.MapIndex(key).IsValid() {
+				return keyPath
+			}
+			if found := difference(value, b.MapIndex(key), keyPath); found != "" {
+				return found
+			}
+		}
+	default:
+		if !reflect.DeepEqual(a.Interface(), b.Interface()) {
+			return cmp.Or(path, ".")
+		}
+	}
+	return ""
+}
+
+func target(pointer reflect.Value) reflect.Value {
+	if pointer.IsNil() {
+		return reflect.Zero(pointer.Type().Elem())
+	}
+	return pointer.Elem()
+}

@@ -1,0 +1,41 @@
+package deploy
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+const remindAfter = 30 * time.Second
+
+// progress tells of a state when it changes, and again after a quiet spell.
+type progress struct {
+	observer             result.Observer
+	job, state           string
+	began, changed, told time.Time
+}
+
+func newProgress(observer result.Observer, job string) *progress {
+	now := time.Now()
+	return &progress{observer: observer, job: job, began: now, changed: now, told: now}
+}
+
+// update returns how long to wait for a change before looking anyway. We block
+// on one list at a time, so that bounds how late a change in another is seen.
+func (p *progress) update(state string) time.Duration {
+	now := time.Now()
+	switch {
+	case state != p.state:
+		p.state, p.changed, p.told = state, now, now
+		p.observer.Event(result.Event{Job: p.job, Text: state, Transient: true})
+	case now.Sub(p.told) >= remindAfter:
+		p.told = now
+		p.observer.Event(result.Event{Job: p.job, Text: fmt.Sprintf("still waiting after %s: %s", now.Sub(p.began).Round(time.Second), state), Transient: true})
+	}
+	wait := 2 * time.Second
+	if now.Sub(p.changed) > remindAfter {
+		wait = 10 * time.Second
+	}
+	return min(wait, remindAfter-now.Sub(p.told))
+}

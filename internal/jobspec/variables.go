@@ -1,0 +1,248 @@
+package jobspec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// VarFile is a parsed file of variable values.
+type VarFile struct {
+	src   []byte
+	attrs hcl.Attributes
+}
+
+// ParseVarFile reads values in HCL or JSON.
+func ParseVarFile(file string, data []byte) (*VarFile, result.Findings) {
+	src, findings := prepare(file, data)
+	if findings.Refused() {
+		return nil, findings
+	}
+	var attrs hcl.Attributes
+	body, diags := parseSyntax(file, src)
+	if !diags.HasErrors() {
+		attrs, diags = body.JustAttributes()
+	}
+	if diags.HasErrors() {
+		return nil, result.Findings{diagnosticFinding(diags[0], file, src)}
+	}
+	return &VarFile{src: src, attrs: attrs}, nil
+}
+
+// Names returns the variables that the file sets, and where.
+func (f *VarFile) Names() map[string]result.Place {
+	names := map[string]result.Place{}
+	for name, attr := range f.attrs {
+		names[name] = placeOf(attr.Range)
+	}
+	return names
+}
+
+type variable struct {
+	name string
+	at   hcl.Range
+	// typ is the declared type, else the default's, else cty.NilType.
+	typ         cty.Type
+	value       cty.Value
+	set         bool
+	validations hcl.Blocks
+}
+
+// variables gives every declared variable its value, and defines `var`.
+func (d *decoder) variables(blocks hcl.Blocks, opts Options) map[string]cty.Value {
+	var declared []*variable
+	for _, block := range blocks {
+		switch block.Type {
+		case "variable":
+			declared = append(declared, d.declare(block))
+		case "variables":
+			for _, attr := range d.attributes(block.Body) {
+				v := &variable{name: attr.Name, at: attr.Range}
+				d.setDefault(v, attr)
+				declared = append(declared, v)
+			}
+		}
+	}
+	values := map[string]cty.Value{}
+	for _, v := range declared {
+		if _, twice := values[v.name]; twice {
+			d.errorf(v.at, "variable %q is declared twice. Remove one.", v.name)
+		}
+		d.assign(v, opts)
+		values[v.name] = v.value
+	}
+	if d.findings.Refused() {
+		return values
+	}
+	d.ctx.Variables["var"] = cty.ObjectVal(values)
+	for _, v := range declared {
+		for _, rule := range v.validations {
+			d.validate(v, rule)
+		}
+	}
+	return values
+}
+
+func (d *decoder) declare(block *hcl.Block) *variable {
+	content, diags := block.Body.Content(&hcl.BodySchema{
+		Attributes: []hcl.AttributeSchema{{Name: "type"}, {Name: "default"}, {Name: "description"}},
+		Blocks:     []hcl.BlockHeaderSchema{{Type: "validation"}},
+	})
+	d.report(diags)
+	v := &variable{name: block.Labels[0], at: block.DefRange, validations: content.Blocks}
+	if attr := content.Attributes["type"]; attr != nil {
+		typ, diags := typeexpr.Type(attr.Expr)
+		if d.report(diags) {
+			v.typ = typ
+		}
+	}
+	if attr := content.Attributes["default"]; attr != nil {
+		d.setDefault(v, attr)
+	}
+	return v
+}
+
+func (d *decoder) setDefault(v *variable, attr *hcl.Attribute) {
+	d.setFromExpression(v, attr.Expr, attr.Range, "its default")
+	if v.typ == cty.NilType && !v.value.IsNull() {
+		v.typ = v.value.Type()
+	}
+}
+
+func (d *decoder) assign(v *variable, opts Options) {
+	if text, ok := opts.Env[v.name]; ok {
+		d.setFromText(v, text, "NOMAD_VAR_"+v.name)
+	}
+	for _, file := range opts.VarFiles {
+		if attr := file.attrs[v.name]; attr != nil {
+			d.setFromExpression(v, attr.Expr, attr.Range, "this value")
+		}
+	}
+	if text, ok := opts.Vars[v.name]; ok {
+		d.setFromText(v, text, "the value given in var")
+	}
+	if !v.set {
+		d.errorf(v.at, "variable %q has no value. Set it with var (%[1]s=…), var-file or NOMAD_VAR_%[1]s, or give it a default.", v.name)
+	}
+}
+
+// setFromText takes text literally for a string, a number or an untyped
+// variable, and as an HCL expression otherwise.
+func (d *decoder) setFromText(v *variable, text, origin string) {
+	if v.typ == cty.NilType || v.typ == cty.String || v.typ == cty.Number {
+		d.setValue(v, cty.StringVal(text), v.at, origin)
+		return
+	}
+	v.set = true
+	if tooDeep([]byte(text)) == 0 {
+		if expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos); !diags.HasErrors() {
+			if value, diags := expr.Value(nil); !diags.HasErrors() {
+				d.setValue(v, value, v.at, origin)
+				return
+			}
+		}
+	}
+	d.errorf(v.at, "variable %q: %s is not a %s. Write it in HCL, as in true, [\"a\"] or {a = \"b\"}.", v.name, origin, typeexpr.TypeString(v.typ))
+}
+
+func (d *decoder) setFromExpression(v *variable, expr hcl.Expression, at hcl.Range, origin string) {
+	v.set = true
+	if value, diags := expr.Value(nil); d.report(diags) {
+		d.setValue(v, value, at, origin)
+	}
+}
+
+func (d *decoder) setValue(v *variable, value cty.Value, at hcl.Range, origin string) {
+	v.set = true
+	if v.typ != cty.NilType {
+		var err error
+		if value, err = convert.Convert(value, v.typ); err != nil {
+			d.errorf(at, "variable %q: %s does not fit the type %s: %v.", v.name, origin, typeexpr.TypeString(v.typ), err)
+			return
+		}
+	}
+	v.value = value
+}
+
+func (d *decoder) validate(v *variable, rule *hcl.Block) {
+	content, diags := rule.Body.Content(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{
+		{Name: "condition", Required: true}, {Name: "error_message", Required: true},
+	}})
+	if !d.report(diags) {
+		return
+	}
+	var holds bool
+	var message string
+	if d.attribute(content.Attributes["condition"], &holds) && !holds && d.attribute(content.Attributes["error_message"], &message) {
+		d.errorf(rule.DefRange, "variable %q: %s", v.name, message)
+	}
+}
+
+// locals evaluates each local after those that it uses, and defines `local`.
+func (d *decoder) locals(blocks hcl.Blocks) {
+	pending := map[string]*hcl.Attribute{}
+	for _, block := range blocks {
+		for _, attr := range d.attributes(block.Body) {
+			if first := pending[attr.Name]; first != nil {
+				d.errorf(attr.Range, "local %q is also defined on line %d. Remove one.", attr.Name, first.Range.Start.Line)
+			}
+			pending[attr.Name] = attr
+		}
+	}
+	values := map[string]cty.Value{}
+	var evaluate func(name string, chain []string)
+	evaluate = func(name string, chain []string) {
+		attr := pending[name]
+		if _, done := values[name]; done || attr == nil || d.findings.Refused() {
+			return
+		}
+		if slices.Contains(chain, name) {
+			d.errorf(attr.Range, "local %q depends on itself, through %s. Break the cycle.", name, fmt.Sprint(chain))
+			return
+		}
+		used := map[string]cty.Value{}
+		for _, other := range localsUsed(attr.Expr) {
+			evaluate(other, append(chain, name))
+			if value, ok := values[other]; ok {
+				used[other] = value
+			}
+		}
+		if d.findings.Refused() {
+			return
+		}
+		d.ctx.Variables["local"] = cty.ObjectVal(used)
+		value, diags := attr.Expr.Value(d.ctx)
+		d.report(diags)
+		values[name] = value
+	}
+	for _, name := range slices.Sorted(maps.Keys(pending)) {
+		evaluate(name, nil)
+	}
+	d.ctx.Variables["local"] = cty.ObjectVal(values)
+}
+
+func localsUsed(expr hcl.Expression) []string {
+	var names []string
+	for _, name := range expr.Variables() {
+		if name.RootName() != "local" || len(name) < 2 {
+			continue
+		}
+		switch step := name[1].(type) {
+		case hcl.TraverseAttr:
+			names = append(names, step.Name)
+		case hcl.TraverseIndex:
+			if step.Key.Type() == cty.String {
+				names = append(names, step.Key.AsString())
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// maxJSON keeps an output below the 128 KiB that one environment variable can
+// hold, which is where a later step will put it.
+const maxJSON = 100<<10 - 1
+
+// JSON returns the result, redacted, on one line of under 100 KiB. Where that
+// takes cutting, lists and messages go first, and failed jobs last.
+func (r *Redactor) JSON(res result.Result) string {
+	for _, limit := range []struct{ items, text, jobs int }{
+		{1 << 20, 4000, 1 << 20}, {200, 2000, 1 << 20}, {50, 1000, 1 << 20}, {10, 500, 1 << 20}, {3, 200, 1 << 20}, {1, 100, 150},
+	} {
+		if text := marshal(r.limited(res, limit.items, limit.text, limit.jobs)); len(text) <= maxJSON {
+			return text
+		}
+	}
+	return marshal(r.limited(res, 0, 100, 0))
+}
+
+func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Result {
+	message := func(s string) string {
+		s = r.clean(s)
+		res.Truncated = res.Truncated || len(s) > text
+		return cut(s, text)
+	}
+	res.Findings = first(res.Findings, items, &res.Truncated)
+	for i := range res.Findings {
+		f := &res.Findings[i]
+		f.Message, f.File = message(f.Message), message(f.File)
+	}
+	if len(res.Jobs) > jobs {
+		res.Jobs = slices.Clone(res.Jobs)
+		slices.SortStableFunc(res.Jobs, func(a, b result.Job) int { return min(b.Status.ExitCode(), 1) - min(a.Status.ExitCode(), 1) })
+	}
+	res.Jobs = first(res.Jobs, jobs, &res.Truncated)
+	for i := range res.Jobs {
+		job := &res.Jobs[i]
+		job.Message = message(job.Message)
+		job.AllocationIDs, job.Endpoints = first(job.AllocationIDs, items, &res.Truncated), first(job.Endpoints, items, &res.Truncated)
+	}
+	return res
+}
+
+// first returns a copy that is never nil, so that it is [] in JSON.
+func first[S ~[]E, E any](list S, n int, truncated *bool) S {
+	*truncated = *truncated || len(list) > n
+	return append(S{}, list[:min(n, len(list))]...)
+}
+
+func marshal[T any](value T) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("a result holds only plain data: %v", err))
+	}
+	return Inert(data)
+}
+
+// fitted returns as much of a list as fits an output.
+func fitted[E any](list []E) string {
+	for n := len(list); ; n = n * 9 / 10 {
+		if text := marshal(first(list, n, new(false))); len(text) <= maxJSON {
+			return text
+		}
+	}
+}
+
+// Output is one of the action's outputs.
+type Output struct{ Name, Help, Value string }
+
+// Outputs is the table of outputs, with their values for a result.
+func (r *Redactor) Outputs(res result.Result) []Output {
+	job := res.Primary()
+	number := func(n *uint64) string {
+		if n == nil {
+			return ""
+		}
+		return strconv.FormatUint(*n, 10)
+	}
+	launch := ""
+	if job.NextLaunch != nil {
+		launch = job.NextLaunch.Format(time.RFC3339)
+	}
+	rolledBack := slices.ContainsFunc(res.Jobs, func(j result.Job) bool { return j.RolledBack })
+	return []Output{
+		{"status", "How the run ended, such as `healthy`, `failed` or `rejected`.", string(res.Status)},
+		{"reason", "A stable word for why it did not pass, such as `task-failed`. Empty on success.", string(res.Reason)},
+		{"changed", "`true` if the run changed something.", strconv.FormatBool(res.Changed)},
+		{"job-id", "The job's ID.", job.ID},
+		{"namespace", "The job's namespace.", job.Namespace},
+		{"version", "The job version that was judged.", number(job.Version)},
+		{"modify-index", "That version's modify index.", number(job.ModifyIndex)},
+		{"eval-id", "The evaluation that the run created.", job.EvalID},
+		{"deployment-id", "The deployment of that version, if it has one.", job.DeploymentID},
+		{"allocation-ids", "That version's allocations, as a JSON array.", fitted(job.AllocationIDs)},
+		{"endpoints", "Their ports, as a JSON array of `{allocation_id, group, label, address, port}`.", fitted(job.Endpoints)},
+		{"next-launch", "A periodic job's next launch, in RFC 3339.", launch},
+		{"url", "The job's page in Nomad's UI.", job.URL},
+		{"rolled-back", "`true` if an older version was brought back and is healthy.", strconv.FormatBool(rolledBack)},
+		{"result", "The whole result as JSON, under 100 KiB.", r.JSON(res)},
+	}
+}

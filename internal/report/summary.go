@@ -1,0 +1,203 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/tz"
+)
+
+// MaxSummary is below the 1 MiB at which GitHub drops a step summary whole.
+const MaxSummary = 1000 << 10
+
+// Markdown renders the run in at most limit bytes. To fit, every list and log
+// gets shorter alike, so the verdict and the causes always stay.
+func (l *Log) Markdown(r result.Result, limit int) string {
+	l.writing.Lock()
+	timeline := slices.Clone(l.timeline)
+	l.writing.Unlock()
+	for room := 2000; ; room /= 2 {
+		p := &page{redactor: &l.Redactor, room: room}
+		p.run(r, timeline)
+		if p.shortened {
+			p.raw("_Shortened to fit. The log has more._")
+		}
+		if p.Len() <= limit || room == 0 {
+			return p.String()
+		}
+	}
+}
+
+func icon(status result.Status) string {
+	switch {
+	case status == result.AwaitingPromotion:
+		return "⏸️"
+	case status == result.Planned:
+		return "📋"
+	case status == result.Skipped:
+		return "⏭️"
+	case status.OK():
+		return "✅"
+	case status.ExitCode() == 3:
+		return "⚠️"
+	}
+	return "❌"
+}
+
+func (p *page) run(r result.Result, timeline []moment) {
+	single := len(r.Jobs) == 1
+	switch {
+	case single:
+		p.raw("## %s %s: %s", icon(r.Status), p.text(r.Jobs[0].ID), outcome(r.Jobs[0]))
+	case len(r.Jobs) > 1:
+		p.raw("## %s %d jobs: %s", icon(r.Status), len(r.Jobs), r.Status)
+	default:
+		p.raw("## %s nomad-deploy: %s", icon(r.Status), r.Status)
+	}
+	if r.Status == result.Rejected {
+		p.raw("Nothing was written.")
+	}
+	p.findings(r.Findings.Only(result.Error))
+	if len(r.Jobs) > 1 && r.Status != result.Rejected {
+		p.overview(r.Jobs)
+	}
+	jobs := slices.Clone(r.Jobs)
+	slices.SortStableFunc(jobs, func(a, b result.Job) int { return min(b.Status.ExitCode(), 1) - min(a.Status.ExitCode(), 1) })
+	for _, job := range jobs[:min(len(jobs), max(1, p.keep(len(jobs))))] {
+		if job.Status == result.Skipped || job.Status == result.Rejected && job.Message == "" {
+			continue
+		}
+		if !single {
+			p.raw("### %s %s: %s", icon(job.Status), p.text(job.ID), outcome(job))
+		}
+		p.job(job)
+	}
+	if warnings := r.Findings.Only(result.Warning); len(warnings) > 0 {
+		p.raw("### Warnings")
+		p.findings(warnings)
+	}
+	if len(timeline) > 1 {
+		p.folded("Timeline", func() {
+			p.table([]string{"Time", "Job", "Event"}, len(timeline), func(i int) []string {
+				return []string{clock(timeline[i].after), p.text(timeline[i].Job), p.text(timeline[i].Text)}
+			})
+		})
+	}
+}
+
+func (p *page) findings(findings result.Findings) {
+	if len(findings) == 0 {
+		return
+	}
+	var items []string
+	for _, f := range findings[:max(1, p.keep(len(findings)))] {
+		items = append(items, strings.Join(strings.Fields(fmt.Sprintf("- **%s** %s", f.Code, p.code(f.Place.String()))), " ")+" "+p.text(f.Message))
+	}
+	p.raw("%s", strings.Join(items, "\n"))
+}
+
+func (p *page) overview(jobs []result.Job) {
+	p.table([]string{"Job", "Status", "Version", "Result"}, len(jobs), func(i int) []string {
+		job, version := jobs[i], ""
+		if job.Version != nil {
+			version = fmt.Sprint(*job.Version)
+		}
+		return []string{link(p.text(job.ID), job.URL), icon(job.Status) + " " + outcome(job), version, p.text(job.Message)}
+	})
+}
+
+func (p *page) job(job result.Job) {
+	if job.Message != "" {
+		p.raw("**%s**", p.text(job.Message))
+	}
+	for _, cause := range job.Causes {
+		p.cause(cause, job.Message)
+	}
+	for _, note := range job.Notes {
+		p.advice(note)
+	}
+	p.facts(job)
+	if len(job.Launches) > 0 {
+		p.table([]string{"Next launches"}, len(job.Launches), func(i int) []string { return []string{p.text(tz.Format(job.Launches[i]))} })
+	}
+	if len(job.Allocations) > 10 {
+		p.folded(result.Count(len(job.Allocations), "allocation"), func() { p.allocations(job) })
+	} else if len(job.Allocations) > 0 {
+		p.allocations(job)
+	}
+	if len(job.Artifacts) > 0 {
+		p.table([]string{"Task", "Artifact", "Inspected"}, len(job.Artifacts), func(i int) []string {
+			a := job.Artifacts[i]
+			return []string{p.text(a.Task), p.code(a.Source), p.text(artifactState(a))}
+		})
+	}
+}
+
+func (p *page) cause(cause result.Cause, headline string) {
+	if cause.Summary != headline {
+		p.raw("**%s**", p.text(cause.Summary))
+	}
+	if cause.Where != "" {
+		p.raw("In %s.", p.text(cause.Where))
+	}
+	p.evidence(cause.Evidence)
+	for _, next := range cause.Next {
+		p.advice(next)
+	}
+}
+
+func (p *page) evidence(evidence []result.Evidence) {
+	for _, e := range evidence {
+		if len(e.Lines) == 0 {
+			p.raw("(%s)", p.text(e.Title))
+			continue
+		}
+		p.raw("%s:", p.text(e.Title))
+		p.block("text", e.Lines, true)
+	}
+}
+
+// advice sets a closing command of the Nomad CLI as code, for copying.
+func (p *page) advice(text string) {
+	if before, command, ok := strings.Cut(text, ": nomad "); ok {
+		p.raw("%s: %s", p.text(before), p.code("nomad "+command))
+		return
+	}
+	p.raw("%s", p.text(text))
+}
+
+func (p *page) facts(job result.Job) {
+	var facts []string
+	if job.Type != "" && job.Namespace != "" {
+		facts = append(facts, fmt.Sprintf("%s job in namespace %s", p.text(job.Type), p.code(job.Namespace)))
+	}
+	if job.Version != nil {
+		facts = append(facts, fmt.Sprintf("version %d", *job.Version))
+	}
+	if job.DeploymentID != "" {
+		facts = append(facts, "deployment "+p.code(result.ShortID(job.DeploymentID)))
+	}
+	if job.URL != "" && job.Version != nil {
+		facts = append(facts, link("open in Nomad", job.URL))
+	}
+	if len(facts) > 0 {
+		p.raw("%s", strings.Join(facts, " · "))
+	}
+}
+
+func (p *page) allocations(job result.Job) {
+	ports := map[string][]string{}
+	for _, e := range job.Endpoints {
+		ports[e.AllocationID] = append(ports[e.AllocationID], p.text(e.Label)+" "+p.code(hostPort(e)))
+	}
+	header := []string{"Allocation", "Group", "Node", "Status", "Endpoints"}
+	if len(ports) == 0 {
+		header = header[:4]
+	}
+	p.table(header, len(job.Allocations), func(i int) []string {
+		a := job.Allocations[i]
+		return []string{link(p.code(result.ShortID(a.ID)), a.URL), p.text(a.Group), p.text(a.Node), p.text(a.Status), cut(strings.Join(ports[a.ID], ", "), maxLineBytes)}[:len(header)]
+	})
+}

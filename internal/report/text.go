@@ -1,0 +1,98 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/tz"
+)
+
+func headline(job result.Job) string {
+	return strings.TrimSpace(fmt.Sprintf("%s: %s. %s", job.ID, outcome(job), job.Message))
+}
+
+func outcome(job result.Job) string {
+	text := string(job.Status)
+	if job.Status.OK() && !job.Changed && job.Version != nil && job.Status != result.Planned {
+		text += ", unchanged"
+	}
+	if job.Elapsed >= time.Second {
+		text += " after " + job.Elapsed.Round(time.Second).String()
+	}
+	return text
+}
+
+// jobText is a report that stands alone, cause first.
+func jobText(job result.Job) string {
+	var b strings.Builder
+	b.WriteString(headline(job))
+	line := func(format string, args ...any) { b.WriteString(indent(fmt.Sprintf(format, args...), "  ")) }
+	for _, cause := range job.Causes {
+		if cause.Summary != job.Message {
+			line("%s", cause.Summary)
+		}
+		if cause.Where != "" {
+			line("%s", cause.Where)
+		}
+		b.WriteString(evidenceText(cause.Evidence, "  "))
+		for _, next := range cause.Next {
+			line("%s", next)
+		}
+	}
+	for _, note := range job.Notes {
+		line("%s", note)
+	}
+	if !job.Status.OK() {
+		return b.String()
+	}
+	for _, artifact := range job.Artifacts {
+		line("artifact %s: %s", artifact.Source, artifactState(artifact))
+	}
+	for _, launch := range job.Launches {
+		line("launches %s", tz.Format(launch))
+	}
+	const shown = 5
+	for _, e := range job.Endpoints[:min(len(job.Endpoints), shown)] {
+		line("port %s of %s: %s", e.Label, result.ShortID(e.AllocationID), hostPort(e))
+	}
+	if more := len(job.Endpoints) - shown; more > 0 {
+		line("and %s", result.Count(more, "more port"))
+	}
+	return b.String()
+}
+
+func hostPort(e result.Endpoint) string {
+	if strings.Contains(e.Address, ":") {
+		return fmt.Sprintf("[%s]:%d", e.Address, e.Port)
+	}
+	return fmt.Sprintf("%s:%d", e.Address, e.Port)
+}
+
+func artifactState(a result.Artifact) string {
+	switch {
+	case a.Digest == "" && a.Bytes == 0:
+		return "not verified"
+	case a.Pinned:
+		return fmt.Sprintf("%s, pinned to %s", result.Size(a.Bytes), a.Digest)
+	}
+	return strings.TrimSuffix(result.Size(a.Bytes)+", "+a.Digest, ", ")
+}
+
+func evidenceText(evidence []result.Evidence, margin string) string {
+	var b strings.Builder
+	for _, e := range evidence {
+		if len(e.Lines) == 0 {
+			b.WriteString(indent("("+e.Title+")", margin))
+			continue
+		}
+		b.WriteString(indent(e.Title+":", margin) + indent(strings.Join(e.Lines, "\n"), margin+"  "))
+	}
+	return b.String()
+}
+
+// indent starts each line of text on a new line, after margin.
+func indent(text, margin string) string {
+	return "\n" + margin + strings.NewReplacer("\r\n", "\n"+margin, "\n", "\n"+margin, "\r", "\n"+margin).Replace(text)
+}

@@ -1,0 +1,160 @@
+package result
+
+import "time"
+
+// Schema is the version of Result's JSON. Fields are only ever added to it.
+const Schema = 1
+
+// Result is how a run ended. Every way out of the program produces one.
+type Result struct {
+	Schema   int      `json:"schema"`
+	Status   Status   `json:"status"`
+	Reason   Code     `json:"reason"`
+	Changed  bool     `json:"changed"`
+	Findings Findings `json:"findings"`
+	Jobs     []Job    `json:"jobs"`
+	// Truncated says that lists or messages were cut to fit the size limit.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// Job is how one job ended. The fields outside the JSON feed the reports.
+type Job struct {
+	ID            string     `json:"id"`
+	Namespace     string     `json:"namespace"`
+	Type          string     `json:"type"`
+	Status        Status     `json:"status"`
+	Reason        Code       `json:"reason"`
+	Message       string     `json:"message"`
+	Changed       bool       `json:"changed"`
+	Version       *uint64    `json:"version"`
+	ModifyIndex   *uint64    `json:"modify_index"`
+	EvalID        string     `json:"eval_id"`
+	DeploymentID  string     `json:"deployment_id"`
+	AllocationIDs []string   `json:"allocation_ids"`
+	Endpoints     []Endpoint `json:"endpoints"`
+	NextLaunch    *time.Time `json:"next_launch"`
+	RolledBack    bool       `json:"rolled_back"`
+	URL           string     `json:"url,omitempty"`
+
+	Place       Place         `json:"-"`
+	Elapsed     time.Duration `json:"-"`
+	Causes      []Cause       `json:"-"`
+	Notes       []string      `json:"-"`
+	Allocations []Allocation  `json:"-"`
+	Artifacts   []Artifact    `json:"-"`
+	Launches    []time.Time   `json:"-"`
+}
+
+// Endpoint is a port of a running allocation.
+type Endpoint struct {
+	AllocationID string `json:"allocation_id"`
+	Group        string `json:"group"`
+	Label        string `json:"label"`
+	Address      string `json:"address"`
+	Port         int    `json:"port"`
+}
+
+// Allocation is one allocation of the version that was judged.
+type Allocation struct {
+	ID, Group, Node, Status, URL string
+}
+
+// Artifact is one artifact block and what was learnt of it.
+type Artifact struct {
+	Task, Source string
+	// Digest is "sha256:…" or "commit:…", and empty if nothing was fetched.
+	Digest string
+	Bytes  int64
+	Pinned bool
+}
+
+// Cause is one paragraph of a report. Identical failures share one.
+type Cause struct {
+	Summary string
+	// Where names one affected allocation, and counts the others.
+	Where    string
+	Evidence []Evidence
+	// Next is what to try.
+	Next []string
+}
+
+// Evidence is a titled piece of somebody else's text, such as a log's tail.
+type Evidence struct {
+	Title string
+	Lines []string
+}
+
+// Event is a step of a run, reported as it happens.
+type Event struct {
+	// Job is empty for the run as a whole.
+	Job      string
+	Text     string
+	Evidence []Evidence
+	// Transient marks progress that is not worth a place in the timeline.
+	Transient bool
+}
+
+// Observer is told of a run while it goes on. It is safe for concurrent use.
+type Observer interface {
+	Event(Event)
+	// Warn reports a finding now. It will also be part of the Result.
+	Warn(Finding)
+	// Secret keeps a value out of everything reported from now on.
+	Secret(value string)
+}
+
+// Refusal is the result of a run that stopped before its first write.
+func Refusal(findings Findings, jobs ...Job) Result {
+	r := Result{Schema: Schema, Status: Rejected, Findings: findings.Only(Error), Jobs: jobs}
+	if len(r.Findings) > 0 {
+		r.Reason = r.Findings[0].Code
+	}
+	for i := range r.Jobs {
+		r.Jobs[i].Status, r.Jobs[i].Reason = Rejected, r.Reason
+	}
+	return r
+}
+
+// Of combines the results of jobs. wrote says whether anything was written to
+// Nomad, in which case the run no longer counts as rejected.
+func Of(jobs []Job, wrote bool) Result {
+	r := Result{Schema: Schema, Jobs: jobs}
+	statuses := make([]Status, len(jobs))
+	for i := range jobs {
+		if wrote && jobs[i].Status == Rejected {
+			jobs[i].Status = Failed
+		}
+		statuses[i] = jobs[i].Status
+		r.Changed = r.Changed || jobs[i].Changed
+	}
+	r.Status = worst(statuses)
+	for _, job := range jobs {
+		if job.Status == r.Status {
+			r.Reason = job.Reason
+			break
+		}
+	}
+	if r.Status == Skipped {
+		r.Status = Failed
+	}
+	return r
+}
+
+// Primary returns the job that the single-job outputs describe: the first
+// that failed, else the last. With no jobs it is the zero Job.
+func (r Result) Primary() Job {
+	var primary Job
+	for _, job := range r.Jobs {
+		if !job.Status.OK() && job.Status != Skipped {
+			return job
+		}
+		primary = job
+	}
+	return primary
+}
+
+// Crash is the result of a bug of ours. Nothing is known of the cluster.
+func Crash(cause any, stack []byte) Result {
+	f := Errorf(CodeInternal, "nomad-deploy has a bug; please report it. Look at the job in Nomad before you run this again. %v\n%s", cause, stack)
+	return Result{Schema: Schema, Status: Unknown, Reason: f.Code, Findings: Findings{f}}
+}

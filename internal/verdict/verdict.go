@@ -1,0 +1,213 @@
+// Package verdict judges a job from snapshots of its state. It is pure: it
+// does no I/O, reads no clock and changes none of its arguments.
+//
+// Nomad's own summaries do not tell the truth about a deploy. A job is
+// "running" with no allocations, a deployment stays "successful" after its
+// tasks die, and an evaluation may name another version's deployment. So
+// success always rests on the present allocations of the target version.
+package verdict
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Snapshot is a job's state, read in the order of these fields. The job comes
+// first, because auto_revert writes a new version and fails the deployment in
+// one step. Evaluations come before what they create.
+type Snapshot struct {
+	// Job is nil if the job does not exist.
+	Job         *api.Job
+	Evals       []*api.Evaluation
+	Deployments []*api.Deployment
+	Allocs      []*api.AllocationListStub
+	// Checks has the latest check results of some allocations, by their ID.
+	Checks map[string][]api.AllocCheckStatus
+}
+
+// List names one of a job's lists, as the API's paths do.
+type List string
+
+// The lists of a Snapshot.
+const (
+	Evaluations List = "evaluations"
+	Deployments List = "deployments"
+	Allocations List = "allocations"
+)
+
+// Target is the version to judge, and the rules to judge it by.
+type Target struct {
+	// CreateIndex tells a job from a purged one of the same name and version.
+	CreateIndex, Version uint64
+	// Existing is true for a version that was live before this run. Time that
+	// its tasks have already run then counts towards StableFor.
+	Existing bool
+	// MaxFailures is negative for never giving up.
+	MaxFailures      int
+	PlacementTimeout time.Duration
+	StableFor        *time.Duration
+}
+
+// Verdict is what one snapshot says.
+type Verdict struct {
+	// Status is empty while the outcome is open.
+	Status result.Status
+	Reason result.Code
+	// Message is the outcome, or what is still awaited.
+	Message  string
+	Warnings result.Findings
+	// Failing is true if an allocation is down or unhealthy now.
+	Failing bool
+	// GaveUp marks a failure by our rules, while Nomad is still trying.
+	GaveUp bool
+	// RevertedTo is the version that auto_revert has brought back.
+	RevertedTo *uint64
+
+	// Deployment is the target's own, if it has one.
+	Deployment *api.Deployment
+	// Allocs are the target's allocations that have not been replaced.
+	Allocs []*api.AllocationListStub
+	// Problems is what has gone wrong so far, most telling first.
+	Problems []Problem
+
+	// Watch is the list whose change matters next. Recheck, if not zero, is
+	// when the verdict may change although Nomad's state does not.
+	Watch   List
+	Recheck time.Duration
+}
+
+// RunsForever tells service and system jobs from batch and sysbatch jobs.
+func RunsForever(job *api.Job) bool {
+	return job.Type == nil || *job.Type == api.JobTypeService || *job.Type == api.JobTypeSystem
+}
+
+// RunsEverywhere tells system and sysbatch jobs from service and batch jobs.
+func RunsEverywhere(job *api.Job) bool {
+	return job.Type != nil && (*job.Type == api.JobTypeSystem || *job.Type == api.JobTypeSysbatch)
+}
+
+// Judge takes the next snapshot. Pass the Memory that it returns to the next call.
+func Judge(target Target, before Memory, s Snapshot, now time.Time) (Verdict, Memory) {
+	j := newJudge(target, before, s, now)
+	j.decide()
+	j.v.Problems = j.problems()
+	if j.v.Status == result.Failed && j.v.Reason == "" {
+		j.v.Reason = result.CodeDeploymentFailed
+		if len(j.v.Problems) > 0 {
+			j.v.Reason = j.v.Problems[0].Reason
+		}
+	}
+	return j.v, j.memory
+}
+
+// judge is the state of one call of Judge.
+type judge struct {
+	Target
+	Snapshot
+	now    time.Time
+	before Memory
+	memory Memory
+	// spec is the target version's definition. It is nil if that was never seen.
+	spec   *api.Job
+	groups []*group
+	v      Verdict
+}
+
+func newJudge(target Target, before Memory, s Snapshot, now time.Time) *judge {
+	j := &judge{Target: target, Snapshot: s, now: now, before: before, memory: before.next(), v: Verdict{Watch: Allocations}}
+	if j.isLive() {
+		j.memory.spec = s.Job
+	}
+	for _, d := range s.Deployments {
+		if d.JobVersion == target.Version && d.JobCreateIndex == target.CreateIndex && (j.v.Deployment == nil || d.CreateIndex > j.v.Deployment.CreateIndex) {
+			j.v.Deployment = d
+		}
+	}
+	if j.spec = j.memory.spec; j.spec != nil {
+		for _, spec := range j.spec.TaskGroups {
+			j.groups = append(j.groups, j.newGroup(spec))
+		}
+	}
+	return j
+}
+
+func (j *judge) isLive() bool {
+	return j.Job != nil && *j.Job.CreateIndex == j.CreateIndex && *j.Job.Version == j.Version
+}
+
+var rollingBack = regexp.MustCompile(`rolling back to job version (\d+)`)
+
+func (j *judge) decide() {
+	d := j.v.Deployment
+	switch {
+	case d != nil && d.Status == api.DeploymentStatusFailed:
+		j.end(result.Failed, "", "Nomad failed the deployment: %s.", d.StatusDescription)
+		if match := rollingBack.FindStringSubmatch(d.StatusDescription); match != nil {
+			version, _ := strconv.ParseUint(match[1], 10, 64)
+			j.v.RevertedTo = &version
+		}
+	case j.Job == nil || *j.Job.CreateIndex != j.CreateIndex:
+		j.end(result.Superseded, result.CodeStopped, "Someone else purged the job.")
+	case j.Job.Stop != nil && *j.Job.Stop:
+		j.end(result.Superseded, result.CodeStopped, "Someone else stopped the job.")
+	case !j.isLive():
+		j.end(result.Superseded, result.CodeSuperseded, "Someone else registered version %d, before version %d had a verdict.", *j.Job.Version, j.Version)
+	case d != nil && d.Status == api.DeploymentStatusCancelled:
+		// The job was read first, so the next snapshot shows what cancelled it.
+		if j.confirmed("cancelled") {
+			j.end(result.Superseded, result.CodeSuperseded, "The deployment was cancelled: %s.", d.StatusDescription)
+		}
+	case !slices.Contains([]string{api.JobTypeService, api.JobTypeSystem, api.JobTypeBatch, api.JobTypeSysbatch}, *j.Job.Type):
+		j.end(result.Unknown, result.CodeNomadError, "This version of nomad-deploy cannot judge a job of type %q.", *j.Job.Type)
+	case RunsForever(j.Job):
+		j.decideService()
+	default:
+		j.decideBatch()
+	}
+}
+
+func (j *judge) end(status result.Status, reason result.Code, format string, args ...any) {
+	j.v.Status, j.v.Reason, j.v.Message = status, reason, fmt.Sprintf(format, args...)
+}
+
+func (j *judge) giveUp(reason result.Code, format string, args ...any) {
+	j.end(result.Failed, reason, format, args...)
+	j.v.GaveUp = true
+}
+
+// confirmed reports whether the previous snapshot led to the same claim. A
+// snapshot is several reads, so what one says of an absence may be a race.
+func (j *judge) confirmed(claim string) bool {
+	j.memory.claim = claim
+	j.recheckIn(time.Millisecond)
+	return j.before.claim == claim
+}
+
+func (j *judge) recheckIn(d time.Duration) {
+	if d = max(d, time.Millisecond); j.v.Recheck == 0 || d < j.v.Recheck {
+		j.v.Recheck = d
+	}
+}
+
+// scheduling reports whether an evaluation is due to be processed.
+func (j *judge) scheduling() bool {
+	return slices.ContainsFunc(j.Evals, func(e *api.Evaluation) bool {
+		return !isOver(e) && e.Status != api.EvalStatusBlocked && e.WaitUntil.IsZero()
+	})
+}
+
+// moreToCome reports whether the scheduler may still place an allocation.
+func (j *judge) moreToCome() bool {
+	return slices.ContainsFunc(j.Evals, func(e *api.Evaluation) bool { return !isOver(e) })
+}
+
+func isOver(e *api.Evaluation) bool {
+	return e.Status == api.EvalStatusComplete || e.Status == api.EvalStatusFailed || e.Status == api.EvalStatusCancelled
+}
