@@ -105,7 +105,7 @@ type download struct {
 
 func (d *download) run() error {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: d.Insecure} //nolint:gosec // the artifact block asks for it
+	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: d.Insecure}
 	transport.ResponseHeaderTimeout = time.Minute
 	d.transport = transport
 	httpGetter := &getter.HttpGetter{

@@ -82,11 +82,15 @@ func newScope(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *sc
 		}
 	}
 	layer(task.Env, func(key string) []string { return []string{key} })
-	return &scope{known: known}
+	// Only now are names made fit for an environment, so env values see the raw ones.
+	final := map[string]string{}
+	for name, value := range known {
+		final[notInName.ReplaceAllString(name, "_")] = value
+	}
+	return &scope{known: final}
 }
 
 func metaNames(key string) []string {
-	key = notInName.ReplaceAllString(key, "_")
 	return []string{"NOMAD_META_" + key, "NOMAD_META_" + strings.ToUpper(key)}
 }
 

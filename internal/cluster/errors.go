@@ -118,12 +118,19 @@ func (c *Client) explainReply(op call, status int, body string) *Error {
 		return fail(Misconfigured, "Nomad at %s knows no region %q. Check the region, in the inputs and in the job file.", c.Address(), op.ref.Region)
 	case status == http.StatusTooManyRequests, containsAny(body, "No cluster leader", "Not ready to serve"):
 		return fail(NotSent, "Nomad cannot %s now (%d: %s).", op.what, status, body)
-	case status > http.StatusNotImplemented, status == http.StatusRequestTimeout, status == http.StatusInternalServerError && containsAny(body,
-		"leadership lost", "leadership transfer", "not the leader", "raft is already shutdown", "timed out enqueuing", "EOF", "connection refused", "connection reset",
-		"broken pipe", "i/o timeout", "i/o deadline", "stream closed", "session shutdown", "failed to get conn", "no servers", "closed network connection"):
+	case status > http.StatusNotImplemented, status == http.StatusRequestTimeout, status == http.StatusInternalServerError && isRPCFault(body):
 		return fail(Unanswered, "%s answered %d when asked to %s (%s).", c.Address(), status, op.what, body)
 	}
 	return fail(Refused, "Nomad refused to %s: %s.", op.what, body)
+}
+
+// isRPCFault recognises trouble between Nomad's servers. The same words around
+// a URL are about Consul or Vault, and are a server's considered refusal.
+func isRPCFault(body string) bool {
+	return !strings.Contains(body, `"http`) && containsAny(body,
+		"leadership lost", "leadership transfer", "not the leader", "raft is already shutdown", "timed out enqueuing", "EOF", "connection refused",
+		"connection reset", "broken pipe", "i/o timeout", "i/o deadline", "stream closed", "session shutdown", "failed to get conn", "no servers",
+		"closed network connection")
 }
 
 func (op call) capability() string {

@@ -93,7 +93,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func newTLSConfig(conn config.Connection, dir string) (*tls.Config, error) {
-	cfg := &tls.Config{ServerName: conn.ServerName, InsecureSkipVerify: conn.SkipVerify, MinVersion: tls.VersionTLS12} //nolint:gosec // tls-skip-verify asks for it
+	cfg := &tls.Config{ServerName: conn.ServerName, InsecureSkipVerify: conn.SkipVerify, MinVersion: tls.VersionTLS12}
 	authorities := []string{conn.CACert}
 	if conn.CACert == "" && conn.CAPath != "" {
 		authorities, _ = filepath.Glob(filepath.Join(conn.CAPath, "*"))

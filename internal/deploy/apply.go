@@ -43,10 +43,16 @@ func (d *Deployer) apply(ctx context.Context, p *plan) result.Job {
 
 func (d *Deployer) replan(ctx context.Context, u *Unit) (*plan, error) {
 	p, err := d.plan(ctx, u)
-	if err == nil && p.findings.Refused() {
+	if err != nil {
+		return nil, err
+	}
+	if p.findings.Refused() {
 		return nil, refusal{p.findings.Only(result.Error)[0]}
 	}
-	return p, err
+	for _, warning := range p.findings {
+		d.Observer.Warn(warning)
+	}
+	return p, nil
 }
 
 // submit leaves w aimed at the version to wait for. It sets the job's status

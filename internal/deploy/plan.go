@@ -62,7 +62,6 @@ func (d *Deployer) plan(ctx context.Context, u *Unit) (*plan, error) {
 		return d.plan(ctx, u)
 	}
 	p.checkResponse()
-	p.findings = u.Options.Weigh(p.findings)
 	return p, nil
 }
 

@@ -38,6 +38,9 @@ func (w *watch) recover(ctx context.Context) {
 	if live := w.snapshot.Job; w.job.Changed && live != nil && *live.Version == w.target.Version && *live.Stable {
 		_ = w.Cluster.SetStable(bounded, w.unit.Ref, w.target.Version, false) // at worst a later rollback picks it, and reports how that went
 	}
+	if w.verdict.RevertedTo != nil || rollback {
+		w.say(w.unit, "%s: %s", w.job.Status, w.job.Message)
+	}
 	switch to := w.verdict.RevertedTo; {
 	case to != nil:
 		w.followAutoRevert(ctx, fresh, *to)

@@ -1,0 +1,21 @@
+name: CI
+on:
+  pull_request:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+jobs:
+  ci:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/nomad-deploy
+          key: tools-${{ hashFiles('.ci/run', 'internal/nomadtest/install.go') }}
+      - run: .ci/run

@@ -1,0 +1,64 @@
+version: "2"
+run:
+  build-tags: [container]
+formatters:
+  enable: [gofmt]
+linters:
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gochecknoglobals, gochecknoinits, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  settings:
+    staticcheck:
+      # Errors are shown to users as they are, and many are whole sentences.
+      checks: [all, -ST1005]
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: context-as-argument
+        - name: indent-error-flow
+        - name: unused-parameter
+        - name: var-naming
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^os\.(Exit|Getenv|LookupEnv|Environ|Stdout|Stderr)$|^fmt\.Print
+          msg: only the entrypoint exits, prints and reads the environment
+        - pattern: ^githubactions\.Action\.(Fatalf|Infof|SetOutput|AddStepSummary)$
+          msg: it exits, panics or lets text pass for a command
+    depguard:
+      rules:
+        go-getter:
+          files: ["!**/internal/artifact/*"]
+          deny: [{pkg: github.com/hashicorp/go-getter, desc: only artifact fetches}]
+        go-githubactions:
+          files: ["!**/internal/github/*"]
+          deny: [{pkg: github.com/sethvargo/go-githubactions, desc: only github speaks to the runner}]
+        hcl:
+          files: ["!**/internal/jobspec/*"]
+          deny: [{pkg: github.com/hashicorp/hcl, desc: the parser stays behind jobspec.Parse}]
+        cluster:
+          files: ["**/internal/**", "!**/internal/deploy/*", "!**/internal/command/*"]
+          deny:
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/cluster, desc: checks and reports need no cluster}
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/deploy, desc: data flows one way}
+        reports:
+          files: ["**/internal/**"]
+          deny:
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/report, desc: emit events; the entrypoint wires the reports}
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/github, desc: emit events; the entrypoint wires the runner}
+        pure-verdict:
+          files: ["**/internal/verdict/*", "!$test"]
+          list-mode: strict
+          allow: [cmp, fmt, maps, regexp, slices, strconv, strings, time, github.com/hashicorp/nomad/api, github.com/nomaddeploy/nomad-deploy/internal/result]
+        test-helpers:
+          files: ["!$test", "!**/tools/**"]
+          deny:
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/nomadtest, desc: it is never shipped}
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/fixture, desc: it is never shipped}
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: ^(entrypoint|tools|e2e|internal/nomadtest|internal/fixture)/|_test\.go$
+        text: only the entrypoint
+issues:
+  max-same-issues: 0
+  max-issues-per-linter: 0

@@ -1,0 +1,32 @@
+# A static program, built the same way as in the image.
+export CGO_ENABLED = 0
+
+.PHONY: build demo test test-container lint bench generate tzdata
+
+build:
+	go build -o bin/nomad-deploy ./entrypoint/nomad-deploy
+
+demo: build
+	go run ./tools/demo bin/nomad-deploy
+
+# The tests mostly wait for Nomad, so more run at once than there are cores.
+test:
+	go test -count=1 -parallel 12 -timeout 30m ./...
+
+test-container:
+	scripts/test-container.sh
+
+lint:
+	go vet -tags container ./...
+	golangci-lint run
+	actionlint .github/workflows/*.yml examples/workflows/*.yml
+
+bench: build
+	scripts/bench.sh $(ONLY)
+
+# Writes action.yml and docs/inputs.md from the tables of inputs and outputs.
+generate:
+	go run ./tools/generate
+
+tzdata:
+	install -m 644 "$$(go env GOROOT)/lib/time/zoneinfo.zip" internal/tz/zoneinfo.zip

@@ -1,0 +1,82 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+func fromArgs(args string, env map[string]string) (*Config, result.Findings) {
+	line, findings := FromArgs(strings.Fields(args))
+	if findings.Refused() {
+		return nil, findings
+	}
+	return New(line.Values, env, false)
+}
+
+func TestFlagsAndInputsAgree(t *testing.T) {
+	cli, findings := fromArgs("check a.hcl -var x=1=2 --timeout 90 b.hcl --var y= --wait=false --force --max-failures never", nil)
+	action, more := New(FromInputs(map[string]string{
+		"command": "check", "job": "a.hcl\r\n\n  b.hcl\n", "var": "x=1=2\ny=", "timeout": "1m30s", "wait": "FALSE", "force": "True",
+		"max-failures": "never", "preserve-resources": "", "log-lines": " ",
+	}), nil, false)
+	if findings = append(findings, more...); len(findings) > 0 {
+		t.Fatal(findings)
+	}
+	cli.given, action.given = nil, nil
+	if diff := cmp.Diff(cli, action, cmp.AllowUnexported(Config{})); diff != "" {
+		t.Error(diff)
+	}
+	if got := fmt.Sprint(cli.Jobs, cli.Vars, cli.Timeout, cli.Options.PreserveResources, cli.Options.LogLines); got != "[a.hcl b.hcl] [{x 1=2} {y }] 1m30s true 25" {
+		t.Error(got)
+	}
+}
+
+func TestInputWinsOverEnvironment(t *testing.T) {
+	cfg, _ := fromArgs("deploy a --address http://flag", map[string]string{"NOMAD_ADDR": "http://env", "NOMAD_TOKEN": "token\n", "NOMAD_NAMESPACE": "ns"})
+	if c := cfg.Connection; c.Address != "http://flag" || c.Token != "token" || c.Namespace != "" || c.DefaultNamespace != "ns" {
+		t.Errorf("%+v", c)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	for args, says := range map[string]string{
+		"delpoy a":                         `Did you mean "deploy"?`,
+		"deploy":                           "nomad-deploy deploy web.nomad.hcl",
+		"--force":                          "no command",
+		"deploy a --timeout":               "needs an argument",
+		"deploy a --timeout 5min":          "not a duration",
+		"deploy a --timeout 0":             "more than zero",
+		"deploy a --wait false":            "--wait=false",
+		"deploy a --wait=no":               "neither true nor false",
+		"deploy a --artifacts strikt":      `Did you mean "strict"?`,
+		"deploy a --max-count 0":           "at least 1",
+		"deploy a --var tag":               "name=value",
+		"deploy a --header nocolon":        "Name: value",
+		"deploy a --allow max-count":       "not one of",
+		"deploy a --wait=false --rollback": "cannot go with",
+	} {
+		if _, findings := fromArgs(args, nil); !findings.Refused() || !strings.Contains(findings[0].Message, says) {
+			t.Errorf("%s: got %v, want %q", args, findings, says)
+		}
+	}
+	if _, findings := fromArgs("deploy a", map[string]string{"NOMAD_SKIP_VERIFY": "yes"}); !strings.Contains(fmt.Sprint(findings), "NOMAD_SKIP_VERIFY") {
+		t.Errorf("got %v", findings)
+	}
+}
+
+func TestAllow(t *testing.T) {
+	for allow, want := range map[string]result.Level{
+		"symlink-escape": result.Warning, "symlink-escape:a/b/c.so": result.Warning, "symlink-escape:a/**": result.Warning,
+		"symlink-escape:**/*.so": result.Warning, "symlink-escape:a/*": result.Error, "symlink-escape:a/b/c_so": result.Error, "checksum": result.Error,
+	} {
+		cfg, _ := fromArgs("check a --allow "+allow, nil)
+		if got := cfg.Options.Weigh(result.Findings{result.Errorf(result.CodeSymlinkEscape, "").About("a/b/c.so")})[0].Level; got != want {
+			t.Errorf("%s gives %s", allow, got)
+		}
+	}
+}

@@ -1,0 +1,272 @@
+package nomadtest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Options shapes an agent. The zero Options is one node of the Current version
+// that is both server and client.
+type Options struct {
+	Version, Name string
+	// Servers makes the agent one of that many servers, and no client.
+	Servers int
+	// Client makes the agent a client only.
+	Client bool
+	// Join lists servers that are already running.
+	Join []*Agent
+	// ACL turns ACLs on, and sets Agent.Token.
+	ACL bool
+	// TLS turns mutual TLS on.
+	TLS *Certificates
+	// Config is more agent configuration, in HCL.
+	Config string
+	Env    []string
+}
+
+// Agent is a running nomad process.
+type Agent struct {
+	Address string
+	// Token is a management token, if ACLs are on.
+	Token string
+	// API is a client with full access.
+	API *api.Client
+	// Dir holds the agent's data and its log.
+	Dir string
+	// RPC is the address that other agents call.
+	RPC string
+
+	serf   string
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// By default an agent probes cloud metadata addresses, Consul and an update
+// service. This one talks to nothing but loopback.
+const baseConfig = `
+name                 = %[1]q
+data_dir             = %[2]q
+bind_addr            = "127.0.0.1"
+log_level            = "WARN"
+disable_update_check = true
+ports {
+  http = %[3]d
+  rpc  = %[4]d
+  serf = %[5]d
+}
+advertise {
+  http = "127.0.0.1"
+  rpc  = "127.0.0.1"
+  serf = "127.0.0.1"
+}
+client {
+  network_interface        = "lo"
+  cpu_total_compute        = 200000
+  memory_total_mb          = 200000
+  gc_max_allocs            = 5000
+  gc_disk_usage_threshold  = 100
+  gc_inode_usage_threshold = 100
+  options = {
+    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+    "driver.allowlist"     = "raw_exec,mock_driver"
+  }
+}
+consul {
+  auto_advertise   = false
+  server_auto_join = false
+  client_auto_join = false
+}
+plugin "raw_exec" {
+  config { enabled = true }
+}
+`
+
+// Start returns once the agent can do its work. The caller must Stop it.
+func Start(ctx context.Context, opts Options) (*Agent, error) {
+	binary, err := Binary(ctx, cmp.Or(opts.Version, Current))
+	if err != nil {
+		return nil, err
+	}
+	// A short path, because sockets are made under it.
+	dir, err := os.MkdirTemp("", "nd")
+	if err == nil {
+		err = os.Chmod(dir, 0o755)
+	}
+	if err != nil {
+		return nil, err
+	}
+	port := freePorts(3)
+	a := &Agent{
+		Dir: dir, Address: fmt.Sprintf("http://127.0.0.1:%d", port), exited: make(chan struct{}),
+		RPC: fmt.Sprintf("127.0.0.1:%d", port+1), serf: fmt.Sprintf("127.0.0.1:%d", port+2),
+	}
+	args := []string{"agent"}
+	if opts.Servers == 0 && !opts.Client {
+		args = append(args, "-dev")
+	}
+	base := fmt.Sprintf(baseConfig, cmp.Or(opts.Name, "node-1"), filepath.Join(dir, "data"), port, port+1, port+2)
+	for i, text := range []string{base, roleConfig(opts), opts.Config} {
+		file := filepath.Join(dir, fmt.Sprintf("%d.hcl", i))
+		err, args = errors.Join(err, os.WriteFile(file, []byte(text), 0o600)), append(args, "-config", file)
+	}
+	if err == nil {
+		err = a.launch(binary, args, opts.Env)
+	}
+	if err == nil {
+		err = a.awaitReady(ctx, opts)
+	}
+	if err != nil {
+		log, _ := os.ReadFile(filepath.Join(dir, "log"))
+		a.Stop()
+		return nil, fmt.Errorf("starting Nomad: %w\n%s", err, log)
+	}
+	return a, nil
+}
+
+func roleConfig(opts Options) string {
+	var b strings.Builder
+	var rpc, serf []string
+	for _, server := range opts.Join {
+		rpc, serf = append(rpc, `"`+server.RPC+`"`), append(serf, `"`+server.serf+`"`)
+	}
+	switch {
+	case opts.Servers > 0:
+		fmt.Fprintf(&b, "server {\nenabled = true\nbootstrap_expect = %d\n", opts.Servers)
+		if len(serf) > 0 {
+			fmt.Fprintf(&b, "server_join {\nretry_join = [%s]\nretry_interval = \"1s\"\n}\n", strings.Join(serf, ","))
+		}
+		b.WriteString("}\n")
+	case opts.Client:
+		fmt.Fprintf(&b, "client {\nenabled = true\nservers = [%s]\n}\n", strings.Join(rpc, ","))
+	}
+	if opts.ACL {
+		b.WriteString("acl { enabled = true }\n")
+	}
+	if c := opts.TLS; c != nil {
+		fmt.Fprintf(&b, "tls {\nhttp = true\nrpc = true\nverify_https_client = true\nca_file = %q\ncert_file = %q\nkey_file = %q\n}\n", c.CAFile, c.CertFile, c.KeyFile)
+	}
+	return b.String()
+}
+
+func (a *Agent) launch(binary string, args, env []string) error {
+	log, err := os.Create(filepath.Join(a.Dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(binary, args...)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + a.Dir, "TMPDIR=" + a.Dir, "CHECKPOINT_DISABLE=1"}, env...)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	a.cmd = cmd
+	go func() {
+		_ = cmd.Wait()
+		close(a.exited)
+	}()
+	return nil
+}
+
+func (a *Agent) awaitReady(ctx context.Context, opts Options) error {
+	cfg := &api.Config{TLSConfig: &api.TLSConfig{}}
+	if c := opts.TLS; c != nil {
+		a.Address = strings.Replace(a.Address, "http:", "https:", 1)
+		cfg.TLSConfig = &api.TLSConfig{CACert: c.CAFile, ClientCert: c.CertFile, ClientKey: c.KeyFile, TLSServerName: ServerName}
+	}
+	cfg.Address = a.Address
+	var err error
+	if a.API, err = api.NewClient(cfg); err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(90 * time.Second); time.Now().Before(deadline); {
+		if err = a.probe(opts); err == nil {
+			return nil
+		}
+		select {
+		case <-a.exited:
+			return errors.New("the agent exited")
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	return err
+}
+
+func (a *Agent) probe(opts Options) error {
+	if opts.Servers > len(opts.Join)+1 {
+		_, err := a.API.Agent().Self()
+		return err
+	}
+	if opts.ACL && a.Token == "" {
+		token, _, err := a.API.ACLTokens().Bootstrap(nil)
+		if err != nil {
+			return err
+		}
+		a.Token = token.SecretID
+		a.API.SetSecretID(a.Token)
+	}
+	nodes, _, err := a.API.Nodes().List(nil)
+	if err == nil && opts.Servers == 0 && !slices.ContainsFunc(nodes, func(n *api.NodeListStub) bool {
+		return n.Name == cmp.Or(opts.Name, "node-1") && n.Status == api.NodeStatusReady && n.Drivers["raw_exec"] != nil && n.Drivers["raw_exec"].Healthy
+	}) {
+		return errors.New("the node is not ready")
+	}
+	return err
+}
+
+// Kill ends the agent without warning, as a lost machine would.
+func (a *Agent) Kill() {
+	if a.cmd != nil {
+		_ = a.cmd.Process.Kill()
+		<-a.exited
+	}
+}
+
+// Stop ends the agent and removes its files. A single-node agent ends its tasks
+// too; a client-only agent leaves them, so give it mock_driver tasks without logs.
+func (a *Agent) Stop() {
+	if a.cmd != nil && a.cmd.Process.Signal(os.Interrupt) == nil {
+		select {
+		case <-a.exited:
+		case <-time.After(60 * time.Second):
+		}
+	}
+	a.Kill()
+	// A client that runs as root mounts each task's secrets directory.
+	mounts, _ := os.ReadFile("/proc/mounts")
+	for _, line := range slices.Backward(strings.Split(string(mounts), "\n")) {
+		if fields := strings.Fields(line); len(fields) > 1 && strings.HasPrefix(fields[1], a.Dir+"/") {
+			_ = exec.Command("umount", "-l", fields[1]).Run()
+		}
+	}
+	_ = os.RemoveAll(a.Dir)
+}
+
+// freePorts returns the first of n free ports in a row. They lie below both the
+// kernel's ephemeral range and Nomad's dynamic one, so nothing takes them by chance.
+func freePorts(n int) int {
+	for {
+		first, free := 10000+n*rand.N(9000/n), true
+		for port := first; port < first+n && free; port++ {
+			listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+			free = err == nil && listener.Close() == nil
+		}
+		if free {
+			return first
+		}
+	}
+}

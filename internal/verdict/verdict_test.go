@@ -1,0 +1,53 @@
+package verdict
+
+import (
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// These are the races and timings that a real agent cannot be made to show.
+
+func oneAlloc(kind, client, task string, events ...*api.TaskEvent) Snapshot {
+	job := &api.Job{Type: &kind, TaskGroups: []*api.TaskGroup{{Name: new("g"), Tasks: []*api.Task{{Name: "t"}}}}}
+	job.Canonicalize()
+	for i, event := range events {
+		event.Time = int64(i + 1)
+	}
+	return Snapshot{Job: job, Allocs: []*api.AllocationListStub{{
+		ID: "a", TaskGroup: "g", DesiredStatus: "run", ClientStatus: client,
+		TaskStates: map[string]*api.TaskState{"t": {State: task, Failed: client == "failed", Events: events, StartedAt: time.Unix(int64(len(events)), 0)}},
+	}}}
+}
+
+func TestSequences(t *testing.T) {
+	event := func(kind string) *api.TaskEvent { return &api.TaskEvent{Type: kind, ExitCode: 1} }
+	running, failed := oneAlloc("service", "running", "running"), oneAlloc("batch", "failed", "dead")
+	retrying := oneAlloc("batch", "failed", "dead")
+	retrying.Evals = []*api.Evaluation{{Status: "pending", WaitUntil: time.Unix(1, 0)}}
+	reloaded := oneAlloc("service", "running", "running", event(api.TaskRestartSignal), event(api.TaskTerminated), event(api.TaskRestarting), event(api.TaskStarted))
+	for name, c := range map[string]struct {
+		snapshots []Snapshot
+		want      result.Status
+	}{
+		"the window must pass":                     {[]Snapshot{running, running, running}, result.Healthy},
+		"a requested restart only resets it":       {[]Snapshot{running, reloaded, reloaded, reloaded}, result.Healthy},
+		"a crash counts":                           {[]Snapshot{running, oneAlloc("service", "pending", "pending", event(api.TaskTerminated))}, result.Failed},
+		"a failure is final only when seen twice":  {[]Snapshot{failed, failed}, result.Failed},
+		"its retry may show one snapshot late":     {[]Snapshot{failed, retrying, retrying, oneAlloc("batch", "complete", "dead")}, result.Completed},
+		"complete, but killed, is not a success":   {[]Snapshot{oneAlloc("batch", "complete", "dead", event(api.TaskKilling), event(api.TaskTerminated)), oneAlloc("batch", "complete", "dead", event(api.TaskKilling), event(api.TaskTerminated))}, result.Failed},
+		"a type that we do not know is no verdict": {[]Snapshot{oneAlloc("novel", "running", "running")}, result.Unknown},
+	} {
+		var memory Memory
+		for i, s := range c.snapshots {
+			var v Verdict
+			v, memory = Judge(Target{}, memory, s, time.Unix(int64(1e9+6*i), 0))
+			if last := i == len(c.snapshots)-1; last && v.Status != c.want || !last && v.Status != "" {
+				t.Errorf("%s: snapshot %d gives %q: %s", name, i, v.Status, v.Message)
+			}
+		}
+	}
+}

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Builds the image, then runs the tests that need Docker or act.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/engine.sh
+. scripts/engine.sh
+
+start_engine
+# act builds the Dockerfile again, from these cached layers.
+docker build --network host -t nomad-deploy:test .
+RUNNER_IMAGE=$runner_image go test -count=1 -tags container -parallel 4 -timeout 20m -run Container "$@" ./e2e

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+)
+
+// crash takes ten minutes, because that is how long the peer takes.
+func (b *bench) crash() {
+	address := b.agent(nomadtest.Options{}).Address
+	const cause = "DATABASE_URL is not set"
+	file := func(id string) string {
+		return b.write(id+".hcl", fmt.Sprintf(`job %q {
+  task "main" {
+    driver = "raw_exec"
+    config {
+      command = "/bin/sh"
+      args    = ["-c", "[ -e %[2]s ] || touch %[2]s; echo %s >&2; exit 1"]
+    }
+  }
+}`, id, b.dir+"/"+id, cause))
+	}
+	ours := b.measure(run{address: address, args: []string{b.program, "deploy", file("ours")}, exit: 1})
+	theirs := b.measure(run{address: address, args: []string{b.nomad, "job", "run", file("theirs")}, exit: 1})
+	told := func(s *sample, id string) (time.Duration, string) {
+		if s.printed(cause).IsZero() {
+			return time.Hour, "never"
+		}
+		after := s.printed(cause).Sub(must(os.Stat(b.dir + "/" + id)).ModTime())
+		return after, seconds(after)
+	}
+	after, ourText := told(ours, "ours")
+	_, theirText := told(theirs, "theirs")
+	row("Crash loop on default settings: from crash to cause", ourText, "`nomad job run`: "+theirText, "3 s", after <= 3*time.Second)
+	row("Crash loop on default settings: time to red", seconds(ours.wall), "`nomad job run`: "+seconds(theirs.wall), "45 s", ours.wall <= 45*time.Second)
+}
+
+func (b *bench) healthy() {
+	address := b.agent(nomadtest.Options{}).Address
+	ours, theirs := b.race(5,
+		func(i int) run {
+			return run{address: address, args: []string{b.program, "deploy", b.mockJob(fmt.Sprint("ours", i), 1, "")}}
+		},
+		func(i int) run {
+			return run{address: address, args: []string{b.nomad, "job", "run", b.mockJob(fmt.Sprint("theirs", i), 1, "")}}
+		})
+	row("A healthy deploy on default settings, median of 5", seconds(ours), "`nomad job run`: "+seconds(theirs), "1.1 times the peer", ours <= theirs*11/10)
+}
+
+const healthyInTwoSeconds = `update { min_healthy_time = "2s" }`
+
+func (b *bench) many() {
+	address := b.agent(nomadtest.Options{}).Address
+	args := []string{b.program, "deploy"}
+	var theirs time.Duration
+	for i := range 20 {
+		args = append(args, b.mockJob(fmt.Sprint("ours", i), 1, healthyInTwoSeconds))
+		theirs += b.measure(run{address: address, args: []string{b.nomad, "job", "run", b.mockJob(fmt.Sprint("theirs", i), 1, healthyInTwoSeconds)}}).wall
+	}
+	ours := b.measure(run{address: address, args: args}).wall
+	row("20 jobs, each healthy after 2 s", seconds(ours), "`nomad job run` on each: "+seconds(theirs), "5 times faster", 5*ours <= theirs)
+}
+
+func (b *bench) large() {
+	follow := func(count int, args ...string) (*sample, []nomadtest.Request) {
+		agent := must(nomadtest.Start(b.ctx, nomadtest.Options{}))
+		defer agent.Stop()
+		defer agent.Kill() // a thousand mock tasks are not worth stopping one by one
+		proxy := nomadtest.NewProxy(agent.Address, nil)
+		defer proxy.Close()
+		return b.measure(run{address: proxy.URL, args: append(args, b.mockJob("large", count, "")), weigh: true}), proxy.Requests()
+	}
+	small, _ := follow(100, b.program, "deploy")
+	ours, ourRequests := follow(1000, b.program, "deploy")
+	theirs, theirRequests := follow(1000, b.nomad, "job", "run")
+	row("1,000 allocations: peak memory", megabytes(ours.memory), "`nomad job run`: "+megabytes(theirs.memory), "100 MB", ours.memory < 100e6)
+	row("1,000 allocations: requests in the busiest second of waiting", fmt.Sprint(busiestSecond(ourRequests)),
+		fmt.Sprint("`nomad job run`: ", busiestSecond(theirRequests)), "5", busiestSecond(ourRequests) <= 5)
+	row("1,000 allocations: CPU time", fmt.Sprintf("%s (%s for 100)", seconds(ours.cpu), seconds(small.cpu)), "`nomad job run`: "+seconds(theirs.cpu),
+		"10 times that for 100", ours.cpu <= 10*small.cpu)
+}
+
+// busiestSecond leaves out the requests up to the register, and the one that finds its version.
+func busiestSecond(requests []nomadtest.Request) (most int) {
+	for i, r := range requests {
+		if r.Method == "PUT" && r.Path == "/v1/jobs" || strings.HasSuffix(r.Path, "/versions") {
+			most = 0
+			continue
+		}
+		n := 0
+		for i+n < len(requests) && requests[i+n].At.Sub(r.At) < time.Second {
+			n++
+		}
+		most = max(most, n)
+	}
+	return most
+}
