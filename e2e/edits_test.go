@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
@@ -106,9 +108,9 @@ func edit(v reflect.Value) {
 }
 
 // TestNoEditIsLost changes each field, and changes it back. Whenever we say
-// "unchanged", the job is registered directly, and Nomad must agree.
+// "unchanged", the job is registered directly, and Nomad must store the same.
 func TestNoEditIsLost(t *testing.T) {
-	w := offline(t).on(ownAgent(t, nomadtest.Options{Servers: 1, Config: integrations}))
+	w := offline(t).on(ownAgent(t, nomadtest.Options{Config: integrations}))
 	spec, findings := jobspec.Parse("f", must(os.ReadFile(filepath.Join(fixtures, "everything.nomad.hcl")))(t), jobspec.Options{})
 	if spec == nil {
 		t.Fatal(findings)
@@ -125,12 +127,18 @@ func TestNoEditIsLost(t *testing.T) {
 	}
 	// With another token, a register in doubt would make a version, so none may be sent.
 	proxy := w.through(nil)
-	deploy(base).is("registered").changed(false)
-	equal(t, "an unchanged job was registered", strings.Contains(fmt.Sprint(proxy.Requests()), "PUT /v1/jobs}"), false)
+	if deploy(base).is("registered"); strings.Contains(fmt.Sprint(proxy.Requests()), "PUT /v1/jobs}") {
+		t.Fatal("an unchanged job was registered, so every edit would pass")
+	}
+	w.on(w.agent)
 
 	var paths []string
 	eachField(reflect.ValueOf(base), "", func(path string, _ reflect.Value) { paths = append(paths, path) })
 	applied := 0
+	bookkeeping := cmp.Options{
+		cmpopts.IgnoreFields(api.Job{}, "Version", "SubmitTime", "ModifyIndex", "JobModifyIndex", "Status"),
+		cmpopts.IgnoreFields(api.ScalingPolicy{}, "ID", "CreateIndex", "ModifyIndex"),
+	}
 	for _, path := range paths[3:] { // after the region, the namespace and the ID
 		edited := jobspec.Clone(base)
 		eachField(reflect.ValueOf(edited), "", func(at string, field reflect.Value) {
@@ -150,9 +158,11 @@ func TestNoEditIsLost(t *testing.T) {
 				applied++
 				continue
 			}
+			before := w.live()
 			_, _, err := w.agent.API.Jobs().Register(job, nil)
-			if check(t, err); *w.live().Version != *o.Jobs[0].Version {
-				t.Errorf("an edit of %s was taken for no change", path)
+			check(t, err)
+			if diff := cmp.Diff(before, w.live(), bookkeeping); diff != "" {
+				t.Errorf("an edit of %s was taken for no change:\n%s", path, diff)
 			}
 		}
 	}

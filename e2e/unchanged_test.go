@@ -16,9 +16,11 @@ func TestUnchangedUnderAnotherToken(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			w := online(t, nomadtest.Options{Version: version, ACL: true})
 			deploy := func(j job) *outcome { return w.deploy(j, "--token", w.token(capabilities("submit-job", "read-job"))) }
-			deploy(job{}).is("healthy")
+			// The server adds defaults, identities and constraints to all of these.
+			service := job{Group: w.checked(func(http.ResponseWriter, *http.Request) {}) + "\nscaling { max = 3 }", Task: template("a")}
+			deploy(service).is("healthy")
 			proxy := w.through(nil)
-			deploy(job{}).is("healthy").changed(false).at(0)
+			deploy(service).is("healthy").changed(false).at(0)
 			for _, r := range proxy.Requests() {
 				if r.Method != http.MethodGet && !strings.HasSuffix(r.Path, "/plan") {
 					t.Errorf("an unchanged job led to %s %s", r.Method, r.Path)

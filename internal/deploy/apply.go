@@ -225,5 +225,5 @@ func (w *watch) isSame(ctx context.Context, want, stored *api.Job) bool {
 	}
 	// differs leaves some fields to the plan, which can speak only of the live version.
 	resp, err := w.Cluster.Plan(ctx, w.unit.Ref, want, w.unit.Options.PolicyOverride)
-	return err != nil || resp.JobModifyIndex != *stored.JobModifyIndex || resp.Diff.Type == "None"
+	return err != nil || resp.JobModifyIndex != *stored.JobModifyIndex || isEmpty(resp.Diff)
 }

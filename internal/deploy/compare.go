@@ -42,7 +42,24 @@ func differs(ours, stored *api.Job) string {
 	return difference(reflect.ValueOf(a), reflect.ValueOf(b), "")
 }
 
-// stripBookkeeping clears what is no part of a canonical job's definition.
+// isEmpty reports whether a plan's diff shows no change. A scaling block counts
+// as edited when only its stored indexes differ, and differs covers it whole.
+func isEmpty(diff *api.JobDiff) bool {
+	if diff == nil {
+		return false
+	}
+	unchanged := func(kind string, fields []*api.FieldDiff, objects []*api.ObjectDiff) bool {
+		return (kind == "None" || kind == "Edited") &&
+			!slices.ContainsFunc(fields, func(f *api.FieldDiff) bool { return f.Type != "None" }) &&
+			!slices.ContainsFunc(objects, func(o *api.ObjectDiff) bool { return o.Type != "None" && o.Name != "Scaling" })
+	}
+	return unchanged(diff.Type, diff.Fields, diff.Objects) && !slices.ContainsFunc(diff.TaskGroups, func(g *api.TaskGroupDiff) bool {
+		return !unchanged(g.Type, g.Fields, g.Objects) || slices.ContainsFunc(g.Tasks, func(t *api.TaskDiff) bool { return t.Type != "None" })
+	})
+}
+
+// stripBookkeeping clears what is no part of a canonical job's definition, and
+// fills in the defaults that only the server does.
 func stripBookkeeping(job *api.Job) {
 	job.Region, job.Namespace, job.NomadTokenID, job.VersionTag = nil, nil, nil, nil
 	job.Status, job.StatusDescription, job.Stable, job.Version, job.SubmitTime = nil, nil, nil, nil, nil
@@ -55,9 +72,16 @@ func stripBookkeeping(job *api.Job) {
 		job.Update = nil
 	}
 	for _, group := range job.TaskGroups {
-		policies := []*api.ScalingPolicy{group.Scaling}
+		policies, networks := []*api.ScalingPolicy{group.Scaling}, slices.Clone(group.Networks)
 		for _, task := range group.Tasks {
-			policies = append(policies, task.ScalingPolicies...)
+			policies, networks = append(policies, task.ScalingPolicies...), append(networks, task.Resources.Networks...)
+		}
+		for _, network := range networks {
+			for _, ports := range [][]api.Port{network.ReservedPorts, network.DynamicPorts} {
+				for i := range ports {
+					ports[i].HostNetwork = cmp.Or(ports[i].HostNetwork, "default")
+				}
+			}
 		}
 		for _, policy := range policies {
 			if policy != nil {

@@ -31,7 +31,7 @@ type plan struct {
 }
 
 func (p *plan) unchanged() bool {
-	return p.live != nil && p.difference == "" && p.response.Diff != nil && p.response.Diff.Type == "None"
+	return p.live != nil && p.difference == "" && isEmpty(p.response.Diff)
 }
 
 // liveIndex is what a register must find, and 0 for a new job.

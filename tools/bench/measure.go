@@ -107,7 +107,9 @@ func (b *bench) race(n int, ours, theirs func(i int) run) (our, their time.Durat
 	return median(ourTimes), median(theirTimes)
 }
 
-func median(times []time.Duration) time.Duration { return slices.Sorted(slices.Values(times))[len(times)/2] }
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
 
 func seconds(d time.Duration) string {
 	if d < time.Second {
