@@ -1,7 +1,7 @@
 # A static program, built the same way as in the image.
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-container lint bench generate tzdata
+.PHONY: build demo test test-container lint bench generate tzdata rehearse-release
 
 build:
 	go build -o bin/nomad-deploy ./entrypoint/nomad-deploy
@@ -24,9 +24,13 @@ lint:
 bench: build
 	scripts/bench.sh $(ONLY)
 
-# Writes action.yml and docs/inputs.md from the tables of inputs and outputs.
+# Writes action.yml, the reusable workflows and docs/inputs.md from the tables of inputs and outputs.
 generate:
 	go run ./tools/generate
+
+# Builds a whole release into dist/, with a registry on loopback. It publishes nothing.
+rehearse-release:
+	scripts/release/rehearse.sh
 
 tzdata:
 	install -m 644 "$$(go env GOROOT)/lib/time/zoneinfo.zip" internal/tz/zoneinfo.zip

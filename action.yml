@@ -6,9 +6,13 @@ branding:
   color: green
 inputs:
   command:
-    description: "One of deploy, check, render. Default: `deploy`."
+    description: "One of deploy, check, plan, promote, rollback, stop, dispatch, render. Default: `deploy`."
   job:
     description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
+  job-id:
+    description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files, it picks one of their jobs."
+  image:
+    description: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task. One a line."
   working-directory:
     description: "Where relative paths and HCL's `file()` start. Default: `.`."
   var:
@@ -19,6 +23,10 @@ inputs:
     description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
   token:
     description: "An ACL token with `submit-job`, `read-job` and `read-logs`. Default: `NOMAD_TOKEN`."
+  auth-method:
+    description: "A JWT auth method of Nomad's, to log in with the workflow's OIDC token. The `token` input wins over it."
+  oidc-audience:
+    description: "The audience of that OIDC token. Unset: GitHub's default, the URL of the repository's owner."
   namespace:
     description: "The namespace. A job file that names another is refused; it does win over the variable. Default: `NOMAD_NAMESPACE`."
   region:
@@ -63,6 +71,8 @@ inputs:
     description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`."
   force:
     description: "Roll out, or run again, although nothing changed. Default: `false`."
+  check-index:
+    description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`. One a line."
   policy-override:
     description: "Override soft-mandatory Sentinel policies. Default: `false`."
   parallel:
@@ -82,14 +92,29 @@ inputs:
   rollback:
     description: "On failure or timeout, revert a service or system job to its last stable version, and wait for that. Default: `false`."
   log-lines:
-    description: "Lines of a failed task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted. Default: `25`."
+    description: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted. Default: `25`."
+  to-version:
+    description: "The version to roll back to. Unset: the newest older one that is stable and differs."
+  purge:
+    description: "Remove a stopped job, with its versions. Default: `false`."
+  meta:
+    description: "Meta for a dispatch, as `key=value`. One a line."
+  payload:
+    description: "A file that is a dispatch's payload. `-` is standard input."
+  show-values:
+    description: "Show env, template and credential values in diffs. Default: `false`."
+  comment:
+    description: "Keep one pull request comment up to date. It needs `pull-requests: write`. Default: `false`."
+  github-token:
+    description: "The token for that comment. The action takes the workflow's. Default: `GITHUB_TOKEN`."
+    default: ${{ github.token }}
 outputs:
   status:
     description: "How the run ended, such as `healthy`, `failed` or `rejected`."
   reason:
     description: "A stable word for why it did not pass, such as `task-failed`. Empty on success."
   changed:
-    description: "`true` if the run changed something."
+    description: "`true` if the run changed something; after `plan`, if a deploy would."
   job-id:
     description: "The job's ID."
   namespace:
@@ -97,7 +122,9 @@ outputs:
   version:
     description: "The job version that was judged."
   modify-index:
-    description: "That version's modify index."
+    description: "That version's modify index; after `plan`, the live job's, or `0`."
+  check-index:
+    description: "The modify index of every job, ready for the `check-index` input of a later step."
   eval-id:
     description: "The evaluation that the run created."
   deployment-id:

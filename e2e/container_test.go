@@ -132,3 +132,15 @@ func TestContainerImageIsMissing(t *testing.T) {
 	missing := strings.TrimPrefix(registry.URL, "http://") + "/web:1.4.2"
 	w.deploy(job{Group: dockerTask(missing, sleep, "")}).is("failed/task-failed").concludes("could not pull the image "+missing, "manifest unknown", "has been pushed")
 }
+
+func TestContainerReusableWorkflowsUnderAct(t *testing.T) {
+	w := offline(t).on(ownAgent(t, nomadtest.Options{ACL: true}))
+	w.id = "canary"
+	w.run("deploy", must(filepath.Abs("testdata/canary.nomad.hcl"))(t), "--var=tag=1").is("healthy")
+	// As in a release, the action names an image that exists.
+	w.write("action/action.yml", strings.Replace(w.example("../action.yml"), "image: Dockerfile", "image: docker://"+image, 1))
+	log, passed := w.act("reusable.yml", "--var", "TAG=2", "--local-repository", "nomaddeploy/nomad-deploy@v1="+w.path("action"))
+	equal(t, "the workflow passed", passed, true)
+	(&outcome{w: w, log: log}).says("awaiting-promotion", "the caller saw [planned true] [healthy 1]").hides(w.agent.Token)
+	equal(t, "the live memory", *w.live().TaskGroups[0].Tasks[0].Resources.MemoryMB, 32)
+}

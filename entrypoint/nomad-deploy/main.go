@@ -17,7 +17,7 @@ import (
 )
 
 // version is set by the linker in a release, and never changes afterwards.
-var version string //nolint:gochecknoglobals // the linker can set only a variable
+var version string
 
 func main() {
 	if len(os.Args) == 2 && os.Args[1] == artifact.ChildCommand {
@@ -80,7 +80,7 @@ func run(ctx context.Context, args []string, env map[string]string) int {
 	if !findings.Refused() {
 		res = s.execute(ctx, cfg)
 	}
-	res = s.finish(res, cfg)
+	res = s.finish(ctx, res, cfg)
 	if printedJob := cfg.Command == config.Render && res.Status.OK(); line.JSON && !printedJob {
 		fmt.Println(s.log.JSON(res))
 	}

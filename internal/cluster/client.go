@@ -25,6 +25,8 @@ type Client struct {
 	conn     config.Connection
 	address  *url.URL
 	observer result.Observer
+	// login is nil where a fixed token, or none, is used.
+	login *login
 	// inContainer changes what a loopback address means.
 	inContainer bool
 
@@ -34,14 +36,22 @@ type Client struct {
 // Ref names a job. An empty Region is the region of the agent that we call.
 type Ref struct{ ID, Namespace, Region string }
 
-// New checks the settings, and contacts nothing yet.
-func New(cfg *config.Config, observer result.Observer) (*Client, error) {
+// New checks the settings, and contacts nothing yet. identity is nil where no
+// OIDC token is to be had.
+func New(cfg *config.Config, observer result.Observer, identity Identity) (*Client, error) {
 	c := &Client{conn: cfg.Connection, observer: observer, inContainer: cfg.Action}
 	if c.conn.Address == "" {
 		if cfg.Action {
 			return nil, errors.New("no Nomad address was given. Set the address input, or NOMAD_ADDR in env")
 		}
 		c.conn.Address, c.conn.AddressFrom = "http://127.0.0.1:4646", "the default"
+	}
+	switch {
+	case c.conn.AuthMethod == "":
+	case identity != nil:
+		c.login = &login{identity: identity}
+	case c.conn.Token == "":
+		return nil, errors.New("auth-method needs the workflow's OIDC token, and there is none. Give the job `permissions: id-token: write`. Forks, act and terminals get none, so set token there")
 	}
 	var err error
 	if c.address, err = parseAddress(c.conn.Address); err != nil {
@@ -97,6 +107,8 @@ type call struct {
 	limit time.Duration
 	// once is for evidence, which is not worth waiting for.
 	once bool
+	// anonymous is for the login itself.
+	anonymous bool
 }
 
 const (
@@ -143,13 +155,17 @@ func write[T any](ctx context.Context, c *Client, op call, again func(*Error) bo
 }
 
 func (c *Client) retry(ctx context.Context, op call, again func(*Error) bool, attempt func(ctx context.Context, token string) error) error {
-	start := time.Now()
+	start, renewed := time.Now(), false
 	for pause := 200 * time.Millisecond; ; pause = min(2*pause, 3*time.Second) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		token, err := c.token(ctx, op)
+		if err != nil {
+			return err
+		}
 		attemptCtx, cancel := context.WithTimeout(ctx, cmp.Or(op.limit, attemptLimit))
-		err := attempt(attemptCtx, c.conn.Token)
+		err = attempt(attemptCtx, token)
 		cancel()
 		if err == nil {
 			c.answered.Store(true)
@@ -164,6 +180,10 @@ func (c *Client) retry(ctx context.Context, op call, again func(*Error) bool, at
 		e := c.explain(op, err)
 		if e.Kind == NotFound {
 			c.answered.Store(true)
+		}
+		if e.Kind == Denied && !renewed && !op.once && c.discard(token) {
+			renewed = true
+			continue
 		}
 		if op.once || !again(e) {
 			return e

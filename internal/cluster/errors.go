@@ -100,6 +100,8 @@ func (c *Client) explainReply(op call, status int, body string) *Error {
 	}
 	nomadDenies := containsAny(body, "Permission denied", "ACL token not found", "ACL token expired")
 	switch {
+	case nomadDenies && c.login != nil:
+		return fail(Denied, "Nomad refused to %s: the policy that the auth method %q binds lacks %s.", op.what, c.conn.AuthMethod, op.capability())
 	case nomadDenies && c.conn.Token == "":
 		return fail(Denied, "Nomad refused to %s, and no token was given. Set token to one with %s.", op.what, op.capability())
 	case nomadDenies:

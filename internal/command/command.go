@@ -16,6 +16,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -31,6 +32,8 @@ type Host struct {
 	Environ    map[string]string
 	// Workspace, if set, is a directory that file() cannot leave.
 	Workspace string
+	// Identity is nil where no OIDC token is to be had.
+	Identity cluster.Identity
 }
 
 type run struct {
@@ -38,6 +41,8 @@ type run struct {
 	cfg      *config.Config
 	fetcher  *artifact.Fetcher
 	deadline time.Time
+	// deployer is nil for a command that needs no cluster.
+	deployer *deploy.Deployer
 }
 
 // Run does what cfg asks. ctx ends on a signal.
@@ -50,14 +55,14 @@ func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
 	bounded, cancel := context.WithDeadlineCause(ctx, r.deadline, deploy.ErrTimeout)
 	defer cancel()
 
-	units, findings := r.load(bounded)
-	var deployer *deploy.Deployer
-	if cfg.Command != config.Check && cfg.Command != config.Render {
-		var refused result.Findings
-		deployer, refused = r.connect()
-		findings = append(findings, refused...)
+	l := &loader{run: r}
+	if cfg.Command.NeedsCluster() {
+		l.findings = r.connect()
 	}
-	if !findings.Refused() && cfg.Command != config.Render {
+	l.load(bounded)
+	params := l.parameters(bounded)
+	units, findings := l.units, l.findings
+	if !findings.Refused() && cfg.Command.NeedsDefinition() && cfg.Command != config.Render {
 		findings = append(findings, r.check(bounded, units)...)
 	}
 	if stopped, ok := r.gate(bounded, units, findings); !ok {
@@ -70,16 +75,33 @@ func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
 	case config.Check:
 		return ended(units, result.Checked, "")
 	}
-	r.Observer.Event(result.Event{Text: deployer.Cluster.Describe()})
-	return deployer.Deploy(ctx, units)
+	r.Observer.Event(result.Event{Text: r.deployer.Cluster.Describe()})
+	switch d := r.deployer; cfg.Command {
+	case config.Plan:
+		return d.Plan(ctx, units)
+	case config.Promote:
+		return d.Promote(ctx, units)
+	case config.Rollback:
+		return d.Rollback(ctx, units, cfg.ToVersion)
+	case config.Stop:
+		return d.Stop(ctx, units, cfg.Purge)
+	case config.Dispatch:
+		return d.Dispatch(ctx, units[0], params)
+	default:
+		return d.Deploy(ctx, units)
+	}
 }
 
-func (r *run) connect() (*deploy.Deployer, result.Findings) {
-	client, err := cluster.New(r.cfg, r.Observer)
+func (r *run) connect() result.Findings {
+	client, err := cluster.New(r.cfg, r.Observer, r.Identity)
 	if err != nil {
-		return nil, result.Findings{result.Errorf(result.CodeInput, "%v.", err)}
+		return result.Findings{result.Errorf(result.CodeInput, "%v.", err)}
 	}
-	return &deploy.Deployer{Cluster: client, Observer: r.Observer, Deadline: r.deadline, Timeout: r.cfg.Timeout, Parallel: r.cfg.Parallel}, nil
+	r.deployer = &deploy.Deployer{
+		Cluster: client, Observer: r.Observer, Deadline: r.deadline, Timeout: r.cfg.Timeout, Parallel: r.cfg.Parallel,
+		Diff: diff.Options{ShowValues: r.cfg.ShowValues, Secrets: r.cfg.Secrets()},
+	}
+	return nil
 }
 
 func (r *run) check(ctx context.Context, units []*deploy.Unit) result.Findings {
@@ -127,9 +149,6 @@ func ended(units []*deploy.Unit, status result.Status, message string) result.Re
 }
 
 func (r *run) render(units []*deploy.Unit) result.Result {
-	if len(units) != 1 {
-		return result.Refusal(result.Findings{result.Errorf(result.CodeInput, "render prints one job, but %d were given. Name one.", len(units))})
-	}
 	text, err := json.MarshalIndent(struct{ Job *api.Job }{units[0].Spec.Job}, "", "    ")
 	if err != nil {
 		return result.Refusal(result.Findings{result.Errorf(result.CodeJobFile, "the job cannot be written as JSON: %v.", err)})

@@ -141,6 +141,8 @@ func (l *loader) missingHint(path string) string {
 	switch hint := suggest.Hint(filepath.Base(path), siblings); {
 	case hint != "":
 		return hint
+	case !l.cfg.Command.NeedsDefinition() && filepath.Ext(path) == "":
+		return " To name a job by its ID, use job-id."
 	case l.cfg.Action && len(checkout) == 0:
 		return " The workspace is empty: run actions/checkout first."
 	case l.cfg.Action && filepath.IsAbs(path):

@@ -27,21 +27,37 @@ func (l *loader) refuse(code result.Code, at result.Place, format string, args .
 	l.findings = append(l.findings, result.Errorf(code, format, args...).At(at))
 }
 
-func (r *run) load(ctx context.Context) ([]*deploy.Unit, result.Findings) {
-	l := &loader{run: r}
-	vars := l.variables(r.cfg.Dir, r.cfg.VarFiles, r.cfg.Vars)
-	if l.findings.Refused() {
-		return nil, l.findings
+func (l *loader) load(ctx context.Context) {
+	if len(l.cfg.Jobs) == 0 {
+		l.addByID(ctx)
+	} else {
+		l.addFiles(ctx)
 	}
-	for _, job := range r.cfg.Jobs {
-		for _, spec := range l.parse(ctx, r.cfg.Dir, job, vars, r.cfg.Options) {
-			l.add(spec, r.cfg.Options)
+	if !l.findings.Refused() && l.cfg.JobID != "" {
+		l.narrow()
+	}
+	if !l.findings.Refused() {
+		l.checkTargets()
+	}
+	if !l.findings.Refused() && len(l.cfg.Images) > 0 {
+		l.setImages(l.cfg.Images, l.units, result.Place{})
+	}
+}
+
+func (l *loader) addFiles(ctx context.Context) {
+	before := len(l.findings)
+	vars := l.variables(l.cfg.Dir, l.cfg.VarFiles, l.cfg.Vars)
+	if l.findings[before:].Refused() {
+		return
+	}
+	for _, job := range l.cfg.Jobs {
+		for _, spec := range l.parse(ctx, l.cfg.Dir, job, vars, l.cfg.Options) {
+			l.add(spec, l.cfg.Options)
 		}
 	}
 	if !l.findings.Refused() {
 		l.checkDeclared(vars, l.units)
 	}
-	return l.units, l.findings
 }
 
 func (l *loader) variables(dir string, files []string, vars []config.Pair) jobspec.Options {

@@ -1,16 +1,33 @@
 package config
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Command is what a run does.
 type Command string
 
 // The commands. Commands describes them.
 const (
-	Deploy Command = "deploy"
-	Check  Command = "check"
-	Render Command = "render"
+	Deploy   Command = "deploy"
+	Check    Command = "check"
+	Render   Command = "render"
+	Plan     Command = "plan"
+	Promote  Command = "promote"
+	Rollback Command = "rollback"
+	Stop     Command = "stop"
+	Dispatch Command = "dispatch"
 )
+
+// NeedsCluster reports whether the command calls Nomad.
+func (c Command) NeedsCluster() bool { return c != Check && c != Render }
+
+// NeedsDefinition tells the commands that work on what a job says from those
+// that need only its name.
+func (c Command) NeedsDefinition() bool { return slices.Contains(defining(), c) }
+
+func defining() []Command { return []Command{Deploy, Plan, Check, Render} }
 
 // CommandInfo is a command with its line of help.
 type CommandInfo struct {
@@ -23,6 +40,11 @@ func Commands() []CommandInfo {
 	return []CommandInfo{
 		{Deploy, "Check, plan, register, wait, and report."},
 		{Check, "Check job files, schedules and artifacts. Needs no cluster."},
+		{Plan, "Check, and show what `deploy` would change. Writes nothing."},
+		{Promote, "Promote healthy canaries, and wait for the rest of the rollout."},
+		{Rollback, "Go back to the last stable version, or to `to-version`, and wait for it."},
+		{Stop, "Stop a job, and wait until its tasks have ended."},
+		{Dispatch, "Start a parameterized job, or a periodic one now; wait, and show its output."},
 		{Render, "Print one job as JSON, as `nomad job run -output` does. CLI only."},
 	}
 }

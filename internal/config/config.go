@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 )
@@ -23,6 +24,8 @@ type Config struct {
 	Dir    string
 
 	Jobs     []string
+	JobID    string
+	Images   []Image
 	Vars     []Pair
 	VarFiles []string
 	// EnvVars holds NOMAD_VAR_*, without the prefix.
@@ -35,6 +38,15 @@ type Config struct {
 	Timeout  time.Duration
 	Parallel int
 
+	CheckIndexes []CheckIndex
+	Purge        bool
+	ToVersion    *uint64
+	Meta         []Pair
+	Payload      string
+
+	ShowValues, Comment bool
+	GitHubToken         string
+
 	given Values
 	env   map[string]string
 }
@@ -42,12 +54,25 @@ type Config struct {
 // Pair is a name with a value, as in "name=value".
 type Pair struct{ Name, Value string }
 
+// Image is an item of the image input. Task is "task", "group/task" or empty.
+type Image struct{ Task, Ref string }
+
+func (i Image) String() string { return strings.TrimPrefix(i.Task+"="+i.Ref, "=") }
+
+// CheckIndex is an item of the check-index input. Job is empty for a bare number.
+type CheckIndex struct {
+	Job   string
+	Index uint64
+}
+
 // Connection says how to reach Nomad.
 type Connection struct {
 	Address string
 	// AddressFrom names where Address was set, for the log.
 	AddressFrom string
 	Token       string
+	// AuthMethod is empty if the token input was given.
+	AuthMethod, Audience string
 	// Namespace and Region are demands, and a job file that differs is refused.
 	// The defaults come from NOMAD_*, and yield to a job file.
 	Namespace, Region               string
@@ -79,7 +104,6 @@ type Options struct {
 	PreserveResources bool
 	PreserveCounts    string
 	PolicyOverride    bool
-	CheckIndex        *uint64
 	Force             bool
 
 	Wait bool
@@ -132,6 +156,9 @@ func (c *Config) fill(between Values, betweenName string) (findings result.Findi
 		}
 	}
 	c.Connection.DefaultNamespace, c.Connection.DefaultRegion = c.env["NOMAD_NAMESPACE"], c.env["NOMAD_REGION"]
+	if len(c.given["token"]) > 0 {
+		c.Connection.AuthMethod = ""
+	}
 	c.Connection.CAPath = c.env["NOMAD_CAPATH"]
 	c.EnvVars = map[string]string{}
 	for name, value := range c.env {
@@ -149,12 +176,21 @@ func (c *Config) validate() (findings result.Findings) {
 	if c.Action && c.Command == Render {
 		refuse("render prints to standard output, so only the CLI has it. Use check here.")
 	}
-	if len(c.Jobs) == 0 {
+	switch {
+	case len(c.Jobs) > 0:
+		if c.Payload == "-" && slices.Contains(c.Jobs, "-") {
+			refuse("job and payload cannot both be standard input. Put one in a file.")
+		}
+	case c.JobID == "" && !c.Command.NeedsDefinition():
+		refuse("no job was given. Name its file, or its ID as in %s.", c.example("job-id", "web"))
+	case c.JobID == "" || !c.Command.NeedsCluster():
 		refuse("no job was given. Name a job file, as in %s.", c.example("job", "web.nomad.hcl"))
+	case len(c.Vars)+len(c.VarFiles) > 0:
+		refuse("var and var-file fill in a job file, and job-id has none. Name the file, or remove them.")
 	}
 	for _, in := range Inputs() {
 		given := c.given[in.Name]
-		if len(given) > 0 && given[0] != in.Default && in.only != nil && !slices.Contains(in.only, c.Command) {
+		if len(given) > 0 && given[0] != in.Default && !in.IsFor(c.Command) {
 			refuse("%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command, joinCommands(in.only))
 		}
 	}
@@ -188,6 +224,16 @@ func (c *Config) Secrets() []string {
 			for _, value := range append([]string{c.env[in.Env]}, c.given[in.Name]...) {
 				secrets = append(secrets, in.secret(value)...)
 			}
+		}
+	}
+	// A comment is not masked by GitHub, and a variable may hold a secret of its.
+	variables := slices.Concat(c.Vars, c.Meta)
+	for name, value := range c.EnvVars {
+		variables = append(variables, Pair{name, value})
+	}
+	for _, v := range variables {
+		if credential.IsName(v.Name) && len(v.Value) >= 8 && !c.ShowValues {
+			secrets = append(secrets, v.Value)
 		}
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool { return strings.TrimSpace(s) == "" })

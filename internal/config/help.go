@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -24,7 +23,7 @@ func Help(command Command) string {
 	}
 	heading := ""
 	for _, in := range Inputs() {
-		if in.Name == "command" || in.Name == "job" || command != "" && in.only != nil && !slices.Contains(in.only, command) {
+		if in.Name == "command" || in.Name == "job" || command != "" && !in.IsFor(command) {
 			continue
 		}
 		if in.Section != heading {

@@ -31,6 +31,8 @@ func Inputs() []Input {
 		section("Checks", checkInputs()),
 		section("Registering", registerInputs()),
 		section("Waiting", waitInputs()),
+		section("Rollback, stop and dispatch", cycleInputs()),
+		section("Reports", reportInputs()),
 	)
 }
 
@@ -40,6 +42,10 @@ func jobInputs() []Input {
 			value: func(c *Config) value { return choice(&c.Command, commandNames()...) }},
 		{Name: "job", Help: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input.",
 			value: func(c *Config) value { return list(&c.Jobs, parseText) }},
+		{Name: "job-id", Help: "A job by its ID, with no file; `deploy` then changes the live job. Beside files, it picks one of their jobs.",
+			value: func(c *Config) value { return text(&c.JobID) }},
+		{Name: "image", Help: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task.",
+			value: func(c *Config) value { return list(&c.Images, ParseImage) }, only: defining()},
 		{Name: "working-directory", Default: ".", Help: "Where relative paths and HCL's `file()` start.",
 			value: func(c *Config) value { return text(&c.Dir) }},
 		{Name: "var", Help: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`.",
@@ -55,6 +61,10 @@ func connectionInputs() []Input {
 			value: func(c *Config) value { return text(&c.Connection.Address) }, secret: urlPassword},
 		{Name: "token", Env: "NOMAD_TOKEN", Help: "An ACL token with `submit-job`, `read-job` and `read-logs`.",
 			value: func(c *Config) value { return scalar(&c.Connection.Token, parseToken) }, secret: whole},
+		{Name: "auth-method", Help: "A JWT auth method of Nomad's, to log in with the workflow's OIDC token. The `token` input wins over it.",
+			value: func(c *Config) value { return text(&c.Connection.AuthMethod) }},
+		{Name: "oidc-audience", Help: "The audience of that OIDC token. Unset: GitHub's default, the URL of the repository's owner.",
+			value: func(c *Config) value { return text(&c.Connection.Audience) }},
 		{Name: "namespace", Env: "NOMAD_NAMESPACE", envIsDefault: true, Help: "The namespace. A job file that names another is refused; it does win over the variable.",
 			value: func(c *Config) value { return text(&c.Connection.Namespace) }},
 		{Name: "region", Env: "NOMAD_REGION", envIsDefault: true, Help: "The region, by the same rule as `namespace`.",
@@ -109,6 +119,8 @@ func registerInputs() []Input {
 			value: func(c *Config) value { return choice(&c.Options.PreserveCounts, "auto", "true", "false") }},
 		{Name: "force", Default: "false", Help: "Roll out, or run again, although nothing changed.",
 			value: func(c *Config) value { return boolean(&c.Options.Force) }},
+		{Name: "check-index", Help: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`.",
+			value: func(c *Config) value { return list(&c.CheckIndexes, parseCheckIndex) }, only: []Command{Deploy, Plan, Promote, Rollback, Stop, Dispatch}},
 		{Name: "policy-override", Default: "false", Help: "Override soft-mandatory Sentinel policies.",
 			value: func(c *Config) value { return boolean(&c.Options.PolicyOverride) }},
 		{Name: "parallel", Help: "How many jobs are deployed at a time. Unset: 16.",
@@ -132,15 +144,48 @@ func waitInputs() []Input {
 			value: func(c *Config) value { return boolean(&c.Options.Promote) }},
 		{Name: "rollback", Default: "false", Help: "On failure or timeout, revert a service or system job to its last stable version, and wait for that.",
 			value: func(c *Config) value { return boolean(&c.Options.Rollback) }},
-		{Name: "log-lines", Default: "25", Help: "Lines of a failed task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
+		{Name: "log-lines", Default: "25", Help: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
 			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }},
 	}
 }
 
+func cycleInputs() []Input {
+	return []Input{
+		{Name: "to-version", Help: "The version to roll back to. Unset: the newest older one that is stable and differs.",
+			value: func(c *Config) value { return scalar(&c.ToVersion, optional(parseIndex)) }, only: []Command{Rollback}},
+		{Name: "purge", Default: "false", Help: "Remove a stopped job, with its versions.",
+			value: func(c *Config) value { return boolean(&c.Purge) }, only: []Command{Stop}},
+		{Name: "meta", Help: "Meta for a dispatch, as `key=value`.",
+			value: func(c *Config) value { return list(&c.Meta, parseAssignment) }, only: []Command{Dispatch}},
+		{Name: "payload", Help: "A file that is a dispatch's payload. `-` is standard input.",
+			value: func(c *Config) value { return text(&c.Payload) }, only: []Command{Dispatch}},
+	}
+}
+
+func reportInputs() []Input {
+	return []Input{
+		{Name: "show-values", Default: "false", Help: "Show env, template and credential values in diffs.",
+			value: func(c *Config) value { return boolean(&c.ShowValues) }},
+		{Name: "comment", Default: "false", Help: "Keep one pull request comment up to date. It needs `pull-requests: write`.",
+			value: func(c *Config) value { return boolean(&c.Comment) }},
+		{Name: "github-token", Env: "GITHUB_TOKEN", Help: "The token for that comment. The action takes the workflow's.",
+			value: func(c *Config) value { return text(&c.GitHubToken) }, secret: whole},
+	}
+}
+
+// IsFor reports whether a command takes the input.
+func (in Input) IsFor(command Command) bool {
+	return in.only == nil || slices.Contains(in.only, command)
+}
+
+// IsSecret reports whether the input may hold a credential.
+func (in Input) IsSecret() bool { return in.secret != nil }
+
 // IsList reports whether the input takes one item a line, or a repeated flag.
 func (in Input) IsList() bool { return in.value(&Config{}).list }
 
-func (in Input) isBool() bool { return in.value(&Config{}).boolean }
+// IsBool reports whether the input is true or false.
+func (in Input) IsBool() bool { return in.value(&Config{}).boolean }
 
 func section(name string, inputs []Input) []Input {
 	for i := range inputs {

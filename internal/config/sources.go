@@ -49,7 +49,7 @@ func FromArgs(args []string) (CommandLine, result.Findings) {
 	flags.BoolVar(&line.Version, "version", false, "")
 	for _, in := range Inputs() {
 		flag := flags.VarPF(flagValue{line.Values, in}, in.Name, "", "")
-		if in.isBool() {
+		if in.IsBool() {
 			flag.NoOptDefVal = "true"
 		}
 	}

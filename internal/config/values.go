@@ -161,3 +161,29 @@ func parseHeader(s string) (Pair, error) {
 	}
 	return Pair{match[1], match[2]}, nil
 }
+
+func parseIndex(s string) (uint64, error) {
+	n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a whole number.", s)
+	}
+	return n, nil
+}
+
+func parseCheckIndex(s string) (CheckIndex, error) {
+	at := strings.LastIndexByte(s, '=')
+	index, err := parseIndex(s[at+1:])
+	return CheckIndex{strings.TrimSpace(s[:max(at, 0)]), index}, err
+}
+
+// An empty tag is what an unset variable of a workflow leaves behind.
+var imageSyntax = regexp.MustCompile(`^(?:([^=]+)=)?([^\s=:@][^\s=]*[^\s=:@/]|\w)$`)
+
+// ParseImage reads ref, task=ref or group/task=ref.
+func ParseImage(s string) (Image, error) {
+	match := imageSyntax.FindStringSubmatch(strings.TrimSpace(s))
+	if match == nil {
+		return Image{}, fmt.Errorf("%q is not an image. Write ghcr.io/acme/web:1.4.2, with task= or group/task= in front to name the task.", s)
+	}
+	return Image{strings.TrimSpace(match[1]), match[2]}, nil
+}

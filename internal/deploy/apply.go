@@ -2,13 +2,13 @@ package deploy
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -59,7 +59,6 @@ func (d *Deployer) replan(ctx context.Context, u *Unit) (*plan, error) {
 // if there is nothing to wait for.
 func (w *watch) submit(ctx context.Context, p *plan) error {
 	w.keptMemory = p.keptMemory
-	isParent := p.job.IsPeriodic() || p.job.IsParameterized()
 	retry := p.Options.Force && p.live != nil
 	if !p.unchanged() || retry {
 		if err := w.register(ctx, p, retry); err != nil {
@@ -68,7 +67,7 @@ func (w *watch) submit(ctx context.Context, p *plan) error {
 	}
 	// Nomad may find no change where we were in doubt.
 	if !w.job.Changed {
-		failing, err := w.assess(ctx, p.live, isParent)
+		failing, err := w.isFailing(ctx, p.live)
 		if err != nil {
 			return err
 		}
@@ -77,7 +76,12 @@ func (w *watch) submit(ctx context.Context, p *plan) error {
 			if err := w.register(ctx, p, true); err != nil {
 				return err
 			}
+		} else {
+			w.say(w.unit, "unchanged at version %d", *p.live.Version)
 		}
+	}
+	if w.job.Changed && !p.unchanged() {
+		w.job.Plan = w.describe(p)
 	}
 	version := *w.job.Version
 	switch job := jobspec.Canonical(p.job); {
@@ -89,7 +93,7 @@ func (w *watch) submit(ctx context.Context, p *plan) error {
 		w.end(result.Scheduled, "", "Version %d is registered.", version)
 	case job.IsParameterized():
 		w.end(result.Registered, "", "Version %d waits for a dispatch.", version)
-	case isParent:
+	case isParent(job):
 		w.end(result.Registered, "", "Version %d has its schedule disabled.", version)
 	case !p.Options.Wait:
 		w.end(result.Registered, "", "Version %d was not waited for.", version)
@@ -97,11 +101,11 @@ func (w *watch) submit(ctx context.Context, p *plan) error {
 	return nil
 }
 
-// assess aims w at a live job that needs no register, and reports whether that
-// is failing, and so should be tried again.
-func (w *watch) assess(ctx context.Context, live *api.Job, isParent bool) (failing bool, err error) {
+// isFailing aims w at a live job that needs no register, and reports whether
+// that should be tried again.
+func (w *watch) isFailing(ctx context.Context, live *api.Job) (bool, error) {
 	w.aim(live, true, verdict.Memory{})
-	if isParent {
+	if isParent(live) {
 		now, err := w.Cluster.Job(ctx, w.unit.Ref)
 		if err == nil && (now == nil || *now.JobModifyIndex != *live.JobModifyIndex) {
 			err = errStale
@@ -117,7 +121,6 @@ func (w *watch) assess(ctx context.Context, live *api.Job, isParent bool) (faili
 	if v := w.verdict; !v.Status.OK() && (v.Status != "" && v.Reason != result.CodeUnplaceable || v.Failing) {
 		return true, nil
 	}
-	w.say(w.unit, "unchanged at version %d", *live.Version)
 	if w.verdict.Status == "" {
 		// What is under way is judged by what it does from now on.
 		w.aim(live, true, verdict.Baseline(w.snapshot.Allocs))
@@ -125,13 +128,12 @@ func (w *watch) assess(ctx context.Context, live *api.Job, isParent bool) (faili
 	return false, nil
 }
 
-// register makes at most one new version. With anew it marks the job, so that
+// register makes at most one new version. With again it marks the job, so that
 // it rolls out although nothing changed.
-func (w *watch) register(ctx context.Context, p *plan, anew bool) error {
+func (w *watch) register(ctx context.Context, p *plan, again bool) error {
 	job := p.job
-	if anew {
-		job = jobspec.Clone(job)
-		setMarker(job, time.Now().UTC().Format("20060102T150405Z-")+rand.Text()[:6])
+	if again {
+		job = anew(job)
 	}
 	opts := &api.RegisterOptions{
 		EnforceIndex: true, ModifyIndex: p.liveIndex(), PolicyOverride: p.Options.PolicyOverride,
@@ -220,10 +222,10 @@ func (w *watch) findVersion(ctx context.Context, after uint64, want *api.Job, re
 
 // isSame reports whether a stored version is want.
 func (w *watch) isSame(ctx context.Context, want, stored *api.Job) bool {
-	if differs(want, stored) != "" {
+	if diff.First(want, stored) != "" {
 		return false
 	}
-	// differs leaves some fields to the plan, which can speak only of the live version.
+	// The comparison leaves some fields to the plan, which can speak only of the live version.
 	resp, err := w.Cluster.Plan(ctx, w.unit.Ref, want, w.unit.Options.PolicyOverride)
-	return err != nil || resp.JobModifyIndex != *stored.JobModifyIndex || isEmpty(resp.Diff)
+	return err != nil || resp.JobModifyIndex != *stored.JobModifyIndex || diff.IsEmpty(resp.Diff)
 }

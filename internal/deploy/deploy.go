@@ -7,11 +7,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -28,13 +32,17 @@ type Deployer struct {
 	// Timeout is what a rollback gets afresh.
 	Timeout  time.Duration
 	Parallel int
+	Diff     diff.Options
 }
 
 // Unit is one job of a run, loaded and checked.
 type Unit struct {
-	Ref     cluster.Ref
+	Ref cluster.Ref
+	// Spec is nil where the command needs only the job's name.
 	Spec    *jobspec.Spec
 	Options config.Options
+	// CheckIndex, if set, is the modify index that the live job must have.
+	CheckIndex *uint64
 	// Known is what the checks have filled in of the job's result.
 	Known result.Job
 }
@@ -95,6 +103,15 @@ func abort(job *result.Job, err error, underWay bool) {
 	}
 }
 
+// mayHaveLanded reports whether a write that ended with err may have been applied.
+func mayHaveLanded(err error, client *cluster.Client) bool {
+	_, _, interrupted := Interruption(err)
+	return err == nil || (interrupted || cluster.Is(err, cluster.Lost, cluster.Unanswered)) && client.Wrote()
+}
+
+// isParent reports whether a job only starts children, by schedule or by dispatch.
+func isParent(job *api.Job) bool { return job.IsPeriodic() || job.IsParameterized() }
+
 // refusal is a finding on its way up as an error.
 type refusal struct{ result.Finding }
 
@@ -104,7 +121,20 @@ func refusef(code result.Code, format string, args ...any) error {
 	return refusal{result.Errorf(code, format, args...)}
 }
 
-// findingOf explains an error from before the first write.
+// findingsOf explains each job's error, if any, from before the first write.
+// One wrong address is one finding, not one for each job.
+func findingsOf(units []*Unit, errs []error) (findings result.Findings) {
+	for i, err := range errs {
+		if err == nil {
+			continue
+		}
+		if f := findingOf(err, units[i]); !slices.Contains(findings, f) {
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
 func findingOf(err error, u *Unit) result.Finding {
 	if refused, ok := errors.AsType[refusal](err); ok {
 		if refused.File == "" {

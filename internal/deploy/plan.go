@@ -2,13 +2,16 @@ package deploy
 
 import (
 	"context"
+	"crypto/rand"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -31,7 +34,7 @@ type plan struct {
 }
 
 func (p *plan) unchanged() bool {
-	return p.live != nil && p.difference == "" && isEmpty(p.response.Diff)
+	return p.live != nil && p.difference == "" && diff.IsEmpty(p.response.Diff)
 }
 
 // liveIndex is what a register must find, and 0 for a new job.
@@ -43,19 +46,19 @@ func (p *plan) liveIndex() uint64 {
 }
 
 func (d *Deployer) plan(ctx context.Context, u *Unit) (*plan, error) {
-	live, err := d.Cluster.Job(ctx, u.Ref)
+	live, err := d.live(ctx, u)
 	if err != nil {
 		return nil, err
 	}
 	p := &plan{Unit: u, merge: preserve(u, live), live: live}
 	if live != nil && live.Meta[rolloutMarker] != "" {
-		setMarker(p.job, live.Meta[rolloutMarker])
+		p.job.SetMeta(rolloutMarker, live.Meta[rolloutMarker])
 	}
 	if p.response, err = d.Cluster.Plan(ctx, u.Ref, p.job, u.Options.PolicyOverride); err != nil {
 		return nil, explainRefusal(err, u)
 	}
 	if live != nil {
-		p.difference = differs(p.job, live)
+		p.difference = diff.First(p.job, live)
 	}
 	if p.response.JobModifyIndex != p.liveIndex() {
 		// The job changed between the two requests.
@@ -65,7 +68,10 @@ func (d *Deployer) plan(ctx context.Context, u *Unit) (*plan, error) {
 	return p, nil
 }
 
-func setMarker(job *api.Job, value string) { job.SetMeta(rolloutMarker, value) }
+// anew returns a copy of job that rolls out although nothing changed.
+func anew(job *api.Job) *api.Job {
+	return jobspec.Clone(job).SetMeta(rolloutMarker, time.Now().UTC().Format("20060102T150405Z-")+rand.Text()[:6])
+}
 
 // explainRefusal puts the server's validation errors at the job's file.
 func explainRefusal(err error, u *Unit) error {

@@ -2,12 +2,12 @@ package deploy
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -39,7 +39,7 @@ func preserve(u *Unit, live *api.Job) merge {
 		}
 		m.keepCount(u, group, canonical.TaskGroups[g], liveGroup, at)
 		for t, task := range group.Tasks {
-			liveTask := findTask(liveGroup, task.Name)
+			liveTask := jobspec.Task(liveGroup, task.Name)
 			if !u.Options.PreserveResources || liveTask == nil || liveTask.Resources == nil {
 				continue
 			}
@@ -57,13 +57,6 @@ func preserve(u *Unit, live *api.Job) merge {
 		}
 	}
 	return m
-}
-
-func findTask(group *api.TaskGroup, name string) *api.Task {
-	if i := slices.IndexFunc(group.Tasks, func(t *api.Task) bool { return t.Name == name }); i >= 0 {
-		return group.Tasks[i]
-	}
-	return nil
 }
 
 func (m *merge) keepCount(u *Unit, group, canonical, live *api.TaskGroup, at jobspec.Path) {
@@ -117,7 +110,7 @@ func mergeResources(file, live api.Resources) (merged api.Resources, kept []stri
 
 	merged.Devices = slices.Clone(live.Devices)
 	for _, device := range live.Devices {
-		if !slices.ContainsFunc(file.Devices, func(d *api.RequestedDevice) bool { return sameValue(d, device) }) {
+		if !slices.ContainsFunc(file.Devices, func(d *api.RequestedDevice) bool { return diff.Same(d, device) }) {
 			kept = append(kept, fmt.Sprintf("its live request for %d of the device %q", valueOf(device.Count), device.Name))
 		}
 	}
@@ -126,16 +119,12 @@ func mergeResources(file, live api.Resources) (merged api.Resources, kept []stri
 			merged.Devices, adds = append(merged.Devices, device), true
 		}
 	}
-	if live.NUMA != nil && !sameValue(live.NUMA, file.NUMA) {
+	if live.NUMA != nil && !diff.Same(live.NUMA, file.NUMA) {
 		kept, merged.NUMA = append(kept, "its live numa block"), live.NUMA
 	}
 	// A task's old-style network block names ports, not sizes, so the file's applies.
 	adds = adds || live.NUMA == nil && file.NUMA != nil || len(file.Networks)+len(live.Networks) > 0
 	return merged, kept, adds
-}
-
-func sameValue[T any](a, b T) bool {
-	return difference(reflect.ValueOf(a), reflect.ValueOf(b), "") == ""
 }
 
 func valueOf[T any](p *T) (value T) {

@@ -1,13 +1,47 @@
 package deploy
 
 import (
+	"context"
 	"fmt"
 	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-const remindAfter = 30 * time.Second
+const (
+	remindAfter = 30 * time.Second
+	minPace     = 200 * time.Millisecond
+)
+
+// pending is what a look at the cluster still waits for. The zero pending ends the wait.
+type pending struct {
+	state string
+	// await, if set, blocks until something changes, or for at most wait.
+	await func(wait time.Duration) error
+	// pace is the least time from this look to the next.
+	pace time.Duration
+}
+
+// poll is the loop behind every wait. It tells of progress under subject's name.
+func (d *Deployer) poll(ctx context.Context, subject string, look func() (pending, error)) error {
+	progress := newProgress(d.Observer, subject)
+	for {
+		began := time.Now()
+		p, err := look()
+		if err != nil || p.state == "" {
+			return err
+		}
+		if wait := progress.update(p.state); p.await != nil {
+			if err := p.await(wait); err != nil {
+				return err
+			}
+		}
+		if err := cluster.Pause(ctx, max(p.pace, minPace)-time.Since(began)); err != nil {
+			return err
+		}
+	}
+}
 
 // progress tells of a state when it changes, and again after a quiet spell.
 type progress struct {

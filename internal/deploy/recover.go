@@ -3,13 +3,11 @@ package deploy
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
@@ -92,64 +90,22 @@ func (d *Deployer) rollBack(ctx context.Context, u *Unit, job *result.Job) {
 	bounded, cancel := d.bounded(ctx)
 	defer cancel()
 	back := d.newWatch(u)
-	to, err := back.revert(bounded, job.Version, nil)
+	var old *api.Job
+	versions, err := d.Cluster.Versions(bounded, u.Ref)
+	if err == nil && (len(versions) == 0 || *versions[0].Version != *job.Version) {
+		err = errors.New("someone else has changed the job since.")
+	}
+	if err == nil {
+		old, err = pickVersion(versions[0], versions, nil)
+	}
+	if err == nil {
+		err = back.revert(bounded, versions[0], old)
+	}
 	if err != nil {
 		job.Notes = append(job.Notes, "It was not rolled back: "+err.Error())
 		return
 	}
-	back.followRevert(ctx, job, to, "rollback")
-}
-
-// revert aims w at a new version that copies an older one, whose number it
-// returns. from and to may be nil, for the live and the last stable version.
-func (w *watch) revert(ctx context.Context, from, to *uint64) (uint64, error) {
-	versions, err := w.Cluster.Versions(ctx, w.unit.Ref)
-	if err != nil {
-		return 0, err
-	}
-	if len(versions) == 0 || from != nil && *versions[0].Version != *from {
-		return 0, refusef(result.CodeSuperseded, "someone else has changed the job since.")
-	}
-	live := versions[0]
-	old, err := pickVersion(versions, to)
-	if err != nil {
-		return 0, err
-	}
-	w.say(w.unit, "rolling back to version %d", *old.Version)
-	err = w.newVersion(ctx, live, old, func() (*api.JobRegisterResponse, error) {
-		return w.Cluster.Revert(ctx, w.unit.Ref, *old.Version, *live.Version)
-	})
-	if err == nil && !w.job.Changed {
-		w.aim(live, true, verdict.Memory{})
-	}
-	return *old.Version, err
-}
-
-// pickVersion takes versions newest first.
-func pickVersion(versions []*api.Job, wanted *uint64) (*api.Job, error) {
-	live := versions[0]
-	for _, old := range versions[1:] {
-		if wanted != nil && *old.Version == *wanted || wanted == nil && *old.Stable && !*old.Stop && !sameDefinition(old, live) {
-			return old, nil
-		}
-	}
-	switch {
-	case wanted != nil:
-		return nil, refusef(result.CodeInput, "job %q is at version %d, and Nomad retains no older version %d.", *live.ID, *live.Version, *wanted)
-	case len(versions) == 1:
-		return nil, refusef(result.CodeInput, "job %q is new, so there is no version to go back to.", *live.ID)
-	}
-	return nil, refusef(result.CodeInput, "no older version of job %q is both stable and different.", *live.ID)
-}
-
-// sameDefinition compares two stored versions, apart from the rollout marker.
-func sameDefinition(a, b *api.Job) bool {
-	a, b = jobspec.Canonical(a), jobspec.Canonical(b)
-	for _, job := range []*api.Job{a, b} {
-		stripBookkeeping(job)
-		delete(job.Meta, rolloutMarker)
-	}
-	return difference(reflect.ValueOf(a), reflect.ValueOf(b), "") == ""
+	back.followRevert(ctx, job, *old.Version, "rollback")
 }
 
 // followRevert waits for the way back, and notes in job how that went.

@@ -67,41 +67,37 @@ func (w *watch) look(ctx context.Context) error {
 
 // follow returns once there is a verdict.
 func (w *watch) follow(ctx context.Context) error {
-	progress := newProgress(w.Observer, w.unit.Ref.ID)
-	for promoted := false; w.verdict.Status == "" || w.verdict.Status == result.AwaitingPromotion && w.promote; {
-		if w.verdict.Status == result.AwaitingPromotion && !promoted {
-			w.say(w.unit, "the canaries are healthy; promoting them")
-			// If Nomad refuses, the deployment has moved on, and the next look shows where.
-			err := w.Cluster.Promote(ctx, w.unit.Ref, w.verdict.Deployment.ID)
-			if promoted = err == nil; !promoted && !cluster.Is(err, cluster.Refused) {
-				return err
-			}
-			w.job.Changed = true
-		}
-		began := time.Now()
+	promotes := func() bool { return w.verdict.Status == result.AwaitingPromotion && w.promote }
+	if w.verdict.Status != "" && !promotes() {
+		return nil
+	}
+	promoted := ""
+	return w.poll(ctx, w.unit.Ref.ID, func() (pending, error) {
 		if err := w.look(ctx); err != nil {
-			return err
+			return pending{}, err
 		}
 		w.recordIDs()
 		w.reportProblems(ctx)
-		if w.verdict.Status != "" {
-			if w.verdict.Status == result.AwaitingPromotion && w.promote && promoted {
-				promoted = cluster.Pause(ctx, time.Second) != nil
+		v := w.verdict
+		if promotes() {
+			if promoted != v.Deployment.ID {
+				w.say(w.unit, "the canaries are healthy; promoting them")
 			}
-			continue
+			// If Nomad refuses, the deployment has moved on, and the next look shows where.
+			err := w.Cluster.Promote(ctx, w.unit.Ref, v.Deployment.ID)
+			if err != nil && !cluster.Is(err, cluster.Refused) {
+				return pending{}, err
+			}
+			promoted, w.job.Changed = v.Deployment.ID, true
+			return pending{state: "promoting", pace: time.Second}, nil
 		}
-		wait := progress.update(w.verdict.Message)
-		if w.verdict.Recheck > 0 {
-			wait = min(wait, w.verdict.Recheck)
+		if v.Status != "" {
+			return pending{}, nil
 		}
-		if err := w.Cluster.Await(ctx, w.unit.Ref, w.verdict.Watch, w.indexes[w.verdict.Watch], wait); err != nil {
-			return err
-		}
-		if err := cluster.Pause(ctx, w.pace()-time.Since(began)); err != nil {
-			return err
-		}
-	}
-	return nil
+		return pending{state: cmp.Or(v.Message, "waiting"), pace: w.pace(), await: func(wait time.Duration) error {
+			return w.Cluster.Await(ctx, w.unit.Ref, v.Watch, w.indexes[v.Watch], min(wait, cmp.Or(v.Recheck, wait)))
+		}}, nil
+	})
 }
 
 // pace is the least time between looks. Each is five requests, and a large job
@@ -116,7 +112,7 @@ func (w *watch) pace() time.Duration {
 	if total > 20 {
 		return 1500 * time.Millisecond
 	}
-	return 200 * time.Millisecond
+	return minPace
 }
 
 func (w *watch) recordIDs() {
@@ -127,7 +123,7 @@ func (w *watch) recordIDs() {
 		}
 	}
 	for _, eval := range w.snapshot.Evals {
-		if eval.JobModifyIndex == *w.job.ModifyIndex && w.job.Changed && eval.TriggeredBy == "job-register" {
+		if eval.JobModifyIndex == *w.job.ModifyIndex && w.job.Changed && (eval.TriggeredBy == "job-register" || eval.TriggeredBy == "periodic-job") {
 			w.job.EvalID = cmp.Or(w.job.EvalID, eval.ID)
 		}
 	}

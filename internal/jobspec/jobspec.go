@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -104,4 +105,19 @@ func Canonical(job *api.Job) *api.Job {
 	clone := Clone(job)
 	clone.Canonicalize()
 	return clone
+}
+
+// Task returns a group's task of that name, or nil.
+func Task(group *api.TaskGroup, name string) *api.Task {
+	if i := slices.IndexFunc(group.Tasks, func(t *api.Task) bool { return t.Name == name }); i >= 0 {
+		return group.Tasks[i]
+	}
+	return nil
+}
+
+// Stored returns a Spec for a job that Nomad holds, ready to be submitted again.
+func Stored(live *api.Job) *Spec {
+	job := Clone(live)
+	job.Stop, job.Stable, job.VersionTag = nil, nil, nil
+	return &Spec{Job: job}
 }

@@ -27,7 +27,7 @@ func TestFindings(t *testing.T) {
 		"empty":            {"", result.Error, 1, "holds no job"},
 		"variable file":    {"tag = 1\n", result.Error, 1, "holds no job"},
 		"two jobs":         {"job \"a\" {}\njob \"b\" {}", result.Error, 2, "only one job"},
-		"misspelt block":   {task("resoruces {}"), result.Error, 4, `Did you mean "resources"?`},
+		"misspelt block":   {task("resourcs {}"), result.Error, 4, `Did you mean "resources"?`},
 		"block twice":      {task("env {}\nenv {}"), result.Error, 5, "on line 4"},
 		"block and map":    {task("env = {}\nenv {}"), result.Error, 5, "also set on line 4"},
 		"HCL1 quoted name": {task("env {\n\"a.b\" = 1\n}"), result.Error, 5, "HCL1"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -46,6 +47,9 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 	for i := range res.Jobs {
 		job := &res.Jobs[i]
 		job.Message = message(job.Message)
+		if plan := job.Plan; plan != nil {
+			job.Plan = &result.Plan{Groups: first(plan.Groups, items, &res.Truncated), Preemptions: first(plan.Preemptions, items, &res.Truncated)}
+		}
 		job.AllocationIDs, job.Endpoints = first(job.AllocationIDs, items, &res.Truncated), first(job.Endpoints, items, &res.Truncated)
 	}
 	return res
@@ -94,11 +98,12 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 	return []Output{
 		{"status", "How the run ended, such as `healthy`, `failed` or `rejected`.", string(res.Status)},
 		{"reason", "A stable word for why it did not pass, such as `task-failed`. Empty on success.", string(res.Reason)},
-		{"changed", "`true` if the run changed something.", strconv.FormatBool(res.Changed)},
+		{"changed", "`true` if the run changed something; after `plan`, if a deploy would.", strconv.FormatBool(res.Changed)},
 		{"job-id", "The job's ID.", job.ID},
 		{"namespace", "The job's namespace.", job.Namespace},
 		{"version", "The job version that was judged.", number(job.Version)},
-		{"modify-index", "That version's modify index.", number(job.ModifyIndex)},
+		{"modify-index", "That version's modify index; after `plan`, the live job's, or `0`.", number(job.ModifyIndex)},
+		{"check-index", "The modify index of every job, ready for the `check-index` input of a later step.", checkIndexes(res.Jobs)},
 		{"eval-id", "The evaluation that the run created.", job.EvalID},
 		{"deployment-id", "The deployment of that version, if it has one.", job.DeploymentID},
 		{"allocation-ids", "That version's allocations, as a JSON array.", fitted(job.AllocationIDs)},
@@ -108,4 +113,18 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 		{"rolled-back", "`true` if an older version was brought back and is healthy.", strconv.FormatBool(rolledBack)},
 		{"result", "The whole result as JSON, under 100 KiB.", r.JSON(res)},
 	}
+}
+
+func checkIndexes(jobs []result.Job) string {
+	var lines []string
+	for _, job := range jobs {
+		switch {
+		case job.ModifyIndex == nil:
+		case len(jobs) == 1:
+			return fmt.Sprint(*job.ModifyIndex)
+		default:
+			lines = append(lines, fmt.Sprintf("%s=%d", job.ID, *job.ModifyIndex))
+		}
+	}
+	return strings.Join(lines, "\n")
 }

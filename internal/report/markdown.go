@@ -10,6 +10,8 @@ import (
 type page struct {
 	strings.Builder
 	redactor *Redactor
+	// public is true for a comment.
+	public bool
 	// room bounds each list, table and block of lines.
 	room int
 	// shortened is true once anything has been left out.
@@ -77,8 +79,8 @@ func fenceFor(s string, least int) string {
 }
 
 // link takes a URL of our own making, and Markdown for its label.
-func link(label, url string) string {
-	if url == "" {
+func (p *page) link(label, url string) string {
+	if url == "" || p.public {
 		return label
 	}
 	return fmt.Sprintf("[%s](<%s>)", label, strings.NewReplacer("<", "%3C", ">", "%3E", "|", "%7C", "\n", "", `\`, "%5C").Replace(url))

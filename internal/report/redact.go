@@ -50,6 +50,12 @@ func (r *Redactor) Add(secret string) (lines []string) {
 	return lines
 }
 
+func (r *Redactor) clone() *Redactor {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &Redactor{forms: slices.Clone(r.forms)}
+}
+
 // Redact hides the registered secrets, and the credentials of every URL.
 func (r *Redactor) Redact(text string) string {
 	r.mu.Lock()

@@ -18,8 +18,23 @@ func (l *Log) Markdown(r result.Result, limit int) string {
 	l.writing.Lock()
 	timeline := slices.Clone(l.timeline)
 	l.writing.Unlock()
+	return fit(&l.Redactor, false, r, timeline, limit)
+}
+
+// Comment is Markdown for a pull request. GitHub masks no secrets there, so it
+// leaves out what may hold one that we do not know: the tasks' own words, and
+// the texts in withhold, such as Nomad's address.
+func (l *Log) Comment(r result.Result, limit int, withhold ...string) string {
+	redactor := l.clone()
+	for _, text := range withhold {
+		redactor.Add(text)
+	}
+	return fit(redactor, true, r, nil, limit)
+}
+
+func fit(redactor *Redactor, public bool, r result.Result, timeline []moment, limit int) string {
 	for room := 2000; ; room /= 2 {
-		p := &page{redactor: &l.Redactor, room: room}
+		p := &page{redactor: redactor, public: public, room: room}
 		p.run(r, timeline)
 		if p.shortened {
 			p.raw("_Shortened to fit. The log has more._")
@@ -104,7 +119,7 @@ func (p *page) overview(jobs []result.Job) {
 		if job.Version != nil {
 			version = fmt.Sprint(*job.Version)
 		}
-		return []string{link(p.text(job.ID), job.URL), icon(job.Status) + " " + outcome(job), version, p.text(job.Message)}
+		return []string{p.link(p.text(job.ID), job.URL), icon(job.Status) + " " + outcome(job), version, p.text(job.Message)}
 	})
 }
 
@@ -118,7 +133,14 @@ func (p *page) job(job result.Job) {
 	for _, note := range job.Notes {
 		p.advice(note)
 	}
+	p.evidence(job.Output)
+	if job.Plan != nil && job.Status == result.Planned {
+		p.plan(job.Plan)
+	}
 	p.facts(job)
+	if job.Plan != nil && job.Status != result.Planned {
+		p.folded("What changed", func() { p.plan(job.Plan) })
+	}
 	if len(job.Launches) > 0 {
 		p.table([]string{"Next launches"}, len(job.Launches), func(i int) []string { return []string{p.text(tz.Format(job.Launches[i]))} })
 	}
@@ -149,6 +171,9 @@ func (p *page) cause(cause result.Cause, headline string) {
 }
 
 func (p *page) evidence(evidence []result.Evidence) {
+	if p.public {
+		return
+	}
 	for _, e := range evidence {
 		if len(e.Lines) == 0 {
 			p.raw("(%s)", p.text(e.Title))
@@ -179,8 +204,8 @@ func (p *page) facts(job result.Job) {
 	if job.DeploymentID != "" {
 		facts = append(facts, "deployment "+p.code(result.ShortID(job.DeploymentID)))
 	}
-	if job.URL != "" && job.Version != nil {
-		facts = append(facts, link("open in Nomad", job.URL))
+	if job.URL != "" && job.Version != nil && !p.public {
+		facts = append(facts, p.link("open in Nomad", job.URL))
 	}
 	if len(facts) > 0 {
 		p.raw("%s", strings.Join(facts, " · "))
@@ -198,6 +223,6 @@ func (p *page) allocations(job result.Job) {
 	}
 	p.table(header, len(job.Allocations), func(i int) []string {
 		a := job.Allocations[i]
-		return []string{link(p.code(result.ShortID(a.ID)), a.URL), p.text(a.Group), p.text(a.Node), p.text(a.Status), cut(strings.Join(ports[a.ID], ", "), maxLineBytes)}[:len(header)]
+		return []string{p.link(p.code(result.ShortID(a.ID)), a.URL), p.text(a.Group), p.text(a.Node), p.text(a.Status), cut(strings.Join(ports[a.ID], ", "), maxLineBytes)}[:len(header)]
 	})
 }

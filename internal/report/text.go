@@ -41,6 +41,10 @@ func jobText(job result.Job) string {
 			line("%s", next)
 		}
 	}
+	if job.Status == result.Planned && job.Plan != nil {
+		b.WriteString(planText(job.Plan))
+	}
+	b.WriteString(evidenceText(job.Output, "  "))
 	for _, note := range job.Notes {
 		line("%s", note)
 	}

@@ -28,6 +28,7 @@ const (
 	CodeNomadWarning       Code = "nomad-warning"
 	CodeConnection         Code = "connection"
 	CodeAccessDenied       Code = "access-denied"
+	CodeNotFound           Code = "not-found"
 	CodeCheckIndex         Code = "check-index"
 )
 

@@ -35,10 +35,13 @@ type Job struct {
 	NextLaunch    *time.Time `json:"next_launch"`
 	RolledBack    bool       `json:"rolled_back"`
 	URL           string     `json:"url,omitempty"`
+	// Plan is nil if nothing changes.
+	Plan *Plan `json:"plan,omitempty"`
 
 	Place       Place         `json:"-"`
 	Elapsed     time.Duration `json:"-"`
 	Causes      []Cause       `json:"-"`
+	Output      []Evidence    `json:"-"`
 	Notes       []string      `json:"-"`
 	Allocations []Allocation  `json:"-"`
 	Artifacts   []Artifact    `json:"-"`

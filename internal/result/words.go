@@ -1,6 +1,9 @@
 package result
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Count writes "1 node" or "2 nodes".
 func Count(n int, noun string) string {
@@ -20,4 +23,13 @@ func Size(bytes int64) string {
 		size, units = size/1000, units[1:]
 	}
 	return fmt.Sprintf("%.3g %s", size, units[0])
+}
+
+// Some lists the first few of names, and counts the rest.
+func Some(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
 }

@@ -119,9 +119,9 @@ func (j *judge) failedTooOften() bool {
 		hopeless[f.group] = hopeless[f.group] || counts[key] > j.MaxFailures
 	}
 	return slices.ContainsFunc(j.groups, func(g *group) bool {
-		return hopeless[g.name] && 0 == g.count(func(a *alloc) bool {
+		return hopeless[g.name] && g.count(func(a *alloc) bool {
 			return a.stable || !troubled[a.slot] && !a.isOver() && !Marked(a.AllocationListStub, false)
-		})
+		}) == 0
 	})
 }
 

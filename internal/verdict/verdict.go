@@ -144,15 +144,22 @@ func (j *judge) isLive() bool {
 
 var rollingBack = regexp.MustCompile(`rolling back to job version (\d+)`)
 
+// RevertedTo returns the version that a failed deployment's auto_revert brought back, or nil.
+func RevertedTo(d *api.Deployment) *uint64 {
+	match := rollingBack.FindStringSubmatch(d.StatusDescription)
+	if match == nil {
+		return nil
+	}
+	version, _ := strconv.ParseUint(match[1], 10, 64)
+	return &version
+}
+
 func (j *judge) decide() {
 	d := j.v.Deployment
 	switch {
 	case d != nil && d.Status == api.DeploymentStatusFailed:
 		j.end(result.Failed, "", "Nomad failed the deployment: %s.", d.StatusDescription)
-		if match := rollingBack.FindStringSubmatch(d.StatusDescription); match != nil {
-			version, _ := strconv.ParseUint(match[1], 10, 64)
-			j.v.RevertedTo = &version
-		}
+		j.v.RevertedTo = RevertedTo(d)
 	case j.Job == nil || *j.Job.CreateIndex != j.CreateIndex:
 		j.end(result.Superseded, result.CodeStopped, "Someone else purged the job.")
 	case j.Job.Stop != nil && *j.Job.Stop:

@@ -12,14 +12,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
 )
 
 func (b *bench) check() {
-	address, file := b.agent(nomadtest.Options{}).Address, b.mockJob("web", 1, "")
+	address, file := b.agent().Address, b.mockJob("web", 1, "")
 	ours, theirs := b.race(21,
 		func(int) run { return run{args: []string{b.program, "check", file}} },
 		func(int) run { return run{address: address, args: []string{b.nomad, "job", "validate", file}} })
@@ -62,4 +61,23 @@ func (b *bench) archive(name string, size int64) string {
 	}
 	must(0, errors.Join(archive.Close(), compressed.Close(), file.Close()))
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+}
+
+// image needs the image that scripts/bench.sh has built.
+func (b *bench) image() {
+	const name = "nomad-deploy:test"
+	gzipped := func(source string) (size int64) {
+		must(fmt.Sscan(string(b.measure(run{args: []string{"bash", "-o", "pipefail", "-c", source + " | gzip | wc -c"}}).output), &size))
+		return size
+	}
+	size := gzipped("docker save " + name)
+	row("The image, gzipped", megabytes(size), "`nomad` alone: "+megabytes(gzipped("cat "+b.nomad)), "45 MB", size <= 45e6)
+	ours, empty := b.race(11,
+		func(int) run {
+			return run{args: []string{"docker", "run", "--rm", "--network=none", name, "--version"}}
+		},
+		func(int) run {
+			return run{args: []string{"docker", "run", "--rm", "--network=none", "--entrypoint=/bin/busybox", name, "true"}}
+		})
+	row("`docker run … --version`, median of 11", seconds(ours), "`docker run … true`: "+seconds(empty), "1 s", ours < time.Second)
 }

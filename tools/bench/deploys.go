@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -11,7 +12,7 @@ import (
 
 // crash takes ten minutes, because that is how long the peer takes.
 func (b *bench) crash() {
-	address := b.agent(nomadtest.Options{}).Address
+	address := b.agent().Address
 	const cause = "DATABASE_URL is not set"
 	file := func(id string) string {
 		return b.write(id+".hcl", fmt.Sprintf(`job %q {
@@ -40,7 +41,7 @@ func (b *bench) crash() {
 }
 
 func (b *bench) healthy() {
-	address := b.agent(nomadtest.Options{}).Address
+	address := b.agent().Address
 	ours, theirs := b.race(5,
 		func(i int) run {
 			return run{address: address, args: []string{b.program, "deploy", b.mockJob(fmt.Sprint("ours", i), 1, "")}}
@@ -54,7 +55,7 @@ func (b *bench) healthy() {
 const healthyInTwoSeconds = `update { min_healthy_time = "2s" }`
 
 func (b *bench) many() {
-	address := b.agent(nomadtest.Options{}).Address
+	address := b.agent().Address
 	args := []string{b.program, "deploy"}
 	var theirs time.Duration
 	for i := range 20 {
@@ -87,7 +88,7 @@ func (b *bench) large() {
 // busiestSecond leaves out the requests up to the register, and the one that finds its version.
 func busiestSecond(requests []nomadtest.Request) (most int) {
 	for i, r := range requests {
-		if r.Method == "PUT" && r.Path == "/v1/jobs" || strings.HasSuffix(r.Path, "/versions") {
+		if r.Method == http.MethodPut && r.Path == "/v1/jobs" || strings.HasSuffix(r.Path, "/versions") {
 			most = 0
 			continue
 		}

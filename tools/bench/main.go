@@ -34,7 +34,7 @@ func main() {
 		run  func(*bench)
 	}{
 		{"check", (*bench).check}, {"artifact", (*bench).artifact}, {"healthy", (*bench).healthy}, {"many", (*bench).many},
-		{"large", (*bench).large}, {"crash", (*bench).crash},
+		{"large", (*bench).large}, {"image", (*bench).image}, {"crash", (*bench).crash},
 	} {
 		if only := os.Args[2:]; len(only) == 0 || slices.Contains(only, benchmark.name) {
 			(&bench{ctx: ctx, program: program, nomad: nomad}).with(benchmark.run)
@@ -53,8 +53,8 @@ func (b *bench) with(run func(*bench)) {
 	run(b)
 }
 
-func (b *bench) agent(opts nomadtest.Options) *nomadtest.Agent {
-	agent := must(nomadtest.Start(b.ctx, opts))
+func (b *bench) agent() *nomadtest.Agent {
+	agent := must(nomadtest.Start(b.ctx, nomadtest.Options{}))
 	b.cleanups = append(b.cleanups, agent.Stop)
 	return agent
 }

@@ -1,4 +1,5 @@
-package deploy
+// Package diff compares jobs, and writes their differences for people. It is pure.
+package diff
 
 import (
 	"cmp"
@@ -18,10 +19,31 @@ import (
 // this comparison agrees. It may therefore set aside what the diff is known to
 // cover, and any other doubt counts as a change.
 
-// differs returns the path of the first difference between a job that we would
+// First returns the path of the first difference between a job that we would
 // submit and a stored one, or "".
-func differs(ours, stored *api.Job) string {
-	a, b := jobspec.Canonical(ours), jobspec.Canonical(stored)
+func First(ours, stored *api.Job) string {
+	a, b := aligned(ours, stored)
+	return difference(reflect.ValueOf(a), reflect.ValueOf(b), "")
+}
+
+// SameVersions compares two stored versions, apart from one key of their meta.
+func SameVersions(a, b *api.Job, apartFrom string) bool {
+	a, b = jobspec.Canonical(a), jobspec.Canonical(b)
+	for _, job := range []*api.Job{a, b} {
+		stripBookkeeping(job)
+		delete(job.Meta, apartFrom)
+	}
+	return Same(a, b)
+}
+
+// Same compares two parts of jobs. Unset equals zero and empty.
+func Same[T any](a, b T) bool {
+	return difference(reflect.ValueOf(a), reflect.ValueOf(b), "") == ""
+}
+
+// aligned returns copies that differ only where the jobs' definitions do.
+func aligned(ours, stored *api.Job) (a, b *api.Job) {
+	a, b = jobspec.Canonical(ours), jobspec.Canonical(stored)
 	for _, group := range a.TaskGroups {
 		if storedGroup := b.LookupTaskGroup(*group.Name); storedGroup != nil {
 			adoptAdditions(group, storedGroup)
@@ -39,12 +61,12 @@ func differs(ours, stored *api.Job) string {
 	if len(a.Datacenters) == 0 {
 		a.Datacenters = []string{"*"}
 	}
-	return difference(reflect.ValueOf(a), reflect.ValueOf(b), "")
+	return a, b
 }
 
-// isEmpty reports whether a plan's diff shows no change. A scaling block counts
-// as edited when only its stored indexes differ, and differs covers it whole.
-func isEmpty(diff *api.JobDiff) bool {
+// IsEmpty reports whether a plan's diff shows no change. A scaling block counts
+// as edited when only its stored indexes differ, and First covers it whole.
+func IsEmpty(diff *api.JobDiff) bool {
 	if diff == nil {
 		return false
 	}
@@ -66,7 +88,7 @@ func stripBookkeeping(job *api.Job) {
 	job.CreateIndex, job.ModifyIndex, job.JobModifyIndex = nil, nil, nil
 	// These have been merged into the groups, and the server keeps only this much.
 	job.Reschedule, job.Migrate = nil, nil
-	if u := job.Update; u != nil && valueOf(u.MaxParallel) > 0 {
+	if u := job.Update; u != nil && u.MaxParallel != nil && *u.MaxParallel > 0 {
 		job.Update = &api.UpdateStrategy{Stagger: u.Stagger, MaxParallel: u.MaxParallel}
 	} else {
 		job.Update = nil
@@ -100,14 +122,14 @@ func adoptAdditions(group, stored *api.TaskGroup) {
 	if slices.ContainsFunc(group.Services, func(s *api.Service) bool { return s.Connect != nil }) {
 		group.Networks = stored.Networks
 		for _, task := range stored.Tasks {
-			if strings.HasPrefix(task.Kind, "connect-") && findTask(group, task.Name) == nil {
+			if strings.HasPrefix(task.Kind, "connect-") && jobspec.Task(group, task.Name) == nil {
 				group.Tasks = append(group.Tasks, task)
 			}
 		}
 	}
 	adoptServices(group.Services, stored.Services)
 	for _, task := range group.Tasks {
-		if storedTask := findTask(stored, task.Name); storedTask != nil && storedTask != task {
+		if storedTask := jobspec.Task(stored, task.Name); storedTask != nil && storedTask != task {
 			task.Constraints = adoptExtra(task.Constraints, storedTask.Constraints)
 			task.Identity, task.Identities = storedTask.Identity, storedTask.Identities
 			task.Kind = cmp.Or(task.Kind, storedTask.Kind)
@@ -118,7 +140,7 @@ func adoptAdditions(group, stored *api.TaskGroup) {
 
 // adoptExtra returns stored if that is ours with more at the end.
 func adoptExtra[T any](ours, stored []T) []T {
-	if len(stored) > len(ours) && sameValue(ours, stored[:len(ours)]) {
+	if len(stored) > len(ours) && Same(ours, stored[:len(ours)]) {
 		return stored
 	}
 	return ours

@@ -1,0 +1,30 @@
+name: reusable
+on: workflow_dispatch
+jobs:
+  plan:
+    uses: ./.github/workflows/plan.yml
+    with:
+      address: ${{ vars.NOMAD_ADDR }}
+      job: e2e/testdata/canary.nomad.hcl
+      var: tag=${{ vars.TAG }}
+    secrets:
+      token: ${{ secrets.NOMAD_TOKEN }}
+  deploy:
+    needs: plan
+    uses: ./.github/workflows/deploy.yml
+    with:
+      address: ${{ vars.NOMAD_ADDR }}
+      job: e2e/testdata/canary.nomad.hcl
+      var: tag=${{ vars.TAG }}
+      check-index: ${{ needs.plan.outputs.check-index }}
+      preserve-resources: false
+    secrets:
+      token: ${{ secrets.NOMAD_TOKEN }}
+  report:
+    needs: [plan, deploy]
+    runs-on: ubuntu-latest
+    steps:
+      - env:
+          PLAN: ${{ needs.plan.outputs.status }} ${{ needs.plan.outputs.changed }}
+          DEPLOY: ${{ needs.deploy.outputs.status }} ${{ needs.deploy.outputs.version }}
+        run: echo "the caller saw [$PLAN] [$DEPLOY]"

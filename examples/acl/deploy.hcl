@@ -1,0 +1,5 @@
+# The least policy for plan, deploy, promote, rollback and stop.
+# Add "dispatch-job" to dispatch parameterized jobs.
+namespace "default" {
+  capabilities = ["submit-job", "read-job", "read-logs"]
+}

@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Identity returns a new OIDC token of the workflow.
+type Identity func(ctx context.Context, audience string) (string, error)
+
+// login holds the token that an auth method gave.
+type login struct {
+	identity Identity
+
+	mu            sync.Mutex
+	token         string
+	got, renewsAt time.Time
+}
+
+// token returns what the next request carries, and logs in if that is due.
+func (c *Client) token(ctx context.Context, op call) (string, error) {
+	l := c.login
+	switch {
+	case op.anonymous:
+		return "", nil
+	case l == nil:
+		return c.conn.Token, nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.token != "" && (l.renewsAt.IsZero() || time.Now().Before(l.renewsAt)) {
+		return l.token, nil
+	}
+	began := time.Now()
+	token, err := c.logIn(ctx, op.ref.Region)
+	if err != nil {
+		return "", err
+	}
+	c.observer.Secret(token.SecretID)
+	again := ""
+	if !l.got.IsZero() {
+		again = " again"
+	}
+	c.observer.Event(result.Event{Text: fmt.Sprintf("logged in%s with the auth method %q", again, c.conn.AuthMethod), Transient: again != ""})
+	l.token, l.got, l.renewsAt = token.SecretID, time.Now(), time.Time{}
+	if token.ExpirationTime != nil {
+		// The lifetime is taken from the server's clock alone.
+		l.renewsAt = began.Add(token.ExpirationTime.Sub(token.CreateTime) * 4 / 5)
+	}
+	return l.token, nil
+}
+
+// discard forgets a token that Nomad has denied, and reports whether a new one
+// may fare better. Nomad does not tell an expired token from a weak one.
+func (c *Client) discard(token string) bool {
+	l := c.login
+	if l == nil || token == "" {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.token == token {
+		l.token = ""
+	}
+	return true
+}
+
+func (c *Client) logIn(ctx context.Context, region string) (*api.ACLToken, error) {
+	jwt, err := c.login.identity(ctx, c.conn.Audience)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, &Error{Kind: Denied, message: fmt.Sprintf("Cannot log in with auth-method: %v.", err)}
+	}
+	c.observer.Secret(jwt)
+	op := call{ref: Ref{Region: region}, what: fmt.Sprintf("log in with the auth method %q", c.conn.AuthMethod), anonymous: true, limit: attemptLimit}
+	return send(ctx, c, op, (*Error).passes, func(q *api.WriteOptions) (*api.ACLToken, *api.WriteMeta, error) {
+		token, meta, err := c.api.ACLAuth().Login(&api.ACLLoginRequest{AuthMethodName: c.conn.AuthMethod, LoginToken: jwt}, q)
+		if reply, ok := errors.AsType[api.UnexpectedResponseError](err); ok && (reply.StatusCode() == http.StatusBadRequest || reply.StatusCode() == http.StatusUnauthorized) {
+			if advice := loginAdvice(reply.Body(), jwt); advice != "" {
+				err = &Error{Kind: Denied, message: fmt.Sprintf("Nomad refused to %s: %s. %s", op.what, tidy(reply.Body()), advice)}
+			}
+		}
+		return token, meta, err
+	})
+}
+
+// loginAdvice returns "" for an answer that is not Nomad's. It quotes the claims
+// that the cluster's settings must match, which are no secret.
+func loginAdvice(body, jwt string) string {
+	var claims struct {
+		Sub, Iss string
+		Aud      json.RawMessage
+	}
+	if parts := strings.Split(jwt, "."); len(parts) == 3 {
+		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
+		_ = json.Unmarshal(payload, &claims) // without them the advice is only less exact
+	}
+	switch {
+	case strings.Contains(body, "ACL support disabled"):
+		return "Remove auth-method."
+	case strings.Contains(body, "not found"):
+		return "Compare the name with `nomad acl auth-method list`."
+	case strings.Contains(body, "bindings matched"):
+		return fmt.Sprintf("Add a binding rule that selects this workflow, whose subject is %q.", claims.Sub)
+	case strings.Contains(body, "audience"):
+		return fmt.Sprintf("The workflow's token is for %s. Set oidc-audience to one of the method's BoundAudiences.", claims.Aud)
+	case containsAny(body, "token", "JWT", "claim", "auth-method"):
+		return fmt.Sprintf("Check that the method is of type JWT, and trusts the keys of the issuer %q.", claims.Iss)
+	}
+	return ""
+}

@@ -1,0 +1,60 @@
+package diff
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/credential"
+)
+
+// hider decides which values stay out of a diff. The old ones come from Nomad,
+// so nobody can have masked them.
+type hider struct {
+	// secrets are hidden wherever they stand.
+	secrets []string
+	// edited has the environment's values that change. They are hidden elsewhere
+	// too, except in images and sources, which often share a version with them.
+	edited []string
+}
+
+var (
+	privateField  = regexp.MustCompile(`(?i)(^|\.)(env|environment|EmbeddedTmpl|GetterHeaders|GetterOptions|Header|MountFlags|auth)(\.|$)`)
+	harmlessField = regexp.MustCompile(`GetterOptions\.(archive|checksum|depth|filename|ref|region|version)$`)
+	brackets      = strings.NewReplacer("[", ".", "]", "")
+)
+
+func newHider(known []string, before, after map[scope][]leaf) hider {
+	h := hider{secrets: slices.Clone(known)}
+	for _, side := range [][2]map[scope][]leaf{{before, after}, {after, before}} {
+		for at, leaves := range side[0] {
+			for i, l := range leaves {
+				if len(l.value) >= 6 && (credential.IsName(l.name()) || i > 0 && credential.IsFlag(leaves[i-1].value)) {
+					h.secrets = append(h.secrets, l.value)
+				}
+			}
+			for _, l := range without(leaves, side[1][at]) {
+				if l.path[0] == "Env" && len(l.value) >= 8 {
+					h.edited = append(h.edited, l.value)
+				}
+			}
+		}
+	}
+	return h
+}
+
+// hides takes a field's names as Nomad or Go has them, and its old and new
+// value. If one is a secret, so is the other.
+func (h hider) hides(path []string, values ...string) bool {
+	name := brackets.Replace(strings.Join(path, "."))
+	if privateField.MatchString(name) && !harmlessField.MatchString(name) || credential.IsName(name) {
+		return true
+	}
+	secrets := h.secrets
+	if name != "Config.image" && !strings.Contains(name, "Getter") {
+		secrets = slices.Concat(secrets, h.edited)
+	}
+	return slices.ContainsFunc(values, func(value string) bool {
+		return credential.In(value) || slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) })
+	})
+}

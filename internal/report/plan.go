@@ -1,0 +1,48 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+const maxDiffLines = 2000
+
+// planText writes a plan for the log.
+func planText(plan *result.Plan) string {
+	lines := slices.Clone(plan.Diff[:min(len(plan.Diff), maxDiffLines)])
+	if more := len(plan.Diff) - maxDiffLines; more > 0 {
+		lines = append(lines, fmt.Sprintf("… %d more lines", more))
+	}
+	for _, group := range plan.Groups {
+		lines = append(lines, group.String())
+	}
+	for _, preempted := range plan.Preemptions {
+		lines = append(lines, "preempts "+preempted)
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return indent(strings.Join(lines, "\n"), "  ")
+}
+
+func (p *page) plan(plan *result.Plan) {
+	if len(plan.Groups) > 0 {
+		p.table([]string{"Group", "Create", "Canary", "Replace", "In place", "Stop", "Keep", "No node"}, len(plan.Groups), func(i int) []string {
+			g := plan.Groups[i]
+			row := []string{p.text(g.Name)}
+			for _, n := range []uint64{g.Create, g.Canary, g.Replace, g.InPlace, g.Stop, g.Keep, g.Unplaceable} {
+				row = append(row, strings.TrimPrefix(fmt.Sprint(n), "0"))
+			}
+			return row
+		})
+	}
+	if len(plan.Preemptions) > 0 {
+		p.table([]string{"Preempts"}, len(plan.Preemptions), func(i int) []string { return []string{p.text(plan.Preemptions[i])} })
+	}
+	if len(plan.Diff) > 0 {
+		p.block("diff", plan.Diff, false)
+	}
+}
