@@ -96,5 +96,5 @@ func (d *Deployer) describe(p *plan) *result.Plan {
 
 func (p *plan) replaces(group string) bool {
 	u := p.response.Annotations.DesiredTGUpdates[group]
-	return u.DestructiveUpdate+u.Canary > 0 && verdict.RunsForever(p.job)
+	return verdict.RunsForever(p.job) && (u.DestructiveUpdate+u.Canary > 0 || !verdict.RunsEverywhere(p.job))
 }

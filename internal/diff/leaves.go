@@ -28,7 +28,11 @@ func leavesOf(job *api.Job) map[scope][]leaf {
 	for _, group := range job.TaskGroups {
 		leaves[scope{group: *group.Name}] = flatten(reflect.ValueOf(group), nil)
 		for _, task := range group.Tasks {
-			leaves[scope{*group.Name, task.Name}] = flatten(reflect.ValueOf(task), nil)
+			own := *task
+			if Same(own.RestartPolicy, group.RestartPolicy) {
+				own.RestartPolicy = nil
+			}
+			leaves[scope{*group.Name, task.Name}] = flatten(reflect.ValueOf(own), nil)
 		}
 	}
 	return leaves

@@ -40,7 +40,7 @@ func Lines(ours, stored *api.Job, planned *api.JobDiff, opts Options) []string {
 				task = jobspec.Task(group, t.Name)
 			}
 			title := fmt.Sprintf("task %q", t.Name)
-			if slices.Contains(t.Annotations, "forces create/destroy update") {
+			if t.Type == "Edited" && slices.Contains(t.Annotations, "forces create/destroy update") {
 				title += " (restarts)"
 			}
 			body = append(body, block(t.Type, title, w.section(scope{g.Name, t.Name}, part{t.Type, t.Fields, t.Objects}, reflect.ValueOf(task)))...)
@@ -129,7 +129,12 @@ func (w *writer) body(t term, path []string, p part) (lines []string) {
 		inner := t.child(o.Name)
 		if inner.of != nil && inner.of.Kind() == reflect.String {
 			// A list of words, whose items Nomad names after the list.
-			lines = append(lines, w.body(t, path, part{"Edited", o.Fields, nil})...)
+			for _, f := range o.Fields {
+				if f.Type != "None" {
+					w.told = append(w.told, f)
+					lines = append(lines, w.field(term{inner.name + "[]", inner.of}, append(slices.Clip(path), o.Name), f)...)
+				}
+			}
 			continue
 		}
 		body := w.body(inner, append(slices.Clip(path), o.Name), part{o.Type, withoutBookkeeping(o), o.Objects})

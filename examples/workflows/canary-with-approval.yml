@@ -1,0 +1,21 @@
+# The job has `update { canary = 1 }`. The canaries start at once. They are
+# promoted when a required reviewer of the environment "production" approves,
+# unless someone has changed the job in the meantime.
+name: Deploy
+on:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+jobs:
+  deploy:
+    uses: nomaddeploy/nomad-deploy/.github/workflows/deploy.yml@v1
+    with:
+      address: ${{ vars.NOMAD_ADDR }}
+      job: web.nomad.hcl
+      image: ghcr.io/acme/web:${{ github.sha }}
+      rollback: true
+      github-environment: canary
+      promotion-environment: production
+    secrets:
+      token: ${{ secrets.NOMAD_TOKEN }}

@@ -1,0 +1,22 @@
+# Deploys with no stored Nomad token. docs/access.md has the cluster's side.
+name: Deploy
+on:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+  id-token: write
+concurrency: deploy
+jobs:
+  deploy:
+    runs-on: ubuntu-latest
+    environment: production
+    steps:
+      - uses: actions/checkout@v4
+      - uses: nomaddeploy/nomad-deploy@v1
+        with:
+          address: https://nomad.example.com:4646
+          auth-method: github
+          oidc-audience: nomad
+          job: web.nomad.hcl
+          image: ghcr.io/acme/web:${{ github.sha }}
