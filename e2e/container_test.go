@@ -45,7 +45,9 @@ func TestContainerActionUnderAct(t *testing.T) {
 		return &outcome{w: w, log: log}, passed
 	}
 	o, passed := run("good.tar.gz", sleep)
-	equal(t, "the workflow passed", passed, true)
+	if !passed {
+		t.Fatal("the workflow failed")
+	}
 	o.says("later step saw [healthy] [0] [] [" + w.deployment().ID + "]").hides(w.agent.Token)
 
 	o, passed = run("bad.tar.gz", crash)

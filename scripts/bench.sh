@@ -6,6 +6,6 @@ if [ $# = 0 ] || [[ " $* " = *" image "* ]]; then
   # shellcheck source=scripts/engine.sh
   . scripts/engine.sh
   start_engine
-  docker build -q --network host -t nomad-deploy:test . >/dev/null
+  build_image >/dev/null
 fi
 go run ./tools/bench bin/nomad-deploy "$@"

@@ -58,3 +58,15 @@ make_base_images() {
   tar -C "$root" -c . | docker import -c 'ENV PATH=/usr/local/go/bin:/usr/local/bin:/usr/bin:/bin GOPATH=/go' - "$go_image"
   rm -rf --one-file-system "$root"
 }
+
+# build_image builds nomad-deploy:test. act builds the Dockerfile again, perhaps
+# with no network, so it must find these layers cached. It takes its context out
+# of a container, which changes the files' headers and so the cache keys.
+build_image() {
+  local holder status=0
+  holder=$(docker create --network none "$runner_image" true)
+  tar -c --owner=0 --group=0 --transform 's,^,src/,' Dockerfile go.mod go.sum scripts entrypoint internal | docker cp - "$holder:/"
+  docker cp "$holder:/src/." - | docker build --network host -t nomad-deploy:test - || status=$?
+  docker rm "$holder" >/dev/null
+  return $status
+}

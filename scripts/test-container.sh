@@ -6,6 +6,5 @@ cd "$(dirname "$0")/.."
 . scripts/engine.sh
 
 start_engine
-# act builds the Dockerfile again, from these cached layers.
-docker build --network host -t nomad-deploy:test .
+build_image
 RUNNER_IMAGE=$runner_image go test -count=1 -tags container -parallel 4 -timeout 20m -run Container "$@" ./e2e
