@@ -9,8 +9,16 @@ inputs:
     description: "One of deploy, check, plan, promote, rollback, stop, dispatch, render. Default: `deploy`."
   job:
     description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
+  manifest:
+    description: "A file that describes a release of several jobs, in place of `job`."
+  environment:
+    description: "One of the manifest's environments."
+  secret-values:
+    description: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow."
+  id-suffix:
+    description: "Appended to each job's ID and service names, for a pull request's own copy: `-pr-12`."
   job-id:
-    description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files, it picks one of their jobs."
+    description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs."
   image:
     description: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task. One a line."
   working-directory:
@@ -96,7 +104,7 @@ inputs:
   to-version:
     description: "The version to roll back to. Unset: the newest older one that is stable and differs."
   purge:
-    description: "Remove a stopped job, with its versions. Default: `false`."
+    description: "Remove a stopped job, with its versions and their config and secrets. A copy with an `id-suffix` is always removed. Default: `false`."
   meta:
     description: "Meta for a dispatch, as `key=value`. One a line."
   payload:

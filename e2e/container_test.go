@@ -146,3 +146,13 @@ func TestContainerReusableWorkflowsUnderAct(t *testing.T) {
 	(&outcome{w: w, log: log}).says("awaiting-promotion", "the caller saw [planned true] [healthy 1]").hides(w.agent.Token)
 	equal(t, "the live memory", *w.live().TaskGroups[0].Tasks[0].Resources.MemoryMB, 32)
 }
+
+func TestContainerTaskWritesToAVolumeThatItOwns(t *testing.T) {
+	w := withDocker(t)
+	release := func(name, keys string) string {
+		writer := dockerTask(os.Getenv("RUNNER_IMAGE"), "touch /data/file", "user = \"100:1000\"\nvolume_mount {\nvolume = \"data\"\ndestination = \"/data\"\n}")
+		return w.manifest(w.listed(name, job{Type: "batch", Group: claim("host", w.id+name, "") + writer}), fmt.Sprintf("volumes:\n  %s: {type: host, plugin: mkdir, %s}\n", w.id+name, keys))
+	}
+	w.run("deploy", release("without", "")).is("failed/task-failed").concludes("Permission denied")
+	w.run("deploy", release("with", `owner: "100:1000", owner-image: `+os.Getenv("RUNNER_IMAGE"))).is("completed")
+}

@@ -19,7 +19,12 @@ var suite struct { //nolint:gochecknoglobals // TestMain has no other way to rea
 	agents       sync.Map
 }
 
-func TestMain(m *testing.M) { os.Exit(runSuite(m)) }
+func TestMain(m *testing.M) {
+	if records := os.Getenv(csiRecords); records != "" {
+		panic(serveCSI(records))
+	}
+	os.Exit(runSuite(m))
+}
 
 func runSuite(m *testing.M) int {
 	var err error

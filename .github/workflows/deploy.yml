@@ -9,17 +9,25 @@ on:
         type: string
         default: ubuntu-latest
       github-environment:
-        description: "The GitHub environment of the deploy."
+        description: "The GitHub environment of the deploy. Unset: environment, else production."
         type: string
-        default: production
       promotion-environment:
         description: "The GitHub environment whose approval promotes canaries. Unset: the same."
         type: string
       job:
         description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
         type: string
+      manifest:
+        description: "A file that describes a release of several jobs, in place of `job`."
+        type: string
+      environment:
+        description: "One of the manifest's environments."
+        type: string
+      id-suffix:
+        description: "Appended to each job's ID and service names, for a pull request's own copy: `-pr-12`."
+        type: string
       job-id:
-        description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files, it picks one of their jobs."
+        description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs."
         type: string
       image:
         description: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task. One a line."
@@ -149,6 +157,8 @@ on:
         type: boolean
         default: false
     secrets:
+      secret-values:
+        description: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow."
       address:
         description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
       token:
@@ -215,12 +225,12 @@ on:
         description: "The whole result as JSON, under 100 KiB."
         value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.result || !jobs.promote.outputs.status && jobs.deploy.outputs.result || '' }}
 concurrency:
-  group: nomad-deploy-${{ inputs.github-environment }}-${{ inputs.namespace }}-${{ inputs.job }}${{ inputs.job-id }}
+  group: nomad-deploy-${{ inputs.github-environment }}-${{ inputs.environment }}-${{ inputs.namespace }}-${{ inputs.manifest }}${{ inputs.job }}${{ inputs.job-id }}${{ inputs.id-suffix }}
   cancel-in-progress: false
 jobs:
   deploy:
     runs-on: ${{ inputs.runs-on }}
-    environment: ${{ inputs.github-environment }}
+    environment: ${{ inputs.github-environment || inputs.environment || 'production' }}
     outputs:
       status: ${{ steps.nomad.outputs.status }}
       reason: ${{ steps.nomad.outputs.reason }}
@@ -247,6 +257,10 @@ jobs:
         with:
           command: deploy
           job: ${{ inputs.job }}
+          manifest: ${{ inputs.manifest }}
+          environment: ${{ inputs.manifest && inputs.environment || '' }}
+          secret-values: ${{ secrets.secret-values }}
+          id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
           image: ${{ inputs.image }}
           working-directory: ${{ inputs.working-directory }}
@@ -296,7 +310,7 @@ jobs:
     needs: deploy
     if: needs.deploy.outputs.status == 'awaiting-promotion'
     runs-on: ${{ inputs.runs-on }}
-    environment: ${{ inputs.promotion-environment || inputs.github-environment }}
+    environment: ${{ inputs.promotion-environment || inputs.github-environment || inputs.environment || 'production' }}
     outputs:
       status: ${{ steps.nomad.outputs.status }}
       reason: ${{ steps.nomad.outputs.reason }}
@@ -323,6 +337,10 @@ jobs:
         with:
           command: promote
           job: ${{ inputs.job }}
+          manifest: ${{ inputs.manifest }}
+          environment: ${{ inputs.manifest && inputs.environment || '' }}
+          secret-values: ${{ secrets.secret-values }}
+          id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
           working-directory: ${{ inputs.working-directory }}
           var: ${{ inputs.var }}

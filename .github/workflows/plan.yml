@@ -11,8 +11,17 @@ on:
       job:
         description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
         type: string
+      manifest:
+        description: "A file that describes a release of several jobs, in place of `job`."
+        type: string
+      environment:
+        description: "One of the manifest's environments."
+        type: string
+      id-suffix:
+        description: "Appended to each job's ID and service names, for a pull request's own copy: `-pr-12`."
+        type: string
       job-id:
-        description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files, it picks one of their jobs."
+        description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs."
         type: string
       image:
         description: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task. One a line."
@@ -142,6 +151,8 @@ on:
         type: boolean
         default: true
     secrets:
+      secret-values:
+        description: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow."
       address:
         description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
       token:
@@ -211,7 +222,7 @@ jobs:
   plan:
     runs-on: ${{ inputs.runs-on }}
     concurrency:
-      group: nomad-deploy-plan-${{ github.ref }}-${{ inputs.address }}-${{ inputs.namespace }}-${{ inputs.job }}${{ inputs.job-id }}
+      group: nomad-deploy-plan-${{ github.ref }}-${{ inputs.address }}-${{ inputs.environment }}-${{ inputs.namespace }}-${{ inputs.manifest }}${{ inputs.job }}${{ inputs.job-id }}${{ inputs.id-suffix }}
       cancel-in-progress: false
     outputs:
       status: ${{ steps.nomad.outputs.status }}
@@ -239,6 +250,10 @@ jobs:
         with:
           command: ${{ github.event.pull_request.head.repo.fork && 'check' || 'plan' }}
           job: ${{ inputs.job }}
+          manifest: ${{ inputs.manifest }}
+          environment: ${{ inputs.manifest && inputs.environment || '' }}
+          secret-values: ${{ secrets.secret-values }}
+          id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
           image: ${{ inputs.image }}
           working-directory: ${{ inputs.working-directory }}

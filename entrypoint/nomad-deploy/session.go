@@ -108,8 +108,8 @@ func (s *session) comment(ctx context.Context, res result.Result, cfg *config.Co
 		host = address.Host
 	}
 	target := github.Target{
-		Cluster: fmt.Sprintf("%q", []string{host, cmp.Or(conn.Namespace, conn.DefaultNamespace), cmp.Or(conn.Region, conn.DefaultRegion)}),
-		Inputs:  fmt.Sprintf("%q %q %q %q", cfg.Dir, cfg.Jobs, cfg.JobID, cfg.VarFiles),
+		Cluster: fmt.Sprintf("%q", []string{host, cmp.Or(conn.Namespace, conn.DefaultNamespace), cmp.Or(conn.Region, conn.DefaultRegion), cfg.Environment}),
+		Inputs:  fmt.Sprintf("%q %q %q", []string{cfg.Dir, cfg.JobID, cfg.Manifest, cfg.IDSuffix}, cfg.Jobs, cfg.VarFiles),
 	}
 	for _, job := range res.Jobs {
 		// Each dispatch has a child of its own.

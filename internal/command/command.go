@@ -45,9 +45,16 @@ type run struct {
 	deployer *deploy.Deployer
 }
 
-// Run does what cfg asks. ctx ends on a signal.
+// Run does what cfg asks, and completes cfg from a manifest. ctx ends on a signal.
 func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
-	r := &run{Host: host, cfg: cfg, deadline: time.Now().Add(cfg.Timeout)}
+	r := &run{Host: host, cfg: cfg}
+	l := &loader{run: r}
+	if cfg.Manifest != "" {
+		if l.readManifest(); l.findings.Refused() {
+			return result.Refusal(l.findings)
+		}
+	}
+	r.deadline = time.Now().Add(cfg.Timeout)
 	r.fetcher = artifact.NewFetcher(artifact.Settings{
 		Executable: host.Executable, Environ: host.Environ, Credentials: cfg.Fetch.Credentials, Timeout: cfg.Fetch.Timeout,
 		Limits: artifact.Limits{Entries: cfg.Fetch.MaxEntries, Unpacked: cfg.Fetch.MaxUnpacked, Download: cfg.Fetch.MaxDownload},
@@ -55,9 +62,8 @@ func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
 	bounded, cancel := context.WithDeadlineCause(ctx, r.deadline, deploy.ErrTimeout)
 	defer cancel()
 
-	l := &loader{run: r}
 	if cfg.Command.NeedsCluster() {
-		l.findings = r.connect()
+		l.findings = append(l.findings, r.connect()...)
 	}
 	l.load(bounded)
 	params := l.parameters(bounded)
@@ -76,9 +82,10 @@ func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
 		return ended(units, result.Checked, "")
 	}
 	r.Observer.Event(result.Event{Text: r.deployer.Cluster.Describe()})
+	release := deploy.Release{Units: units, Volumes: l.volumes}
 	switch d := r.deployer; cfg.Command {
 	case config.Plan:
-		return d.Plan(ctx, units)
+		return d.Plan(ctx, release)
 	case config.Promote:
 		return d.Promote(ctx, units)
 	case config.Rollback:
@@ -88,7 +95,7 @@ func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
 	case config.Dispatch:
 		return d.Dispatch(ctx, units[0], params)
 	default:
-		return d.Deploy(ctx, units)
+		return d.Deploy(ctx, release)
 	}
 }
 

@@ -20,7 +20,6 @@ func (l *loader) setImages(images []config.Image, units []*deploy.Unit, at resul
 		matched := false
 		for _, u := range units {
 			if override.Image(u.Spec.Job, image) {
-				// Nomad's UI would show the file, and an edit there would undo the change.
 				matched, u.Spec.Submission = true, nil
 			}
 		}

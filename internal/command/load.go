@@ -3,8 +3,6 @@ package command
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -12,35 +10,52 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/override"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 )
 
 // loader turns inputs into units, and collects what is wrong on the way.
 type loader struct {
 	*run
 	units    []*deploy.Unit
+	volumes  []*deploy.Volume
 	findings result.Findings
+	// release is nil without a manifest.
+	release *release
 }
 
 func (l *loader) refuse(code result.Code, at result.Place, format string, args ...any) {
 	l.findings = append(l.findings, result.Errorf(code, format, args...).At(at))
 }
 
+// load runs each step only if those before it refused nothing, since what
+// follows an error is mostly its echo.
 func (l *loader) load(ctx context.Context) {
-	if len(l.cfg.Jobs) == 0 {
-		l.addByID(ctx)
-	} else {
+	switch {
+	case l.release != nil:
+		l.addManifest(ctx)
+	case len(l.cfg.Jobs) > 0:
 		l.addFiles(ctx)
+	default:
+		l.addByID(ctx)
 	}
-	if !l.findings.Refused() && l.cfg.JobID != "" {
-		l.narrow()
+	steps := []func(){l.narrow, l.checkTargets}
+	if l.cfg.Command.NeedsDefinition() {
+		steps = append(steps, func() { l.setImages(l.cfg.Images, l.units, result.Place{}) })
+		if l.release != nil {
+			// The task that sets a volume's owner gets no secrets.
+			steps = append(steps, l.attachValues, l.addVolumes, l.checkNeeds)
+		}
 	}
-	if !l.findings.Refused() {
-		l.checkTargets()
+	for _, step := range steps {
+		if !l.findings.Refused() {
+			step()
+		}
 	}
-	if !l.findings.Refused() && len(l.cfg.Images) > 0 {
-		l.setImages(l.cfg.Images, l.units, result.Place{})
+	for _, u := range l.units {
+		for _, need := range u.Needs {
+			u.Known.Needs = append(u.Known.Needs, need.Ref.ID)
+		}
 	}
 }
 
@@ -51,7 +66,7 @@ func (l *loader) addFiles(ctx context.Context) {
 		return
 	}
 	for _, job := range l.cfg.Jobs {
-		for _, spec := range l.parse(ctx, l.cfg.Dir, job, vars, l.cfg.Options) {
+		for _, spec := range l.parse(ctx, l.cfg.Dir, job, vars.Options, l.cfg.Options) {
 			l.add(spec, l.cfg.Options)
 		}
 	}
@@ -60,45 +75,14 @@ func (l *loader) addFiles(ctx context.Context) {
 	}
 }
 
-func (l *loader) variables(dir string, files []string, vars []config.Pair) jobspec.Options {
-	opts := jobspec.Options{Dir: dir, Root: l.Workspace, Env: l.cfg.EnvVars, Vars: map[string]string{}}
-	for _, pair := range vars {
-		opts.Vars[pair.Name] = pair.Value
-	}
-	for _, name := range files {
-		if path, data, ok := l.readFile("variable file", dir, name); ok {
-			file, findings := jobspec.ParseVarFile(path, data)
-			opts.VarFiles, l.findings = append(opts.VarFiles, file), append(l.findings, findings...)
-		}
-	}
-	return opts
-}
-
-// checkDeclared refuses a value that no job takes: it is a misspelt name, and
-// the job would be deployed with its default.
-func (l *loader) checkDeclared(vars jobspec.Options, units []*deploy.Unit) {
-	var declared []string
-	for _, u := range units {
-		declared = append(declared, u.Spec.Declared...)
-	}
-	given := map[string]result.Place{}
-	for _, file := range vars.VarFiles {
-		maps.Copy(given, file.Names())
-	}
-	for name := range vars.Vars {
-		given[name] = result.Place{}
-	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(declared, name) {
-			l.refuse(result.CodeInput, given[name], "no job declares the variable %q.%s", name, cmp.Or(suggest.Hint(name, declared), " Remove it, or add a variable block."))
-		}
-	}
-}
-
 // add settles where a job goes. Left alone, a request's namespace would
 // override the file's without a word.
 func (l *loader) add(spec *jobspec.Spec, opts config.Options) *deploy.Unit {
 	conn, job := l.cfg.Connection, spec.Job
+	if l.cfg.IDSuffix != "" {
+		override.Suffix(job, l.cfg.IDSuffix)
+		spec.Submission = nil
+	}
 	settle := func(what string, field **string, at jobspec.Path, demanded, fallback string) string {
 		inFile := ""
 		if *field != nil {
@@ -124,7 +108,7 @@ func (l *loader) add(spec *jobspec.Spec, opts config.Options) *deploy.Unit {
 			l.refuse(result.CodeJobFile, spec.Place(""), "job %q is also defined in %s. Rename one, or deploy only one.", ref.ID, other.Known.Place)
 		}
 	}
-	u := &deploy.Unit{Ref: ref, Spec: spec, Options: opts, Known: result.Job{
+	u := &deploy.Unit{Ref: ref, Spec: spec, Options: opts, Suffix: l.cfg.IDSuffix, Known: result.Job{
 		ID: ref.ID, Namespace: ref.Namespace, Type: *cmp.Or(job.Type, new(api.JobTypeService)), Place: spec.Place(""),
 	}}
 	l.units = append(l.units, u)

@@ -18,9 +18,8 @@ import (
 
 // addByID adds a job that has no file. To deploy it is to change the live job.
 func (l *loader) addByID(ctx context.Context) {
-	conn := l.cfg.Connection
-	ref := cluster.Ref{ID: l.cfg.JobID, Namespace: cmp.Or(conn.Namespace, conn.DefaultNamespace, api.DefaultNamespace), Region: cmp.Or(conn.Region, conn.DefaultRegion)}
-	u := &deploy.Unit{Ref: ref, Options: l.cfg.Options, Known: result.Job{ID: ref.ID, Namespace: ref.Namespace}}
+	ref := l.defaultRef(l.cfg.JobID + l.cfg.IDSuffix)
+	u := &deploy.Unit{Ref: ref, Options: l.cfg.Options, Suffix: l.cfg.IDSuffix, Known: result.Job{ID: ref.ID, Namespace: ref.Namespace}}
 	if l.cfg.Command.NeedsDefinition() {
 		if l.deployer == nil {
 			return
@@ -35,6 +34,12 @@ func (l *loader) addByID(ctx context.Context) {
 	l.units = append(l.units, u)
 }
 
+// defaultRef is for what names no namespace or region of its own.
+func (l *loader) defaultRef(id string) cluster.Ref {
+	conn := l.cfg.Connection
+	return cluster.Ref{ID: id, Namespace: cmp.Or(conn.Namespace, conn.DefaultNamespace, api.DefaultNamespace), Region: cmp.Or(conn.Region, conn.DefaultRegion)}
+}
+
 func (l *loader) ids() (ids []string) {
 	for _, u := range l.units {
 		ids = append(ids, u.Ref.ID)
@@ -44,8 +49,14 @@ func (l *loader) ids() (ids []string) {
 
 // narrow keeps only the job that job-id names.
 func (l *loader) narrow() {
+	if l.cfg.JobID == "" {
+		return
+	}
 	ids := l.ids()
-	l.units = slices.DeleteFunc(l.units, func(u *deploy.Unit) bool { return u.Ref.ID != l.cfg.JobID })
+	for _, u := range l.units {
+		u.Needs = nil
+	}
+	l.units = slices.DeleteFunc(l.units, func(u *deploy.Unit) bool { return u.Ref.ID != l.cfg.JobID+l.cfg.IDSuffix })
 	if len(l.units) == 0 {
 		l.refuse(result.CodeInput, result.Place{}, "job-id is %q, but the run has only %s.%s", l.cfg.JobID, result.Some(ids), suggest.Hint(l.cfg.JobID, ids))
 	}

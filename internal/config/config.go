@@ -23,11 +23,12 @@ type Config struct {
 	Action bool
 	Dir    string
 
-	Jobs     []string
-	JobID    string
-	Images   []Image
-	Vars     []Pair
-	VarFiles []string
+	Jobs                            []string
+	Manifest, Environment, IDSuffix string
+	JobID                           string
+	Images                          []Image
+	Vars                            []Pair
+	VarFiles                        []string
 	// EnvVars holds NOMAD_VAR_*, without the prefix.
 	EnvVars map[string]string
 
@@ -47,8 +48,9 @@ type Config struct {
 	ShowValues, Comment bool
 	GitHubToken         string
 
-	given Values
-	env   map[string]string
+	secretValues map[string]string
+	given        Values
+	env          map[string]string
 }
 
 // Pair is a name with a value, as in "name=value".
@@ -176,7 +178,14 @@ func (c *Config) validate() (findings result.Findings) {
 	if c.Action && c.Command == Render {
 		refuse("render prints to standard output, so only the CLI has it. Use check here.")
 	}
+	if c.Environment != "" && c.Manifest == "" {
+		refuse("environment picks one of a manifest's, and no manifest was given. Name one, or remove it.")
+	}
 	switch {
+	case c.Manifest != "":
+		if len(c.Jobs) > 0 {
+			refuse("manifest stands in place of job. Remove one; job-id picks a single job of a manifest.")
+		}
 	case len(c.Jobs) > 0:
 		if c.Payload == "-" && slices.Contains(c.Jobs, "-") {
 			refuse("job and payload cannot both be standard input. Put one in a file.")
@@ -224,6 +233,11 @@ func (c *Config) Secrets() []string {
 			for _, value := range append([]string{c.env[in.Env]}, c.given[in.Name]...) {
 				secrets = append(secrets, in.secret(value)...)
 			}
+		}
+	}
+	for name, value := range c.env {
+		if strings.HasPrefix(name, secretPrefix) {
+			secrets = append(secrets, value)
 		}
 	}
 	// A comment is not masked by GitHub, and a variable may hold a secret of its.

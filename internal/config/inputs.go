@@ -12,7 +12,8 @@ type Input struct {
 	Name, Section, Help string
 	Default             string
 	// Env is the variable that stands in when the input is not given.
-	Env string
+	Env   string
+	Scope Scope
 
 	value func(*Config) value
 	// only lists the commands that take it, where ignoring it would mislead.
@@ -42,7 +43,15 @@ func jobInputs() []Input {
 			value: func(c *Config) value { return choice(&c.Command, commandNames()...) }},
 		{Name: "job", Help: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input.",
 			value: func(c *Config) value { return list(&c.Jobs, parseText) }},
-		{Name: "job-id", Help: "A job by its ID, with no file; `deploy` then changes the live job. Beside files, it picks one of their jobs.",
+		{Name: "manifest", Help: "A file that describes a release of several jobs, in place of `job`.",
+			value: func(c *Config) value { return text(&c.Manifest) }},
+		{Name: "environment", Help: "One of the manifest's environments.",
+			value: func(c *Config) value { return text(&c.Environment) }},
+		{Name: "secret-values", Help: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow.",
+			value: func(c *Config) value { return scalar(&c.secretValues, parseSecretValues) }, secret: func(string) []string { return nil }},
+		{Name: "id-suffix", Help: "Appended to each job's ID and service names, for a pull request's own copy: `-pr-12`.",
+			value: func(c *Config) value { return scalar(&c.IDSuffix, parseSuffix) }},
+		{Name: "job-id", Help: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs.",
 			value: func(c *Config) value { return text(&c.JobID) }},
 		{Name: "image", Help: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task.",
 			value: func(c *Config) value { return list(&c.Images, ParseImage) }, only: defining()},
@@ -57,46 +66,46 @@ func jobInputs() []Input {
 
 func connectionInputs() []Input {
 	return []Input{
-		{Name: "address", Env: "NOMAD_ADDR", Help: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default.",
+		{Name: "address", Scope: PerEnvironment, Env: "NOMAD_ADDR", Help: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default.",
 			value: func(c *Config) value { return text(&c.Connection.Address) }, secret: urlPassword},
 		{Name: "token", Env: "NOMAD_TOKEN", Help: "An ACL token with `submit-job`, `read-job` and `read-logs`.",
 			value: func(c *Config) value { return scalar(&c.Connection.Token, parseToken) }, secret: whole},
-		{Name: "auth-method", Help: "A JWT auth method of Nomad's, to log in with the workflow's OIDC token. The `token` input wins over it.",
+		{Name: "auth-method", Scope: PerEnvironment, Help: "A JWT auth method of Nomad's, to log in with the workflow's OIDC token. The `token` input wins over it.",
 			value: func(c *Config) value { return text(&c.Connection.AuthMethod) }},
-		{Name: "oidc-audience", Help: "The audience of that OIDC token. Unset: GitHub's default, the URL of the repository's owner.",
+		{Name: "oidc-audience", Scope: PerEnvironment, Help: "The audience of that OIDC token. Unset: GitHub's default, the URL of the repository's owner.",
 			value: func(c *Config) value { return text(&c.Connection.Audience) }},
-		{Name: "namespace", Env: "NOMAD_NAMESPACE", envIsDefault: true, Help: "The namespace. A job file that names another is refused; it does win over the variable.",
+		{Name: "namespace", Scope: PerEnvironment, Env: "NOMAD_NAMESPACE", envIsDefault: true, Help: "The namespace. A job file that names another is refused; it does win over the variable.",
 			value: func(c *Config) value { return text(&c.Connection.Namespace) }},
-		{Name: "region", Env: "NOMAD_REGION", envIsDefault: true, Help: "The region, by the same rule as `namespace`.",
+		{Name: "region", Scope: PerEnvironment, Env: "NOMAD_REGION", envIsDefault: true, Help: "The region, by the same rule as `namespace`.",
 			value: func(c *Config) value { return text(&c.Connection.Region) }},
-		{Name: "ca-cert", Env: "NOMAD_CACERT", Help: "The authority of Nomad's certificate, as a path or PEM text.",
+		{Name: "ca-cert", Scope: PerEnvironment, Env: "NOMAD_CACERT", Help: "The authority of Nomad's certificate, as a path or PEM text.",
 			value: func(c *Config) value { return text(&c.Connection.CACert) }},
-		{Name: "client-cert", Env: "NOMAD_CLIENT_CERT", Help: "The client certificate for mTLS, as a path or PEM text.",
+		{Name: "client-cert", Scope: PerEnvironment, Env: "NOMAD_CLIENT_CERT", Help: "The client certificate for mTLS, as a path or PEM text.",
 			value: func(c *Config) value { return text(&c.Connection.ClientCert) }},
 		{Name: "client-key", Env: "NOMAD_CLIENT_KEY", Help: "Its key, as a path or PEM text.",
 			value: func(c *Config) value { return text(&c.Connection.ClientKey) }, secret: pemBody},
-		{Name: "tls-server-name", Env: "NOMAD_TLS_SERVER_NAME", Help: "The name to expect in Nomad's certificate, such as `server.global.nomad`.",
+		{Name: "tls-server-name", Scope: PerEnvironment, Env: "NOMAD_TLS_SERVER_NAME", Help: "The name to expect in Nomad's certificate, such as `server.global.nomad`.",
 			value: func(c *Config) value { return text(&c.Connection.ServerName) }},
-		{Name: "tls-skip-verify", Env: "NOMAD_SKIP_VERIFY", Default: "false", Help: "Accept any certificate.",
+		{Name: "tls-skip-verify", Scope: PerEnvironment, Env: "NOMAD_SKIP_VERIFY", Default: "false", Help: "Accept any certificate.",
 			value: func(c *Config) value { return boolean(&c.Connection.SkipVerify) }},
 		{Name: "http-auth", Env: "NOMAD_HTTP_AUTH", Help: "`user:password`, for a proxy in front of Nomad.",
 			value: func(c *Config) value { return text(&c.Connection.HTTPAuth) }, secret: basicAuth},
 		{Name: "header", Help: "Headers as `Name: value`, for a proxy in front of Nomad.",
 			value: func(c *Config) value { return list(&c.Connection.Headers, parseHeader) }, secret: headerValue},
-		{Name: "contact-timeout", Default: "2m", Help: "How long Nomad may stay out of reach, once it has answered, before the run ends `unknown`.",
+		{Name: "contact-timeout", Scope: PerEnvironment, Default: "2m", Help: "How long Nomad may stay out of reach, once it has answered, before the run ends `unknown`.",
 			value: func(c *Config) value { return scalar(&c.Connection.ContactTimeout, parsePositiveDuration) }},
 	}
 }
 
 func checkInputs() []Input {
 	return []Input{
-		{Name: "max-count", Default: "50000", Help: "The most allocations that one job may ask for. Checked before the job is sent anywhere.",
+		{Name: "max-count", Scope: PerJob, Default: "50000", Help: "The most allocations that one job may ask for. Checked before the job is sent anywhere.",
 			value: func(c *Config) value { return scalar(&c.Options.MaxCount, atLeast(1)) }},
-		{Name: "artifacts", Default: "check", Help: "`check` warns of an artifact that the runner cannot verify, `strict` refuses it, and `skip` fetches none.",
+		{Name: "artifacts", Scope: PerJob, Default: "check", Help: "`check` warns of an artifact that the runner cannot verify, `strict` refuses it, and `skip` fetches none.",
 			value: func(c *Config) value { return choice(&c.Options.Artifacts, "check", "strict", "skip") }},
-		{Name: "pin-artifacts", Default: "false", Help: "Register the checksum or commit that was inspected, so that clients get those bytes.",
+		{Name: "pin-artifacts", Scope: PerJob, Default: "false", Help: "Register the checksum or commit that was inspected, so that clients get those bytes.",
 			value: func(c *Config) value { return boolean(&c.Options.PinArtifacts) }},
-		{Name: "allow", Help: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only.",
+		{Name: "allow", Scope: PerJob, Help: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only.",
 			value: func(c *Config) value { return list(&c.Options.Allow, parseAllowance) }},
 		{Name: "artifact-credentials", Help: "Which of the runner's credentials downloads may use: `aws`, `gcs`, `netrc`, `ssh`.",
 			value: func(c *Config) value { return list(&c.Fetch.Credentials, oneOf[string]("aws", "gcs", "netrc", "ssh")) }},
@@ -113,38 +122,38 @@ func checkInputs() []Input {
 
 func registerInputs() []Input {
 	return []Input{
-		{Name: "preserve-resources", Default: "true", Help: "Existing tasks keep their live resource values, with a warning for each that differs from the file.",
+		{Name: "preserve-resources", Scope: PerJob, Default: "true", Help: "Existing tasks keep their live resource values, with a warning for each that differs from the file.",
 			value: func(c *Config) value { return boolean(&c.Options.PreserveResources) }},
-		{Name: "preserve-counts", Default: "auto", Help: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`.",
+		{Name: "preserve-counts", Scope: PerJob, Default: "auto", Help: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`.",
 			value: func(c *Config) value { return choice(&c.Options.PreserveCounts, "auto", "true", "false") }},
-		{Name: "force", Default: "false", Help: "Roll out, or run again, although nothing changed.",
+		{Name: "force", Scope: PerJob, Default: "false", Help: "Roll out, or run again, although nothing changed.",
 			value: func(c *Config) value { return boolean(&c.Options.Force) }},
 		{Name: "check-index", Help: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`.",
 			value: func(c *Config) value { return list(&c.CheckIndexes, parseCheckIndex) }, only: []Command{Deploy, Plan, Promote, Rollback, Stop, Dispatch}},
-		{Name: "policy-override", Default: "false", Help: "Override soft-mandatory Sentinel policies.",
+		{Name: "policy-override", Scope: PerJob, Default: "false", Help: "Override soft-mandatory Sentinel policies.",
 			value: func(c *Config) value { return boolean(&c.Options.PolicyOverride) }},
-		{Name: "parallel", Help: "How many jobs are deployed at a time. Unset: 16.",
+		{Name: "parallel", Scope: PerEnvironment, Help: "How many jobs are deployed at a time. Unset: 16.",
 			value: func(c *Config) value { return scalar(&c.Parallel, atLeast(1)) }},
 	}
 }
 
 func waitInputs() []Input {
 	return []Input{
-		{Name: "wait", Default: "true", Help: "Wait for the result. With `false` the run ends `registered`.",
+		{Name: "wait", Scope: PerJob, Default: "true", Help: "Wait for the result. With `false` the run ends `registered`.",
 			value: func(c *Config) value { return boolean(&c.Options.Wait) }},
-		{Name: "timeout", Default: "30m", Help: "For the whole run. A rollback gets the same again.",
+		{Name: "timeout", Scope: PerEnvironment, Default: "30m", Help: "For the whole run. A rollback gets the same again.",
 			value: func(c *Config) value { return scalar(&c.Timeout, parsePositiveDuration) }},
-		{Name: "max-failures", Default: "2", Help: "Give up on a service or system job when one allocation's task has failed more often than this, and none of its group is healthy. `never` waits for Nomad's verdict.",
+		{Name: "max-failures", Scope: PerJob, Default: "2", Help: "Give up on a service or system job when one allocation's task has failed more often than this, and none of its group is healthy. `never` waits for Nomad's verdict.",
 			value: func(c *Config) value { return scalar(&c.Options.MaxFailures, parseMaxFailures) }},
-		{Name: "placement-timeout", Default: "5m", Help: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit.",
-			value: func(c *Config) value { return scalar(&c.Options.PlacementTimeout, parseDuration) }},
-		{Name: "stable-for", Help: "How long allocations must run without a restart. Unset: trust the deployment, or `10s` if there is none.",
-			value: func(c *Config) value { return scalar(&c.Options.StableFor, optional(parseDuration)) }},
-		{Name: "promote", Default: "false", Help: "Promote canaries once they are healthy and stable.",
+		{Name: "placement-timeout", Scope: PerJob, Default: "5m", Help: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit.",
+			value: func(c *Config) value { return scalar(&c.Options.PlacementTimeout, ParseDuration) }},
+		{Name: "stable-for", Scope: PerJob, Help: "How long allocations must run without a restart. Unset: trust the deployment, or `10s` if there is none.",
+			value: func(c *Config) value { return scalar(&c.Options.StableFor, optional(ParseDuration)) }},
+		{Name: "promote", Scope: PerJob, Default: "false", Help: "Promote canaries once they are healthy and stable.",
 			value: func(c *Config) value { return boolean(&c.Options.Promote) }},
-		{Name: "rollback", Default: "false", Help: "On failure or timeout, revert a service or system job to its last stable version, and wait for that.",
+		{Name: "rollback", Scope: PerJob, Default: "false", Help: "On failure or timeout, revert a service or system job to its last stable version, and wait for that.",
 			value: func(c *Config) value { return boolean(&c.Options.Rollback) }},
-		{Name: "log-lines", Default: "25", Help: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
+		{Name: "log-lines", Scope: PerJob, Default: "25", Help: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
 			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }},
 	}
 }
@@ -153,7 +162,7 @@ func cycleInputs() []Input {
 	return []Input{
 		{Name: "to-version", Help: "The version to roll back to. Unset: the newest older one that is stable and differs.",
 			value: func(c *Config) value { return scalar(&c.ToVersion, optional(parseIndex)) }, only: []Command{Rollback}},
-		{Name: "purge", Default: "false", Help: "Remove a stopped job, with its versions.",
+		{Name: "purge", Default: "false", Help: "Remove a stopped job, with its versions and their config and secrets. A copy with an `id-suffix` is always removed.",
 			value: func(c *Config) value { return boolean(&c.Purge) }, only: []Command{Stop}},
 		{Name: "meta", Help: "Meta for a dispatch, as `key=value`.",
 			value: func(c *Config) value { return list(&c.Meta, parseAssignment) }, only: []Command{Dispatch}},

@@ -103,7 +103,8 @@ func parseMaxFailures(s string) (int, error) {
 	return n, nil
 }
 
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration reads 90s or 5m. A bare number is seconds.
+func ParseDuration(s string) (time.Duration, error) {
 	spelled := s
 	if _, err := strconv.ParseFloat(s, 64); err == nil {
 		spelled += "s"
@@ -116,7 +117,7 @@ func parseDuration(s string) (time.Duration, error) {
 }
 
 func parsePositiveDuration(s string) (time.Duration, error) {
-	d, err := parseDuration(s)
+	d, err := ParseDuration(s)
 	if err == nil && d == 0 {
 		return 0, errors.New("it must be more than zero, such as 5m.")
 	}

@@ -9,11 +9,14 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/override"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
 // action is a command on jobs that Nomad already has.
 type action struct {
+	// backwards acts on a job before those that it needs.
+	backwards bool
 	// prepare looks at one job, and writes nothing. live is nil if the job does
 	// not exist. It returns what is to be done, or why that is refused.
 	prepare func(ctx context.Context, w *watch, live *api.Job) (step, error)
@@ -33,12 +36,12 @@ func (n needless) Unwrap() error { return n.error }
 func (d *Deployer) act(ctx context.Context, units []*Unit, a action) result.Result {
 	bounded, cancel := d.bounded(ctx)
 	defer cancel()
-	watches, steps, errs := make([]*watch, len(units)), make([]step, len(units)), make([]error, len(units))
-	d.each(len(units), func(i int) {
-		var live *api.Job
+	n := len(units)
+	watches, live, steps, errs := make([]*watch, n), make([]*api.Job, n), make([]step, n), make([]error, n)
+	d.each(n, func(i int) {
 		watches[i] = d.newWatch(units[i])
-		if live, errs[i] = d.live(bounded, units[i]); errs[i] == nil {
-			steps[i], errs[i] = a.prepare(bounded, watches[i], live)
+		if live[i], errs[i] = d.live(bounded, units[i]); errs[i] == nil {
+			steps[i], errs[i] = a.prepare(bounded, watches[i], live[i])
 		}
 	})
 	hasWork := slices.Contains(errs, nil)
@@ -53,22 +56,35 @@ func (d *Deployer) act(ctx context.Context, units []*Unit, a action) result.Resu
 	if findings := findingsOf(units, errs); findings.Refused() {
 		return d.refuse(bounded, units, findings)
 	}
-	jobs := make([]result.Job, len(units))
-	d.each(len(units), func(i int) {
+	jobs, follows := make([]result.Job, n), forwards(units)
+	if a.backwards {
+		follows = backwards(units)
+	}
+	d.inOrder(n, follows, func(i int) {
+		for earlier := range n {
+			if follows(i, earlier) && !jobs[earlier].Status.OK() {
+				jobs[i] = d.skipped(units[i], "It comes after %s, which did not succeed.", units[earlier].Ref.ID)
+				return
+			}
+		}
 		w, start := watches[i], time.Now()
 		if err := steps[i](ctx); err != nil {
 			abort(&w.job, err, w.job.Changed)
 		}
 		w.job.Elapsed = time.Since(start)
-		jobs[i] = w.job
+		if jobs[i] = w.job; w.job.Status.OK() {
+			d.tidyValues(ctx, units[i], live[i])
+		}
 	})
 	return result.Of(jobs, d.Cluster.Wrote())
 }
 
-// live reads a job, and refuses one that has changed since the user looked.
+// live reads a job, and refuses one that is not the one that the user means.
 func (d *Deployer) live(ctx context.Context, u *Unit) (*api.Job, error) {
 	live, err := d.Cluster.Job(ctx, u.Ref)
 	switch {
+	case live != nil && u.Suffix != "" && live.Meta[override.SuffixKey] != u.Suffix:
+		return nil, refusef(result.CodeInput, "job %q exists, and is not a copy that was made with the id-suffix %q. Use another suffix.", u.Ref.ID, u.Suffix)
 	case err != nil || u.CheckIndex == nil || *u.CheckIndex == valueOf(valueOf(live).JobModifyIndex):
 		return live, err
 	case live == nil:

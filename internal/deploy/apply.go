@@ -17,17 +17,22 @@ import (
 // errStale means that the live job is no longer the one that was planned against.
 var errStale = errors.New("the job keeps being changed by someone else. Deploy again when that has stopped.")
 
-// apply takes a planned job to its result.
+// apply takes a planned job to its result, and keeps p up to date.
 func (d *Deployer) apply(ctx context.Context, p *plan) result.Job {
 	start := time.Now()
 	w := d.newWatch(p.Unit)
 	bounded, cancel := d.bounded(ctx)
 	defer cancel()
 
-	err := w.submit(bounded, p)
+	err := context.Cause(bounded)
+	if err == nil {
+		err = w.submit(bounded, p)
+	}
 	for attempt := 1; errors.Is(err, errStale) && attempt < 4; attempt++ {
 		d.say(p.Unit, "the live job has changed; planning again")
-		if p, err = d.replan(bounded, p.Unit); err == nil {
+		var fresh *plan
+		if fresh, err = d.replan(bounded, p.Unit); err == nil {
+			*p = *fresh
 			err = w.submit(bounded, p)
 		}
 	}
@@ -139,10 +144,17 @@ func (w *watch) register(ctx context.Context, p *plan, again bool) error {
 		EnforceIndex: true, ModifyIndex: p.liveIndex(), PolicyOverride: p.Options.PolicyOverride,
 		PreserveResources: p.Options.PreserveResources && !p.adds, Submission: p.Spec.Submission,
 	}
-	return w.newVersion(ctx, p.live, job, func() (*api.JobRegisterResponse, error) {
+	if err := w.storeValues(ctx, p.Ref, p.items); err != nil {
+		return err
+	}
+	if err := w.newVersion(ctx, p.live, job, func() (*api.JobRegisterResponse, error) {
 		resp, err := w.Cluster.Register(ctx, p.Ref, job, opts)
 		return resp, explainRefusal(err, p.Unit)
-	})
+	}); err != nil {
+		return err
+	}
+	// Until now no version used the values, so another run may have removed them.
+	return w.storeValues(ctx, p.Ref, p.items)
 }
 
 // newVersion calls write, which must turn the job from live into want only if

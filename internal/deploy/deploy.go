@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/values"
 )
 
 // ErrTimeout is the cause of a context that ended by the timeout input.
@@ -33,6 +33,9 @@ type Deployer struct {
 	Timeout  time.Duration
 	Parallel int
 	Diff     diff.Options
+
+	// planOnly is true for a run that will write nothing.
+	planOnly bool
 }
 
 // Unit is one job of a run, loaded and checked.
@@ -43,6 +46,14 @@ type Unit struct {
 	Options config.Options
 	// CheckIndex, if set, is the modify index that the live job must have.
 	CheckIndex *uint64
+	// Suffix is the run's id-suffix.
+	Suffix string
+
+	FromManifest bool
+	Needs        []*Unit
+	Volumes      []*Volume
+	Values       []values.Value
+
 	// Known is what the checks have filled in of the job's result.
 	Known result.Job
 }
@@ -122,14 +133,10 @@ func refusef(code result.Code, format string, args ...any) error {
 }
 
 // findingsOf explains each job's error, if any, from before the first write.
-// One wrong address is one finding, not one for each job.
 func findingsOf(units []*Unit, errs []error) (findings result.Findings) {
 	for i, err := range errs {
-		if err == nil {
-			continue
-		}
-		if f := findingOf(err, units[i]); !slices.Contains(findings, f) {
-			findings = append(findings, f)
+		if err != nil {
+			findings = append(findings, findingOf(err, units[i]))
 		}
 	}
 	return findings

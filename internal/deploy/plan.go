@@ -31,6 +31,9 @@ type plan struct {
 	response *api.JobPlanResponse
 	// difference is where the job differs from live, or "".
 	difference string
+	// items is what the job reads of its variable.
+	items       map[string]string
+	hasNewItems bool
 }
 
 func (p *plan) unchanged() bool {
@@ -53,6 +56,9 @@ func (d *Deployer) plan(ctx context.Context, u *Unit) (*plan, error) {
 	p := &plan{Unit: u, merge: preserve(u, live), live: live}
 	if live != nil && live.Meta[rolloutMarker] != "" {
 		p.job.SetMeta(rolloutMarker, live.Meta[rolloutMarker])
+	}
+	if err := d.planValues(ctx, p); err != nil {
+		return nil, err
 	}
 	if p.response, err = d.Cluster.Plan(ctx, u.Ref, p.job, u.Options.PolicyOverride); err != nil {
 		return nil, explainRefusal(err, u)
@@ -99,6 +105,9 @@ func (p *plan) checkResponse() {
 		p.findings = append(p.findings, result.Errorf(result.CodeSchedule, "Nomad finds no next launch for this schedule. Check its day, month and year.").At(p.Spec.Place("Periodic")))
 	}
 	for _, name := range p.unfit(job) {
+		if p.awaitsVolume(job.LookupTaskGroup(name)) {
+			continue
+		}
 		problem := verdict.Unplaceable(job, job.LookupTaskGroup(name), p.response.FailedTGAllocs[name])
 		f := result.Warnf(result.CodeUnplaceable, "%s %s", problem.Summary, problem.Advice)
 		if p.Options.PlacementTimeout == 0 {

@@ -1,10 +1,13 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -12,16 +15,20 @@ import (
 )
 
 // Plan shows what Deploy would change, and writes nothing.
-func (d *Deployer) Plan(ctx context.Context, units []*Unit) result.Result {
-	plans, refused := d.planAll(ctx, units)
+func (d *Deployer) Plan(ctx context.Context, r Release) result.Result {
+	d.planOnly = true
+	plans, refused := d.planAll(ctx, r)
 	if refused != nil {
 		return *refused
 	}
 	ctx, cancel := d.bounded(ctx)
 	defer cancel()
-	jobs := make([]result.Job, len(units))
-	d.each(len(units), func(i int) { jobs[i] = d.preview(ctx, plans[i]) })
-	return result.Of(jobs, false)
+	res := result.Result{Jobs: make([]result.Job, len(plans))}
+	d.each(len(plans), func(i int) { res.Jobs[i] = d.preview(ctx, plans[i]) })
+	for _, v := range r.Volumes {
+		res.Volumes = append(res.Volumes, v.preview())
+	}
+	return res.Settled(false)
 }
 
 func (d *Deployer) preview(ctx context.Context, p *plan) result.Job {
@@ -69,7 +76,7 @@ func (d *Deployer) preview(ctx context.Context, p *plan) result.Job {
 func (d *Deployer) describe(p *plan) *result.Plan {
 	described := &result.Plan{}
 	if p.response.Diff != nil {
-		described.Diff = diff.Lines(p.job, p.live, p.response.Diff, d.Diff)
+		described.Diff = append(p.valueLines(), diff.Lines(p.job, p.live, p.response.Diff, d.Diff)...)
 	}
 	// For a periodic or parameterized job, the counts are those of a child.
 	if p.response.Annotations == nil || isParent(p.job) {
@@ -85,6 +92,9 @@ func (d *Deployer) describe(p *plan) *result.Plan {
 		}
 		if failed := p.response.FailedTGAllocs[name]; failed != nil && !verdict.RunsEverywhere(p.job) {
 			group.Unplaceable = uint64(failed.CoalescedFailures + 1)
+		}
+		if p.awaitsVolume(cmp.Or(p.job.LookupTaskGroup(name), &api.TaskGroup{})) {
+			group.Unplaceable = 0
 		}
 		described.Groups = append(described.Groups, group)
 	}

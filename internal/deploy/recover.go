@@ -43,7 +43,7 @@ func (w *watch) recover(ctx context.Context) {
 	case to != nil:
 		w.followAutoRevert(ctx, fresh, *to)
 	case rollback:
-		fresh.rollBack(ctx, w.unit, &w.job)
+		fresh.rollBack(ctx, w.unit, &w.job, nil)
 	}
 }
 
@@ -85,8 +85,9 @@ func (w *watch) followAutoRevert(ctx context.Context, fresh *Deployer, to uint64
 	back.followRevert(ctx, &w.job, to, "auto_revert")
 }
 
-// rollBack reverts a job that is still at the version in its result.
-func (d *Deployer) rollBack(ctx context.Context, u *Unit, job *result.Job) {
+// rollBack reverts a job that is still at the version in its result, and
+// reports whether that has begun. to is nil for the last stable version.
+func (d *Deployer) rollBack(ctx context.Context, u *Unit, job *result.Job, to *uint64) bool {
 	bounded, cancel := d.bounded(ctx)
 	defer cancel()
 	back := d.newWatch(u)
@@ -96,16 +97,17 @@ func (d *Deployer) rollBack(ctx context.Context, u *Unit, job *result.Job) {
 		err = errors.New("someone else has changed the job since.")
 	}
 	if err == nil {
-		old, err = pickVersion(versions[0], versions, nil)
+		old, err = pickVersion(versions[0], versions, to)
 	}
 	if err == nil {
 		err = back.revert(bounded, versions[0], old)
 	}
 	if err != nil {
 		job.Notes = append(job.Notes, "It was not rolled back: "+err.Error())
-		return
+		return false
 	}
 	back.followRevert(ctx, job, *old.Version, "rollback")
+	return true
 }
 
 // followRevert waits for the way back, and notes in job how that went.

@@ -16,7 +16,7 @@ import (
 // Rollback reverts jobs, and ends as a deploy does. Without to, each goes to its
 // newest older version that is stable and differs.
 func (d *Deployer) Rollback(ctx context.Context, units []*Unit, to *uint64) result.Result {
-	return d.act(ctx, units, action{prepare: func(ctx context.Context, w *watch, live *api.Job) (step, error) {
+	return d.act(ctx, units, action{backwards: true, prepare: func(ctx context.Context, w *watch, live *api.Job) (step, error) {
 		if live == nil {
 			return nil, needless{missing(w.unit.Ref)}
 		}

@@ -13,7 +13,8 @@ import (
 
 // Stop stops jobs, and waits until their tasks have ended.
 func (d *Deployer) Stop(ctx context.Context, units []*Unit, purge bool) result.Result {
-	return d.act(ctx, units, action{prepare: func(_ context.Context, w *watch, live *api.Job) (step, error) {
+	return d.act(ctx, units, action{backwards: true, prepare: func(_ context.Context, w *watch, live *api.Job) (step, error) {
+		purge := purge || w.unit.Suffix != ""
 		// An ID that was typed may be a slip. But a purge must be safe to run again.
 		if live == nil && w.unit.Spec == nil && !purge {
 			return nil, missing(w.unit.Ref)

@@ -35,6 +35,10 @@ func parseHCL(spec *Spec, src []byte, opts Options) result.Findings {
 	}
 	spec.Job = &api.Job{}
 	spec.lines[""] = block.DefRange.Start.Line
+	if opts.NameOnly {
+		d.name(block, spec.Job)
+		return d.findings
+	}
 	d.job(block, spec.Job)
 
 	spec.Submission = &api.JobSubmission{Source: string(src), Format: "hcl2", VariableFlags: map[string]string{}}

@@ -25,13 +25,18 @@ type Options struct {
 	Env      map[string]string
 	VarFiles []*VarFile
 	Vars     map[string]string
+	// NameOnly asks for no more than the ID, type, namespace and region, so that
+	// a job can be found without the variables that it was deployed with.
+	NameOnly bool
 }
 
 // Spec is a parsed job file. Job is not canonicalized, so it still shows what
 // the file left unset.
 type Spec struct {
-	Job        *api.Job
-	File       string
+	Job  *api.Job
+	File string
+	// Submission is the source to store with the job. Whoever changes Job drops it:
+	// an edit of the source in Nomad's UI would undo the change.
 	Submission *api.JobSubmission
 	// Declared lists the file's variables.
 	Declared []string

@@ -129,7 +129,9 @@ func (d *decoder) assign(v *variable, opts Options) {
 	if text, ok := opts.Vars[v.name]; ok {
 		d.setFromText(v, text, "the value given in var")
 	}
-	if !v.set {
+	if !v.set && opts.NameOnly {
+		v.value, v.validations = cty.DynamicVal, nil
+	} else if !v.set {
 		d.errorf(v.at, "variable %q has no value. Set it with var (%[1]s=…), var-file or NOMAD_VAR_%[1]s, or give it a default.", v.name)
 	}
 }

@@ -39,9 +39,19 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 		f := &res.Findings[i]
 		f.Message, f.File = message(f.Message), message(f.File)
 	}
+	for _, list := range []*[]result.Item{&res.Volumes, &res.Nodes} {
+		if len(*list) > jobs {
+			*list = slices.Clone(*list)
+			slices.SortStableFunc(*list, func(a, b result.Item) int { return min(b.Status.ExitCode(), 1) - min(a.Status.ExitCode(), 1) })
+		}
+		*list = first(*list, jobs, &res.Truncated)
+		for i := range *list {
+			(*list)[i].Message = message((*list)[i].Message)
+		}
+	}
 	if len(res.Jobs) > jobs {
 		res.Jobs = slices.Clone(res.Jobs)
-		slices.SortStableFunc(res.Jobs, func(a, b result.Job) int { return min(b.Status.ExitCode(), 1) - min(a.Status.ExitCode(), 1) })
+		slices.SortStableFunc(res.Jobs, func(a, b result.Job) int { return rank(b) - rank(a) })
 	}
 	res.Jobs = first(res.Jobs, jobs, &res.Truncated)
 	for i := range res.Jobs {

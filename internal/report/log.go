@@ -138,16 +138,10 @@ func (l *Log) Conclude(out io.Writer, r result.Result) {
 			return
 		}
 	}
-	jobs := slices.Clone(r.Jobs)
-	rank := func(j result.Job) int {
-		if j.Status == result.Skipped || j.Status.OK() {
-			return j.Status.ExitCode()
-		}
-		return 2
-	}
+	jobs := slices.Concat(itemsAsJobs(r), r.Jobs)
 	slices.SortStableFunc(jobs, func(a, b result.Job) int { return rank(a) - rank(b) })
 	for _, job := range jobs {
-		if l.runner != nil && rank(job) == 2 {
+		if l.runner != nil && job.IsCause() {
 			l.printFinding(out, result.Findings{result.Errorf(job.Reason, "%s", headline(job)).At(job.Place)})
 		}
 	}

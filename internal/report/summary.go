@@ -62,12 +62,15 @@ func icon(status result.Status) string {
 }
 
 func (p *page) run(r result.Result, timeline []moment) {
-	single := len(r.Jobs) == 1
+	jobs := slices.Concat(itemsAsJobs(r), r.Jobs)
+	single := len(jobs) == 1
 	switch {
 	case single:
-		p.raw("## %s %s: %s", icon(r.Status), p.text(r.Jobs[0].ID), outcome(r.Jobs[0]))
-	case len(r.Jobs) > 1:
-		p.raw("## %s %d jobs: %s", icon(r.Status), len(r.Jobs), r.Status)
+		p.raw("## %s %s: %s", icon(r.Status), p.text(jobs[0].ID), outcome(jobs[0]))
+	case len(r.Jobs) > 0:
+		p.raw("## %s %s: %s", icon(r.Status), result.Count(len(r.Jobs), "job"), r.Status)
+	case len(r.Nodes) > 0:
+		p.raw("## %s %d nodes: %s", icon(r.Status), len(r.Nodes), r.Status)
 	default:
 		p.raw("## %s nomad-deploy: %s", icon(r.Status), r.Status)
 	}
@@ -75,13 +78,13 @@ func (p *page) run(r result.Result, timeline []moment) {
 		p.raw("Nothing was written.")
 	}
 	p.findings(r.Findings.Only(result.Error))
-	if len(r.Jobs) > 1 && r.Status != result.Rejected {
-		p.overview(r.Jobs)
+	if len(jobs) > 1 && (r.Status != result.Rejected || len(r.Findings.Only(result.Error)) == 0) {
+		p.overview(jobs)
+		p.graph(r.Jobs)
 	}
-	jobs := slices.Clone(r.Jobs)
-	slices.SortStableFunc(jobs, func(a, b result.Job) int { return min(b.Status.ExitCode(), 1) - min(a.Status.ExitCode(), 1) })
+	slices.SortStableFunc(jobs, func(a, b result.Job) int { return rank(b) - rank(a) })
 	for _, job := range jobs[:min(len(jobs), max(1, p.keep(len(jobs))))] {
-		if job.Status == result.Skipped || job.Status == result.Rejected && job.Message == "" {
+		if job.Status == result.Skipped || job.Status == result.Rejected && job.Message == "" || !single && job.Type == "" && len(job.Causes)+len(job.Notes) == 0 {
 			continue
 		}
 		if !single {
@@ -114,7 +117,7 @@ func (p *page) findings(findings result.Findings) {
 }
 
 func (p *page) overview(jobs []result.Job) {
-	p.table([]string{"Job", "Status", "Version", "Result"}, len(jobs), func(i int) []string {
+	p.table([]string{"Name", "Status", "Version", "Result"}, len(jobs), func(i int) []string {
 		job, version := jobs[i], ""
 		if job.Version != nil {
 			version = fmt.Sprint(*job.Version)

@@ -100,3 +100,23 @@ func evidenceText(evidence []result.Evidence, margin string) string {
 func indent(text, margin string) string {
 	return "\n" + margin + strings.NewReplacer("\r\n", "\n"+margin, "\n", "\n"+margin, "\r", "\n"+margin).Replace(text)
 }
+
+// rank orders jobs from those that passed to those that caused a failure.
+func rank(job result.Job) int {
+	if job.IsCause() {
+		return 2
+	}
+	return min(job.Status.ExitCode(), 1)
+}
+
+// itemsAsJobs lets volumes and nodes be reported the way that jobs are.
+func itemsAsJobs(r result.Result) (jobs []result.Job) {
+	add := func(kind string, items []result.Item) {
+		for _, item := range items {
+			jobs = append(jobs, result.Job{ID: kind + " " + item.Name, Status: item.Status, Reason: item.Reason, Message: item.Message, Causes: item.Causes, Notes: item.Notes})
+		}
+	}
+	add("node", r.Nodes)
+	add("volume", r.Volumes)
+	return jobs
+}

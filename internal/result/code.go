@@ -8,6 +8,9 @@ type Code string
 const (
 	CodeInput              Code = "input"
 	CodeJobFile            Code = "job-file"
+	CodeManifest           Code = "manifest"
+	CodeSecret             Code = "secret"
+	CodeVolume             Code = "volume"
 	CodeInvalidJob         Code = "invalid-job"
 	CodePlaceholder        Code = "placeholder"
 	CodeIgnoredField       Code = "ignored-field"
@@ -46,6 +49,7 @@ const (
 	CodeCancelled        Code = "cancelled"
 	CodeContactLost      Code = "contact-lost"
 	CodeNomadError       Code = "nomad-error"
+	CodeRolledBack       Code = "rolled-back"
 	CodeNotStarted       Code = "not-started"
 	CodeGitHub           Code = "github"
 	CodeInternal         Code = "internal"

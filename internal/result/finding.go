@@ -75,6 +75,17 @@ func (fs Findings) Refused() bool {
 	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Level == Error })
 }
 
+// Distinct returns the findings without repeats.
+func (fs Findings) Distinct() (distinct Findings) {
+	seen := map[Finding]bool{}
+	for _, f := range fs {
+		if !seen[f] {
+			seen[f], distinct = true, append(distinct, f)
+		}
+	}
+	return distinct
+}
+
 // Only returns the findings of one level.
 func (fs Findings) Only(level Level) Findings {
 	return slices.DeleteFunc(slices.Clone(fs), func(f Finding) bool { return f.Level != level })

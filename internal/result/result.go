@@ -1,6 +1,9 @@
 package result
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Schema is the version of Result's JSON. Fields are only ever added to it.
 const Schema = 1
@@ -13,6 +16,8 @@ type Result struct {
 	Changed  bool     `json:"changed"`
 	Findings Findings `json:"findings"`
 	Jobs     []Job    `json:"jobs"`
+	Volumes  []Item   `json:"volumes,omitempty"`
+	Nodes    []Item   `json:"nodes,omitempty"`
 	// Truncated says that lists or messages were cut to fit the size limit.
 	Truncated bool `json:"truncated,omitempty"`
 }
@@ -35,6 +40,7 @@ type Job struct {
 	NextLaunch    *time.Time `json:"next_launch"`
 	RolledBack    bool       `json:"rolled_back"`
 	URL           string     `json:"url,omitempty"`
+	Needs         []string   `json:"needs,omitempty"`
 	// Plan is nil if nothing changes.
 	Plan *Plan `json:"plan,omitempty"`
 
@@ -46,6 +52,19 @@ type Job struct {
 	Allocations []Allocation  `json:"-"`
 	Artifacts   []Artifact    `json:"-"`
 	Launches    []time.Time   `json:"-"`
+}
+
+// Item is how one volume or node ended.
+type Item struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Status  Status `json:"status"`
+	Reason  Code   `json:"reason"`
+	Message string `json:"message"`
+	Changed bool   `json:"changed"`
+
+	Causes []Cause  `json:"-"`
+	Notes  []string `json:"-"`
 }
 
 // Endpoint is a port of a running allocation.
@@ -108,7 +127,7 @@ type Observer interface {
 
 // Refusal is the result of a run that stopped before its first write.
 func Refusal(findings Findings, jobs ...Job) Result {
-	r := Result{Schema: Schema, Status: Rejected, Findings: findings.Only(Error), Jobs: jobs}
+	r := Result{Schema: Schema, Status: Rejected, Findings: findings.Only(Error).Distinct(), Jobs: jobs}
 	if len(r.Findings) > 0 {
 		r.Reason = r.Findings[0].Code
 	}
@@ -118,24 +137,35 @@ func Refusal(findings Findings, jobs ...Job) Result {
 	return r
 }
 
-// Of combines the results of jobs. wrote says whether anything was written to
-// Nomad, in which case the run no longer counts as rejected.
-func Of(jobs []Job, wrote bool) Result {
-	r := Result{Schema: Schema, Jobs: jobs}
-	statuses := make([]Status, len(jobs))
-	for i := range jobs {
-		if wrote && jobs[i].Status == Rejected {
-			jobs[i].Status = Failed
+// Of is the result of a run that has only jobs. See Settled.
+func Of(jobs []Job, wrote bool) Result { return Result{Jobs: jobs}.Settled(wrote) }
+
+// Settled returns r with the status that follows from its parts. wrote says
+// whether anything was written to Nomad, after which nothing counts as rejected.
+func (r Result) Settled(wrote bool) Result {
+	var statuses []Status
+	var reasons []Code
+	add := func(status *Status, reason Code, changed bool) {
+		if wrote && *status == Rejected {
+			*status = Failed
 		}
-		statuses[i] = jobs[i].Status
-		r.Changed = r.Changed || jobs[i].Changed
+		r.Changed = r.Changed || changed
+		// A job that was taken back only echoes another's failure.
+		if reason != CodeRolledBack {
+			statuses, reasons = append(statuses, *status), append(reasons, reason)
+		}
 	}
-	r.Status = worst(statuses)
-	for _, job := range jobs {
-		if job.Status == r.Status {
-			r.Reason = job.Reason
-			break
+	for _, items := range [][]Item{r.Nodes, r.Volumes} {
+		for i := range items {
+			add(&items[i].Status, items[i].Reason, items[i].Changed)
 		}
+	}
+	for i := range r.Jobs {
+		add(&r.Jobs[i].Status, r.Jobs[i].Reason, r.Jobs[i].Changed)
+	}
+	r.Schema, r.Status = Schema, worst(statuses)
+	if i := slices.Index(statuses, r.Status); i >= 0 {
+		r.Reason = reasons[i]
 	}
 	if r.Status == Skipped {
 		r.Status = Failed
@@ -143,12 +173,17 @@ func Of(jobs []Job, wrote bool) Result {
 	return r
 }
 
+// IsCause reports whether the job went wrong by itself, and not because another did.
+func (j Job) IsCause() bool {
+	return !j.Status.OK() && j.Status != Skipped && j.Reason != CodeRolledBack
+}
+
 // Primary returns the job that the single-job outputs describe: the first
 // that failed, else the last. With no jobs it is the zero Job.
 func (r Result) Primary() Job {
 	var primary Job
 	for _, job := range r.Jobs {
-		if !job.Status.OK() && job.Status != Skipped {
+		if job.IsCause() {
 			return job
 		}
 		primary = job

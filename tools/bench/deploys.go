@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -99,4 +100,30 @@ func busiestSecond(requests []nomadtest.Request) (most int) {
 		most = max(most, n)
 	}
 	return most
+}
+
+var jobTime = regexp.MustCompile(`(?m)^l(\d)-\d+: healthy after (\w+)\.`)
+
+// layers compares a release with its own jobs' times, which the log has to the second.
+func (b *bench) layers() {
+	proxy := nomadtest.NewProxy(b.agent().Address, nil)
+	defer proxy.Close()
+	manifest, needs := "version: 1\njobs:\n", ""
+	for layer, size := range []int{10, 20, 20} {
+		var names []string
+		for i := range size {
+			name := fmt.Sprintf("l%d-%d", layer, i)
+			manifest += fmt.Sprintf("  %s: {file: %s, needs: [%s]}\n", name, b.mockJob(name, 1, healthyInTwoSeconds), needs)
+			names = append(names, name)
+		}
+		needs = strings.Join(names, ", ")
+	}
+	ours := b.measure(run{address: proxy.URL, args: []string{b.program, "deploy", "--parallel=50", "--manifest", b.write("manifest.yml", manifest)}})
+	slowest := map[string]time.Duration{}
+	for _, match := range jobTime.FindAllStringSubmatch(string(ours.output), -1) {
+		slowest[match[1]] = max(slowest[match[1]], must(time.ParseDuration(match[2])))
+	}
+	sum := slowest["0"] + slowest["1"] + slowest["2"]
+	row("50 jobs in three layers, `parallel: 50`", seconds(ours.wall), "sum of each layer's slowest job: "+seconds(sum), "1.5 times that", ours.wall <= sum*3/2)
+	row("The same: most connections at once", fmt.Sprint(proxy.PeakConnections()), "", "100", proxy.PeakConnections() <= 100)
 }

@@ -23,14 +23,13 @@ func planWorkflow() string {
 ` + w.job("${{ github.event.pull_request.head.repo.fork && 'check' || 'plan' }}", nil)
 }
 
-const target = "${{ inputs.namespace }}-${{ inputs.job }}${{ inputs.job-id }}"
+const target = "${{ inputs.environment }}-${{ inputs.namespace }}-${{ inputs.manifest }}${{ inputs.job }}${{ inputs.job-id }}${{ inputs.id-suffix }}"
 
 func deployWorkflow() string {
 	w := workflow{inputs: inputsFor(config.Deploy)}
 	own := `      github-environment:
-        description: "The GitHub environment of the deploy."
+        description: "The GitHub environment of the deploy. Unset: environment, else production."
         type: string
-        default: production
       promotion-environment:
         description: "The GitHub environment whose approval promotes canaries. Unset: the same."
         type: string
@@ -42,12 +41,12 @@ func deployWorkflow() string {
 jobs:
   deploy:
     runs-on: ${{ inputs.runs-on }}
-    environment: ${{ inputs.github-environment }}
+    environment: ${{ inputs.github-environment || inputs.environment || 'production' }}
 ` + w.job("deploy", nil) + `  promote:
     needs: deploy
     if: needs.deploy.outputs.status == 'awaiting-promotion'
     runs-on: ${{ inputs.runs-on }}
-    environment: ${{ inputs.promotion-environment || inputs.github-environment }}
+    environment: ${{ inputs.promotion-environment || inputs.github-environment || inputs.environment || 'production' }}
 ` + promotion.job("promote", map[string]string{"check-index": "needs.deploy.outputs.check-index"})
 }
 
@@ -123,6 +122,9 @@ func forward(in config.Input) string {
 	switch {
 	case in.Name == "github-token":
 		return "secrets.github-token || github.token"
+	case in.Name == "environment":
+		// Without a manifest it names only the GitHub environment.
+		return "inputs.manifest && inputs.environment || ''"
 	case isEither(in):
 		return fmt.Sprintf("inputs.%s || secrets.%[1]s", in.Name)
 	case in.IsSecret():

@@ -7,6 +7,7 @@ jobs:
       address: ${{ vars.NOMAD_ADDR }}
       job: e2e/testdata/canary.nomad.hcl
       var: tag=${{ vars.TAG }}
+      preserve-resources: false
     secrets:
       token: ${{ secrets.NOMAD_TOKEN }}
   deploy:

@@ -1,0 +1,26 @@
+# Gives each pull request its own copy of the release, and removes it on close.
+name: Preview
+on:
+  pull_request:
+    types: [opened, reopened, synchronize, closed]
+permissions:
+  contents: read
+  pull-requests: write
+concurrency: preview-${{ github.event.number }}
+jobs:
+  preview:
+    if: ${{ !github.event.pull_request.head.repo.fork }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: nomaddeploy/nomad-deploy@v1
+        with:
+          command: ${{ github.event.action == 'closed' && 'stop' || 'deploy' }}
+          address: ${{ vars.NOMAD_ADDR }}
+          token: ${{ secrets.NOMAD_TOKEN }}
+          manifest: nomad-deploy.yml
+          environment: staging
+          id-suffix: -pr-${{ github.event.number }}
+          comment: true
+        env:
+          DEPLOY_SECRET_DATABASE_URL: ${{ secrets.PREVIEW_DATABASE_URL }}

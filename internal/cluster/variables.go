@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+func onVariable(ref Ref, verb, capability, path string) call {
+	return call{ref: ref, what: fmt.Sprintf("%s the variable %s", verb, path), needs: fmt.Sprintf("%q on that path of variables", capability)}
+}
+
+// Variable returns a variable, which has no items and no index if it does not exist.
+func (c *Client) Variable(ctx context.Context, ref Ref, path string) (*api.Variable, error) {
+	v, _, err := read(ctx, c, onVariable(ref, "read", "read", path), func(q *api.QueryOptions) (*api.Variable, *api.QueryMeta, error) {
+		return c.api.Variables().Peek(path, q)
+	})
+	if v == nil {
+		v = &api.Variable{Namespace: ref.Namespace, Path: path, Items: api.VariableItems{}}
+	}
+	return v, err
+}
+
+// MayWriteVariable learns whether the token may write a variable, by a write
+// whose check of the index cannot pass.
+func (c *Client) MayWriteVariable(ctx context.Context, ref Ref, path string) error {
+	_, err := send(ctx, c, onVariable(ref, "write", "write", path), (*Error).passes, func(q *api.WriteOptions) (*api.Variable, *api.WriteMeta, error) {
+		v, meta, err := c.api.Variables().CheckedUpdate(&api.Variable{Namespace: ref.Namespace, Path: path, ModifyIndex: math.MaxInt32 << 20, Items: api.VariableItems{"probe": "probe"}}, q)
+		if _, conflict := errors.AsType[api.ErrCASConflict](err); conflict {
+			err = nil
+		}
+		return v, meta, err
+	})
+	return err
+}
+
+// EditVariable changes a variable's items, and loses nobody else's change. edit
+// may be called several times. A variable that it leaves empty is deleted.
+func (c *Client) EditVariable(ctx context.Context, ref Ref, path string, edit func(items map[string]string)) error {
+	for range 10 {
+		v, err := c.Variable(ctx, ref, path)
+		before := maps.Clone(v.Items)
+		if edit(v.Items); err != nil || maps.Equal(before, v.Items) {
+			return err
+		}
+		op := onVariable(ref, "write", "write", path)
+		if len(v.Items) == 0 {
+			op = onVariable(ref, "delete", "destroy", path)
+		}
+		_, err = write(ctx, c, op, (*Error).passes, func(q *api.WriteOptions) (_ *api.Variable, meta *api.WriteMeta, err error) {
+			if len(v.Items) == 0 {
+				meta, err = c.api.Variables().CheckedDelete(path, v.ModifyIndex, q)
+			} else {
+				_, meta, err = c.api.Variables().CheckedUpdate(v, q)
+			}
+			if _, conflict := errors.AsType[api.ErrCASConflict](err); conflict {
+				err = &Error{Kind: Conflict}
+			}
+			return nil, meta, err
+		})
+		if !Is(err, Conflict) {
+			return err
+		}
+	}
+	return &Error{Kind: Conflict, message: fmt.Sprintf("The variable %s keeps being changed by someone else.", path)}
+}

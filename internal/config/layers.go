@@ -1,0 +1,65 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Scope says where a manifest may set an input.
+type Scope int
+
+// Each scope includes those before it.
+const (
+	PerRun Scope = iota
+	PerEnvironment
+	PerJob
+)
+
+// Check says what is wrong with a value of the input.
+func (in Input) Check(value string) error { return in.value(&Config{}).set(value) }
+
+// Over returns c with a manifest's values beneath the inputs, and above NOMAD_*.
+// Of the layers, which Check has passed, an earlier one wins.
+func (c *Config) Over(name string, layers ...Values) (*Config, result.Findings) {
+	merged, allow := Values{}, c.given["allow"]
+	for _, layer := range slices.Backward(layers) {
+		maps.Copy(merged, layer)
+		allow = slices.Concat(allow, layer["allow"])
+	}
+	over := &Config{Action: c.Action, given: maps.Clone(c.given), env: c.env}
+	over.given["allow"] = allow
+	findings := over.fill(merged, name)
+	over.given = c.given
+	return over, append(findings, over.Options.validate()...)
+}
+
+const secretPrefix = "DEPLOY_SECRET_"
+
+// Secret returns the value of a manifest's secret. GitHub gives an empty one
+// for a secret that does not exist, so that counts as missing.
+func (c *Config) Secret(name string) (string, bool) {
+	value := cmp.Or(c.env[secretPrefix+name], c.secretValues[name])
+	return value, value != ""
+}
+
+// parseSecretValues never quotes its input.
+func parseSecretValues(s string) (values map[string]string, err error) {
+	if json.Unmarshal([]byte(s), &values) != nil {
+		return nil, errors.New("it is not a JSON object of texts. Write each value with toJSON(…).")
+	}
+	return values, nil
+}
+
+func parseSuffix(s string) (string, error) {
+	if strings.HasSuffix(s, "-") || strings.Trim(strings.ToLower(s), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+		return "", fmt.Errorf("%q cannot end a service's name. Use letters, digits and hyphens, with no hyphen last, as in -pr-12.", s)
+	}
+	return s, nil
+}

@@ -1,0 +1,144 @@
+// Package manifest reads the file that describes a release of several jobs. It
+// is the only user of the YAML library.
+package manifest
+
+import (
+	"encoding/json"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/override"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+// Manifest is a release. Its paths start at the folder of its file.
+type Manifest struct {
+	Environments []*Environment
+	Volumes      []*volume.Spec
+	// Jobs come after those that they need, and otherwise in the file's order.
+	Jobs []*Job
+}
+
+// Item is a value with its place.
+type Item struct {
+	Text  string
+	Place result.Place
+}
+
+// Var is a value for an HCL variable.
+type Var struct {
+	Name string
+	Item
+}
+
+// Settings is what both an environment and a job may set.
+type Settings struct {
+	Name     string
+	Place    result.Place
+	Inputs   config.Values
+	Vars     []Var
+	VarFiles []Item
+	Images   []Item
+}
+
+// Environment is one place to deploy the release to.
+type Environment struct {
+	Settings
+	// Scale is nil if counts stay as they are.
+	Scale *big.Rat
+}
+
+// Job is one entry under jobs.
+type Job struct {
+	Settings
+	File                     string
+	Needs, Secrets, Sidecars []Item
+	Env, Meta, Config        map[string]string
+	HealthCheck              *override.HealthCheck
+	MaxUnavailable           *override.Share
+	KillTimeout              *time.Duration
+}
+
+// Parse returns nil if a finding is an error.
+func Parse(file string, data []byte) (*Manifest, result.Findings) {
+	d, m := &decoder{file: file}, &Manifest{}
+	if root := d.document(data); root != nil {
+		m.shape().read(d, "the manifest", root)
+	}
+	if !d.findings.Refused() {
+		d.check(m)
+	}
+	if !d.findings.Refused() {
+		d.order(m)
+	}
+	if d.findings.Refused() {
+		return nil, d.findings
+	}
+	return m, d.findings
+}
+
+// Schema returns the JSON Schema of a manifest, for editors.
+func Schema() []byte {
+	s := new(Manifest).shape().schema
+	s.Dialect, s.Description = "http://json-schema.org/draft-07/schema#", "A release of Nomad jobs, for nomad-deploy."
+	data, _ := json.MarshalIndent(s, "", "  ") // it holds only text
+	return append(data, '\n')
+}
+
+func (d *decoder) check(m *Manifest) {
+	if len(m.Jobs) == 0 {
+		d.refuse(result.Place{File: d.file}, "the manifest has no job. Add one under jobs, with its file.")
+	}
+	for _, job := range m.Jobs {
+		for i, secret := range job.Secrets {
+			if _, twice := job.Config[secret.Text]; twice || slices.ContainsFunc(job.Secrets[:i], func(s Item) bool { return s.Text == secret.Text }) {
+				d.refuse(secret.Place, "%s stands twice in the config and secrets of %s. Remove one.", secret.Text, job.Name)
+			}
+		}
+	}
+	for _, v := range m.Volumes {
+		switch {
+		case v.Max > 0 && v.Min > v.Max:
+			d.refuse(v.Place, "the capacity of %s has a min above its max.", v.Name)
+		case v.Type == volume.Host && (v.Filesystem+v.ExternalID != "" || len(v.MountFlags)+len(v.Topology)+len(v.Secrets) > 0):
+			d.refuse(v.Place, "%s is a host volume, but filesystem, mount-flags, topology, secrets and external-id are for CSI. Remove them.", v.Name)
+		case v.OwnerImage != "" && v.Owner == "":
+			d.refuse(v.Place, "%s has an owner-image but no owner. Add one, or remove it.", v.Name)
+		}
+	}
+}
+
+// order sorts the jobs, and refuses an unknown need or a cycle.
+func (d *decoder) order(m *Manifest) {
+	var names []string
+	for _, job := range m.Jobs {
+		names = append(names, job.Name)
+	}
+	var sorted []*Job
+	var visit func(job *Job, chain []string)
+	visit = func(job *Job, chain []string) {
+		if slices.Contains(sorted, job) {
+			return
+		}
+		chain = append(chain, job.Name)
+		for _, need := range job.Needs {
+			if i := slices.Index(names, need.Text); i < 0 {
+				d.refuse(need.Place, "%s needs %q, which is not a key under jobs.%s", job.Name, need.Text, suggest.Hint(need.Text, names))
+			} else if start := slices.Index(chain, need.Text); start >= 0 {
+				d.refuse(need.Place, "the needs form a cycle: %s needs %s. Remove one.", strings.Join(chain[start:], " needs "), need.Text)
+			} else {
+				visit(m.Jobs[i], chain)
+			}
+		}
+		sorted = append(sorted, job)
+	}
+	for _, job := range m.Jobs {
+		visit(job, nil)
+	}
+	m.Jobs = sorted
+}

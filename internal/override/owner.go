@@ -1,0 +1,46 @@
+package override
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+const defaultOwnerImage = "busybox:1.37"
+
+// Owner adds a prestart task that gives a volume's top directory to its owner,
+// to each group that mounts the volume to write.
+func Owner(job *api.Job, v *volume.Spec) error {
+	const mounted = "/volume"
+	for _, group := range job.TaskGroups {
+		for _, claim := range v.Claims(group) {
+			i := slices.IndexFunc(group.Tasks, func(t *api.Task) bool {
+				return slices.ContainsFunc(t.VolumeMounts, func(m *api.VolumeMount) bool { return m.Volume != nil && *m.Volume == claim })
+			})
+			if i < 0 || group.Volumes[claim].ReadOnly {
+				continue
+			}
+			task := &api.Task{
+				Name: "owner-of-" + claim, Driver: group.Tasks[i].Driver, User: "root",
+				Lifecycle:    &api.TaskLifecycle{Hook: api.TaskLifecycleHookPrestart},
+				Config:       map[string]any{"command": "chown", "args": []any{v.Owner, mounted}},
+				VolumeMounts: []*api.VolumeMount{{Volume: new(claim), Destination: new(mounted)}},
+				Resources:    &api.Resources{CPU: new(20), MemoryMB: new(32)},
+				LogConfig:    &api.LogConfig{MaxFiles: new(1), MaxFileSizeMB: new(1)},
+			}
+			switch task.Driver {
+			case "docker", "podman":
+				task.Config["image"], task.Config["network_mode"] = cmp.Or(v.OwnerImage, defaultOwnerImage), "none"
+			case "exec":
+			default:
+				return fmt.Errorf("task %q mounts the volume %q with the driver %q, but owner works with docker, podman and exec. Remove owner", group.Tasks[i].Name, v.Name, task.Driver)
+			}
+			group.Tasks = append(group.Tasks, task)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package override
+
+import (
+	"regexp"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// SuffixKey is the job meta that marks a copy, and tells its tasks the suffix.
+// Users' clusters hold this key: never rename it.
+const SuffixKey = "nomad_deploy_id_suffix"
+
+var followsJobName = regexp.MustCompile(`\$\{(JOB|BASE|NOMAD_JOB_NAME|NOMAD_JOB_ID)\}`)
+
+// Suffix makes the job a copy, with an ID and service names of its own.
+func Suffix(job *api.Job, suffix string) {
+	job.ID = new(*job.ID + suffix)
+	if job.Name != nil {
+		job.Name = new(*job.Name + suffix)
+	}
+	job.SetMeta(SuffixKey, suffix)
+	for _, group := range job.TaskGroups {
+		for _, service := range servicesOf(group) {
+			// An unnamed service is named after the job.
+			if service.Name != "" && !followsJobName.MatchString(service.Name) {
+				service.Name += suffix
+			}
+		}
+	}
+}
