@@ -118,7 +118,7 @@ func (c *Client) explainReply(op call, status int, body string) *Error {
 		return fail(Conflict, "Nomad refused to %s: %s.", op.what, body)
 	case strings.Contains(body, "No path to region"):
 		return fail(Misconfigured, "Nomad at %s knows no region %q. Check the region, in the inputs and in the job file.", c.Address(), op.ref.Region)
-	case status == http.StatusTooManyRequests, containsAny(body, "No cluster leader", "Not ready to serve"):
+	case status == http.StatusTooManyRequests, containsAny(body, "No cluster leader", "Not ready to serve", "keyring has not been initialized"):
 		return fail(NotSent, "Nomad cannot %s now (%d: %s).", op.what, status, body)
 	case status > http.StatusNotImplemented, status == http.StatusRequestTimeout, status == http.StatusInternalServerError && isRPCFault(body):
 		return fail(Unanswered, "%s answered %d when asked to %s (%s).", c.Address(), status, op.what, body)

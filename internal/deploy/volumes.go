@@ -81,6 +81,9 @@ func (d *Deployer) provide(ctx context.Context, v *Volume) bool {
 			v.result.Message = "It is not ready: " + cmp.Or(state, "Nomad has not answered") + "."
 		} else if cluster.Is(err, cluster.Refused) {
 			v.result.Reason = result.CodeVolume
+			if v.Type == volume.Host {
+				v.result.Message += fmt.Sprintf(" Check that a ready node in the jobs' datacenters and pool has the plugin %q.", v.Plugin)
+			}
 		}
 	})
 	return v.result.Status.OK()

@@ -86,6 +86,9 @@ func stripBookkeeping(job *api.Job) {
 	job.Region, job.Namespace, job.NomadTokenID, job.VersionTag = nil, nil, nil, nil
 	job.Status, job.StatusDescription, job.Stable, job.Version, job.SubmitTime = nil, nil, nil, nil, nil
 	job.CreateIndex, job.ModifyIndex, job.JobModifyIndex = nil, nil, nil
+	if p := job.ParameterizedJob; p != nil {
+		p.Payload = cmp.Or(p.Payload, "optional")
+	}
 	// These have been merged into the groups, and the server keeps only this much.
 	job.Reschedule, job.Migrate = nil, nil
 	if u := job.Update; u != nil && u.MaxParallel != nil && *u.MaxParallel > 0 {

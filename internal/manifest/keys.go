@@ -23,6 +23,7 @@ import (
 func (m *Manifest) shape() shape {
 	return object(
 		field{"version", "The format's version: write `version: 1`.", scalar(checkVersion), true},
+		key("script", "Starlark files with policy or placement, for every job.", items(&m.Scripts, anything)),
 		key("environments", "Places to deploy to. The `environment` input picks one.",
 			mapOf(new(Environment).shape().schema, func(name string, at result.Place) (shape, error) {
 				e := &Environment{Settings: Settings{Name: name, Place: at}}
@@ -85,6 +86,7 @@ func (s *Settings) fields(scope config.Scope) []field {
 			}}, nil
 		})),
 		key("var-files", "Files of HCL variables.", items(&s.VarFiles, anything)),
+		key("script", "Starlark files with policy or placement, besides those named elsewhere.", items(&s.Scripts, anything)),
 		key("image", "Images to replace, as with the input.", items(&s.Images, func(text string) error {
 			_, err := config.ParseImage(text)
 			return err

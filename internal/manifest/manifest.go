@@ -18,6 +18,7 @@ import (
 
 // Manifest is a release. Its paths start at the folder of its file.
 type Manifest struct {
+	Scripts      []Item
 	Environments []*Environment
 	Volumes      []*volume.Spec
 	// Jobs come after those that they need, and otherwise in the file's order.
@@ -44,6 +45,7 @@ type Settings struct {
 	Vars     []Var
 	VarFiles []Item
 	Images   []Item
+	Scripts  []Item
 }
 
 // Environment is one place to deploy the release to.
