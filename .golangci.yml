@@ -35,6 +35,12 @@ linters:
         hcl:
           files: ["!**/internal/jobspec/*"]
           deny: [{pkg: github.com/hashicorp/hcl, desc: the parser stays behind jobspec.Parse}]
+        yaml:
+          files: ["!**/internal/manifest/*", "!$test"]
+          deny: [{pkg: gopkg.in/yaml.v3, desc: only manifest reads YAML}]
+        starlark:
+          files: ["!**/internal/script/*"]
+          deny: [{pkg: go.starlark.net, desc: scripts run only in their own process}]
         cluster:
           files: ["**/internal/**", "!**/internal/deploy/*", "!**/internal/command/*"]
           deny:

@@ -6,7 +6,7 @@ branding:
   color: green
 inputs:
   command:
-    description: "One of deploy, check, plan, promote, rollback, stop, dispatch, render. Default: `deploy`."
+    description: "One of deploy, check, plan, promote, rollback, stop, dispatch, render, wait-nodes, cordon, uncordon, drain. Default: `deploy`."
   job:
     description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
   manifest:
@@ -61,6 +61,8 @@ inputs:
     description: "`check` warns of an artifact that the runner cannot verify, `strict` refuses it, and `skip` fetches none. Default: `check`."
   pin-artifacts:
     description: "Register the checksum or commit that was inspected, so that clients get those bytes. Default: `false`."
+  script:
+    description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line."
   allow:
     description: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only. One a line."
   artifact-credentials:
@@ -78,13 +80,13 @@ inputs:
   preserve-counts:
     description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`."
   force:
-    description: "Roll out, or run again, although nothing changed. Default: `false`."
+    description: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node. Default: `false`."
   check-index:
     description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`. One a line."
   policy-override:
     description: "Override soft-mandatory Sentinel policies. Default: `false`."
   parallel:
-    description: "How many jobs are deployed at a time. Unset: 16."
+    description: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, or 1 node."
   wait:
     description: "Wait for the result. With `false` the run ends `registered`. Default: `true`."
   timeout:
@@ -109,6 +111,12 @@ inputs:
     description: "Meta for a dispatch, as `key=value`. One a line."
   payload:
     description: "A file that is a dispatch's payload. `-` is standard input."
+  node:
+    description: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first. One a line."
+  min-nodes:
+    description: "Wait until this many nodes match the selectors, and are ready and eligible. Unset: 1."
+  drain-deadline:
+    description: "After this long, Nomad kills what is left on a node. Unset: it never does."
   show-values:
     description: "Show env, template and credential values in diffs. Default: `false`."
   comment:
@@ -147,6 +155,8 @@ outputs:
     description: "The job's page in Nomad's UI."
   rolled-back:
     description: "`true` if an older version was brought back and is healthy."
+  nodes:
+    description: "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`."
   result:
     description: "The whole result as JSON, under 100 KiB."
 runs:

@@ -82,6 +82,9 @@ on:
         description: "Register the checksum or commit that was inspected, so that clients get those bytes. Default: `false`."
         type: boolean
         default: false
+      script:
+        description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line."
+        type: string
       allow:
         description: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only. One a line."
         type: string
@@ -108,7 +111,7 @@ on:
         description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`."
         type: string
       force:
-        description: "Roll out, or run again, although nothing changed. Default: `false`."
+        description: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node. Default: `false`."
         type: boolean
         default: false
       check-index:
@@ -119,7 +122,7 @@ on:
         type: boolean
         default: false
       parallel:
-        description: "How many jobs are deployed at a time. Unset: 16."
+        description: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, or 1 node."
         type: string
       wait:
         description: "Wait for the result. With `false` the run ends `registered`. Default: `true`."
@@ -147,6 +150,12 @@ on:
         default: false
       log-lines:
         description: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted. Default: `25`."
+        type: string
+      node:
+        description: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first. One a line."
+        type: string
+      min-nodes:
+        description: "Wait until this many nodes match the selectors, and are ready and eligible. Unset: 1."
         type: string
       show-values:
         description: "Show env, template and credential values in diffs. Default: `false`."
@@ -221,6 +230,9 @@ on:
       rolled-back:
         description: "`true` if an older version was brought back and is healthy."
         value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.rolled-back || !jobs.promote.outputs.status && jobs.deploy.outputs.rolled-back || '' }}
+      nodes:
+        description: "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`."
+        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.nodes || !jobs.promote.outputs.status && jobs.deploy.outputs.nodes || '' }}
       result:
         description: "The whole result as JSON, under 100 KiB."
         value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.result || !jobs.promote.outputs.status && jobs.deploy.outputs.result || '' }}
@@ -247,6 +259,7 @@ jobs:
       next-launch: ${{ steps.nomad.outputs.next-launch }}
       url: ${{ steps.nomad.outputs.url }}
       rolled-back: ${{ steps.nomad.outputs.rolled-back }}
+      nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
     steps:
       - uses: actions/checkout@v4
@@ -283,6 +296,7 @@ jobs:
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
           pin-artifacts: ${{ inputs.pin-artifacts && 'true' || '' }}
+          script: ${{ inputs.script }}
           allow: ${{ inputs.allow }}
           artifact-credentials: ${{ inputs.artifact-credentials }}
           artifact-max-entries: ${{ inputs.artifact-max-entries }}
@@ -303,6 +317,8 @@ jobs:
           promote: ${{ inputs.promote && 'true' || '' }}
           rollback: ${{ inputs.rollback && 'true' || '' }}
           log-lines: ${{ inputs.log-lines }}
+          node: ${{ inputs.node }}
+          min-nodes: ${{ inputs.min-nodes }}
           show-values: ${{ inputs.show-values && 'true' || '' }}
           comment: ${{ inputs.comment && 'true' || '' }}
           github-token: ${{ secrets.github-token || github.token }}
@@ -327,6 +343,7 @@ jobs:
       next-launch: ${{ steps.nomad.outputs.next-launch }}
       url: ${{ steps.nomad.outputs.url }}
       rolled-back: ${{ steps.nomad.outputs.rolled-back }}
+      nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
     steps:
       - uses: actions/checkout@v4

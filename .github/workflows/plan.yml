@@ -76,6 +76,9 @@ on:
         description: "Register the checksum or commit that was inspected, so that clients get those bytes. Default: `false`."
         type: boolean
         default: false
+      script:
+        description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line."
+        type: string
       allow:
         description: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only. One a line."
         type: string
@@ -102,7 +105,7 @@ on:
         description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`."
         type: string
       force:
-        description: "Roll out, or run again, although nothing changed. Default: `false`."
+        description: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node. Default: `false`."
         type: boolean
         default: false
       check-index:
@@ -113,7 +116,7 @@ on:
         type: boolean
         default: false
       parallel:
-        description: "How many jobs are deployed at a time. Unset: 16."
+        description: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, or 1 node."
         type: string
       wait:
         description: "Wait for the result. With `false` the run ends `registered`. Default: `true`."
@@ -215,6 +218,9 @@ on:
       rolled-back:
         description: "`true` if an older version was brought back and is healthy."
         value: ${{ jobs.plan.outputs.rolled-back }}
+      nodes:
+        description: "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`."
+        value: ${{ jobs.plan.outputs.nodes }}
       result:
         description: "The whole result as JSON, under 100 KiB."
         value: ${{ jobs.plan.outputs.result }}
@@ -240,6 +246,7 @@ jobs:
       next-launch: ${{ steps.nomad.outputs.next-launch }}
       url: ${{ steps.nomad.outputs.url }}
       rolled-back: ${{ steps.nomad.outputs.rolled-back }}
+      nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
     steps:
       - uses: actions/checkout@v4
@@ -276,6 +283,7 @@ jobs:
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
           pin-artifacts: ${{ inputs.pin-artifacts && 'true' || '' }}
+          script: ${{ inputs.script }}
           allow: ${{ inputs.allow }}
           artifact-credentials: ${{ inputs.artifact-credentials }}
           artifact-max-entries: ${{ inputs.artifact-max-entries }}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -14,14 +15,16 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/script"
 )
 
 // version is set by the linker in a release, and never changes afterwards.
 var version string
 
 func main() {
-	if len(os.Args) == 2 && os.Args[1] == artifact.ChildCommand {
-		if err := artifact.Serve(os.Stdin, os.Stdout); err != nil {
+	children := map[string]func(io.Reader, io.Writer) error{artifact.ChildCommand: artifact.Serve, script.ChildCommand: script.Serve}
+	if len(os.Args) == 2 && children[os.Args[1]] != nil {
+		if err := children[os.Args[1]](os.Stdin, os.Stdout); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}

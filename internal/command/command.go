@@ -3,6 +3,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/script"
 )
 
 // Host is what a run gets of the process around it.
@@ -27,7 +29,7 @@ type Host struct {
 	Stdin    io.Reader
 	// Print takes the JSON that render makes.
 	Print func(json []byte)
-	// Executable and Environ are for the processes that fetch artifacts.
+	// Executable is for the processes that fetch artifacts and run scripts, and Environ for the first.
 	Executable string
 	Environ    map[string]string
 	// Workspace, if set, is a directory that file() cannot leave.
@@ -65,6 +67,9 @@ func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
 	if cfg.Command.NeedsCluster() {
 		l.findings = append(l.findings, r.connect()...)
 	}
+	if cfg.Command.IsAboutNodes() {
+		return r.onNodes(ctx, l.findings)
+	}
 	l.load(bounded)
 	params := l.parameters(bounded)
 	units, findings := l.units, l.findings
@@ -82,7 +87,7 @@ func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
 		return ended(units, result.Checked, "")
 	}
 	r.Observer.Event(result.Event{Text: r.deployer.Cluster.Describe()})
-	release := deploy.Release{Units: units, Volumes: l.volumes}
+	release := deploy.Release{Units: units, Volumes: l.volumes, Gate: r.nodes(units[0].Ref.Region)}
 	switch d := r.deployer; cfg.Command {
 	case config.Plan:
 		return d.Plan(ctx, release)
@@ -96,6 +101,26 @@ func Run(ctx context.Context, cfg *config.Config, host Host) result.Result {
 		return d.Dispatch(ctx, units[0], params)
 	default:
 		return d.Deploy(ctx, release)
+	}
+}
+
+func (r *run) nodes(region string) deploy.Nodes {
+	return deploy.Nodes{Region: region, Selection: r.cfg.Nodes, Min: r.cfg.MinNodes}
+}
+
+func (r *run) onNodes(ctx context.Context, findings result.Findings) result.Result {
+	if findings.Refused() {
+		return result.Refusal(findings)
+	}
+	r.Observer.Event(result.Event{Text: r.deployer.Cluster.Describe()})
+	nodes := r.nodes(cmp.Or(r.cfg.Connection.Region, r.cfg.Connection.DefaultRegion))
+	switch r.cfg.Command {
+	case config.WaitNodes:
+		return r.deployer.WaitNodes(ctx, nodes)
+	case config.Drain:
+		return r.deployer.Drain(ctx, nodes, r.cfg.DrainDeadline, r.cfg.Options)
+	default:
+		return r.deployer.SetEligible(ctx, nodes, r.cfg.Command == config.Uncordon)
 	}
 }
 
@@ -118,6 +143,10 @@ func (r *run) check(ctx context.Context, units []*deploy.Unit) result.Findings {
 		wg.Go(func() {
 			report := preflight.Check(ctx, u.Spec, u.Options, r.fetcher, time.Now())
 			findings[i], u.Known.Artifacts, u.Known.Launches = report.Findings, report.Artifacts, report.Launches
+			// With a cluster, the policy waits for the job as it will be registered.
+			if r.deployer == nil {
+				findings[i] = append(findings[i], script.Check(ctx, u.Scripts, u.Spec.Job, u.Options.Weigh)...)
+			}
 			if len(report.Launches) > 0 {
 				u.Known.NextLaunch = &report.Launches[0]
 			}

@@ -47,6 +47,9 @@ func (l *loader) load(ctx context.Context) {
 			steps = append(steps, l.attachValues, l.addVolumes, l.checkNeeds)
 		}
 	}
+	if l.cfg.Command.RunsScripts() {
+		steps = append(steps, func() { l.addScripts(ctx) })
+	}
 	for _, step := range steps {
 		if !l.findings.Refused() {
 			step()

@@ -23,7 +23,7 @@ func allowable() []string {
 		result.CodeInvalidJob, result.CodeTimeZone, result.CodeSchedule, result.CodeArtifact, result.CodeArtifactLimit,
 		result.CodeArtifactLayout, result.CodeArtifactInsecure, result.CodeArtifactUnverified, result.CodeChecksum,
 		result.CodeSymlinkEscape, result.CodeLinkFlattened, result.CodeLinkFragile, result.CodePlaceholder,
-		result.CodeIgnoredField, result.CodeResourcesPreserved, result.CodeCountPreserved, result.CodeVolume,
+		result.CodeIgnoredField, result.CodeResourcesPreserved, result.CodeCountPreserved, result.CodeVolume, result.CodePolicy,
 	}
 	words := make([]string, len(codes))
 	for i, code := range codes {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"slices"
-	"strings"
 )
 
 // Command is what a run does.
@@ -18,6 +17,11 @@ const (
 	Rollback Command = "rollback"
 	Stop     Command = "stop"
 	Dispatch Command = "dispatch"
+
+	WaitNodes Command = "wait-nodes"
+	Cordon    Command = "cordon"
+	Uncordon  Command = "uncordon"
+	Drain     Command = "drain"
 )
 
 // NeedsCluster reports whether the command calls Nomad.
@@ -29,6 +33,16 @@ func (c Command) NeedsDefinition() bool { return slices.Contains(defining(), c) 
 
 func defining() []Command { return []Command{Deploy, Plan, Check, Render} }
 
+// RunsScripts reports whether the command runs policy and placement scripts.
+func (c Command) RunsScripts() bool { return slices.Contains(scripted(), c) }
+
+func scripted() []Command { return []Command{Deploy, Plan, Check} }
+
+// IsAboutNodes tells the commands that take nodes from those that take jobs.
+func (c Command) IsAboutNodes() bool { return slices.Contains(nodeCommands(), c) }
+
+func nodeCommands() []Command { return []Command{WaitNodes, Cordon, Uncordon, Drain} }
+
 // CommandInfo is a command with its line of help.
 type CommandInfo struct {
 	Name Command
@@ -39,13 +53,17 @@ type CommandInfo struct {
 func Commands() []CommandInfo {
 	return []CommandInfo{
 		{Deploy, "Check, plan, register, wait, and report."},
-		{Check, "Check job files, schedules and artifacts. Needs no cluster."},
+		{Check, "Check job files, schedules, artifacts and policy. Needs no cluster."},
 		{Plan, "Check, and show what `deploy` would change. Writes nothing."},
 		{Promote, "Promote healthy canaries, and wait for the rest of the rollout."},
 		{Rollback, "Go back to the last stable version, or to `to-version`, and wait for it."},
 		{Stop, "Stop a job, and wait until its tasks have ended."},
 		{Dispatch, "Start a parameterized job, or a periodic one now; wait, and show its output."},
 		{Render, "Print one job as JSON, as `nomad job run -output` does. CLI only."},
+		{WaitNodes, "Wait until nodes have joined, and are ready and eligible."},
+		{Cordon, "Make nodes ineligible for new work. Nothing is moved."},
+		{Uncordon, "Make nodes eligible again, and end their drain."},
+		{Drain, "Move the work off nodes, and wait until it is healthy elsewhere."},
 	}
 }
 
@@ -54,12 +72,4 @@ func commandNames() (names []string) {
 		names = append(names, string(command.Name))
 	}
 	return names
-}
-
-func joinCommands(commands []Command) string {
-	names := make([]string, len(commands))
-	for i, command := range commands {
-		names[i] = string(command)
-	}
-	return strings.Join(names, ", ")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/credential"
+	"github.com/nomaddeploy/nomad-deploy/internal/node"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 )
@@ -28,7 +29,7 @@ type Config struct {
 	JobID                           string
 	Images                          []Image
 	Vars                            []Pair
-	VarFiles                        []string
+	VarFiles, Scripts               []string
 	// EnvVars holds NOMAD_VAR_*, without the prefix.
 	EnvVars map[string]string
 
@@ -44,6 +45,10 @@ type Config struct {
 	ToVersion    *uint64
 	Meta         []Pair
 	Payload      string
+
+	Nodes         node.Selection
+	MinNodes      int
+	DrainDeadline time.Duration
 
 	ShowValues, Comment bool
 	GitHubToken         string
@@ -182,6 +187,10 @@ func (c *Config) validate() (findings result.Findings) {
 		refuse("environment picks one of a manifest's, and no manifest was given. Name one, or remove it.")
 	}
 	switch {
+	case c.Command.IsAboutNodes():
+		if len(c.Nodes) == 0 && c.MinNodes == 0 {
+			refuse("no node was given. Name one, or a selector, as in %s.", c.example("node", "class=web"))
+		}
 	case c.Manifest != "":
 		if len(c.Jobs) > 0 {
 			refuse("manifest stands in place of job. Remove one; job-id picks a single job of a manifest.")
@@ -200,7 +209,7 @@ func (c *Config) validate() (findings result.Findings) {
 	for _, in := range Inputs() {
 		given := c.given[in.Name]
 		if len(given) > 0 && given[0] != in.Default && !in.IsFor(c.Command) {
-			refuse("%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command, joinCommands(in.only))
+			refuse("%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command, in.takenBy())
 		}
 	}
 	return append(findings, c.Options.validate()...)
@@ -218,7 +227,7 @@ func (c *Config) example(name, value string) string {
 	switch {
 	case c.Action:
 		return "`" + name + ": " + value + "`"
-	case name == "job":
+	case name == "job", name == "node":
 		return "`nomad-deploy " + string(c.Command) + " " + value + "`"
 	}
 	return "`--" + name + " " + value + "`"

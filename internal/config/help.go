@@ -11,7 +11,7 @@ import (
 // only for others.
 func Help(command Command) string {
 	var b strings.Builder
-	b.WriteString("Deploy Nomad jobs, and learn whether they run.\n\nUsage: nomad-deploy COMMAND [flags] [JOB...]\n\nCommands:\n")
+	b.WriteString("Deploy Nomad jobs, and learn whether they run.\n\nUsage: nomad-deploy COMMAND [flags] [JOB... | NODE...]\n\nCommands:\n")
 	for _, c := range Commands() {
 		if command == "" || command == c.Name {
 			fmt.Fprintf(&b, "  %-12s %s\n", c.Name, c.Help)

@@ -39,7 +39,7 @@ type CommandLine struct {
 	JSON, Help, Version bool
 }
 
-// FromArgs parses the CLI's arguments: a command, flags and job files.
+// FromArgs parses the CLI's arguments: a command, flags, and job files or nodes.
 func FromArgs(args []string) (CommandLine, result.Findings) {
 	line := CommandLine{Values: Values{}}
 	flags := pflag.NewFlagSet("nomad-deploy", pflag.ContinueOnError)
@@ -81,11 +81,15 @@ func FromArgs(args []string) (CommandLine, result.Findings) {
 	case command == "" && !line.Help && !line.Version:
 		return line, badUsage("no command was given, as in `nomad-deploy deploy web.nomad.hcl`.")
 	}
+	input := "job"
+	if Command(strings.Join(line.Values["command"], "")).IsAboutNodes() {
+		input = "node"
+	}
 	for _, arg := range rest {
 		if arg == "true" || arg == "false" {
-			return line, badUsage("%q stands alone, where a job file belongs. Join it to its flag, as in --wait=%[1]s.", arg)
+			return line, badUsage("%q stands alone, where a job file or a node belongs. Join it to its flag, as in --wait=%[1]s.", arg)
 		}
-		line.Values["job"] = append(line.Values["job"], arg)
+		line.Values[input] = append(line.Values[input], arg)
 	}
 	return line, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/script"
 	"github.com/nomaddeploy/nomad-deploy/internal/values"
 )
 
@@ -47,7 +48,8 @@ type Unit struct {
 	// CheckIndex, if set, is the modify index that the live job must have.
 	CheckIndex *uint64
 	// Suffix is the run's id-suffix.
-	Suffix string
+	Suffix  string
+	Scripts []*script.Script
 
 	FromManifest bool
 	Needs        []*Unit

@@ -14,6 +14,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/script"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
@@ -48,17 +49,27 @@ func (p *plan) liveIndex() uint64 {
 	return *p.live.JobModifyIndex
 }
 
+// draft returns a plan with the job that would be registered, and no word of Nomad's on it.
+func (d *Deployer) draft(ctx context.Context, u *Unit, live *api.Job) (*plan, error) {
+	p := &plan{Unit: u, merge: preserve(u, live), live: live}
+	if live != nil && live.Meta[rolloutMarker] != "" {
+		p.job.SetMeta(rolloutMarker, live.Meta[rolloutMarker])
+	}
+	return p, d.planValues(ctx, p)
+}
+
+// plan returns only a draft if a policy refuses the job.
 func (d *Deployer) plan(ctx context.Context, u *Unit) (*plan, error) {
 	live, err := d.live(ctx, u)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{Unit: u, merge: preserve(u, live), live: live}
-	if live != nil && live.Meta[rolloutMarker] != "" {
-		p.job.SetMeta(rolloutMarker, live.Meta[rolloutMarker])
-	}
-	if err := d.planValues(ctx, p); err != nil {
+	p, err := d.draft(ctx, u, live)
+	if err != nil {
 		return nil, err
+	}
+	if p.findings = append(p.findings, script.Check(ctx, u.Scripts, p.job, u.Options.Weigh)...); p.findings.Refused() {
+		return p, context.Cause(ctx)
 	}
 	if p.response, err = d.Cluster.Plan(ctx, u.Ref, p.job, u.Options.PolicyOverride); err != nil {
 		return nil, explainRefusal(err, u)

@@ -13,10 +13,28 @@ import (
 type Release struct {
 	Units   []*Unit
 	Volumes []*Volume
+	// Gate is the nodes to wait for first, if it names any.
+	Gate Nodes
 }
 
 // Deploy plans everything, and only then makes the first write.
 func (d *Deployer) Deploy(ctx context.Context, r Release) result.Result {
+	if len(r.Gate.Selection) == 0 && r.Gate.Min == 0 {
+		return d.deploy(ctx, r)
+	}
+	gate := d.WaitNodes(ctx, r.Gate)
+	if !gate.Status.OK() {
+		for _, u := range r.Units {
+			gate.Jobs = append(gate.Jobs, d.skipped(u, "The nodes are not ready, and nothing was written."))
+		}
+		return gate
+	}
+	res := d.deploy(ctx, r)
+	res.Nodes = gate.Nodes
+	return res
+}
+
+func (d *Deployer) deploy(ctx context.Context, r Release) result.Result {
 	plans, refused := d.planAll(ctx, r)
 	if refused != nil {
 		return *refused
@@ -118,9 +136,12 @@ func (d *Deployer) planAll(ctx context.Context, r Release) ([]*plan, *result.Res
 	ofVolumes := make([]result.Findings, len(r.Volumes))
 	d.each(len(r.Volumes), func(i int) { ofVolumes[i] = d.planVolume(ctx, r.Volumes[i]) })
 	plans, errs := make([]*plan, len(units)), make([]error, len(units))
-	d.each(len(units), func(i int) { plans[i], errs[i] = d.plan(ctx, units[i]) })
+	ofPlacement := d.placeAll(ctx, units)
+	if !ofPlacement.Refused() {
+		d.each(len(units), func(i int) { plans[i], errs[i] = d.plan(ctx, units[i]) })
+	}
 
-	findings := slices.Concat(slices.Concat(ofVolumes...), findingsOf(units, errs))
+	findings := slices.Concat(slices.Concat(ofVolumes...), ofPlacement, findingsOf(units, errs))
 	for _, p := range plans {
 		if p != nil {
 			findings = append(findings, p.findings...)

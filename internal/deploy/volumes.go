@@ -74,9 +74,7 @@ func (d *Deployer) provide(ctx context.Context, v *Volume) bool {
 		if err == nil {
 			return
 		}
-		var ended result.Job
-		abort(&ended, err, v.result.Changed)
-		v.result.Status, v.result.Reason, v.result.Message = ended.Status, ended.Reason, err.Error()
+		abortItem(&v.result, err, v.result.Changed)
 		if _, _, interrupted := Interruption(err); interrupted {
 			v.result.Message = "It is not ready: " + cmp.Or(state, "Nomad has not answered") + "."
 		} else if cluster.Is(err, cluster.Refused) {

@@ -21,6 +21,8 @@ type watch struct {
 	// promote says whether to promote canaries once they are ready.
 	promote    bool
 	keptMemory map[[2]string]int
+	// move is set for a service that a drain moves, which is judged by that alone.
+	move *verdict.Move
 
 	target   verdict.Target
 	memory   verdict.Memory
@@ -61,7 +63,11 @@ func (w *watch) look(ctx context.Context) error {
 	}
 	w.snapshot, w.indexes = snapshot, indexes
 	w.snapshot.Checks = w.readChecks(ctx)
-	w.verdict, w.memory = verdict.Judge(w.target, w.memory, w.snapshot, time.Now())
+	if w.move != nil {
+		w.verdict, w.memory = w.move.Judge(w.target, w.memory, w.snapshot, time.Now())
+	} else {
+		w.verdict, w.memory = verdict.Judge(w.target, w.memory, w.snapshot, time.Now())
+	}
 	return nil
 }
 

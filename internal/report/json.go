@@ -60,6 +60,10 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 		if plan := job.Plan; plan != nil {
 			job.Plan = &result.Plan{Groups: first(plan.Groups, items, &res.Truncated), Preemptions: first(plan.Preemptions, items, &res.Truncated)}
 		}
+		job.Targets = first(job.Targets, items, &res.Truncated)
+		for t := range job.Targets {
+			job.Targets[t].Nodes = first(job.Targets[t].Nodes, items, &res.Truncated)
+		}
 		job.AllocationIDs, job.Endpoints = first(job.AllocationIDs, items, &res.Truncated), first(job.Endpoints, items, &res.Truncated)
 	}
 	return res
@@ -121,6 +125,7 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 		{"next-launch", "A periodic job's next launch, in RFC 3339.", launch},
 		{"url", "The job's page in Nomad's UI.", job.URL},
 		{"rolled-back", "`true` if an older version was brought back and is healthy.", strconv.FormatBool(rolledBack)},
+		{"nodes", "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`.", fitted(r.limited(res, 0, 500, 1<<20).Nodes)},
 		{"result", "The whole result as JSON, under 100 KiB.", r.JSON(res)},
 	}
 }

@@ -95,7 +95,8 @@ const findingsOfAKind = 10
 func (l *Log) printFinding(out io.Writer, findings result.Findings) {
 	f, alike := findings[len(findings)-1], 0
 	for _, other := range findings {
-		if other.Code == f.Code && other.Place == f.Place {
+		// One line of a policy speaks of many tasks, and each needs mending.
+		if other.Code == f.Code && other.Place == f.Place && f.Code != result.CodePolicy {
 			alike++
 		}
 	}

@@ -136,6 +136,9 @@ func (p *page) job(job result.Job) {
 	for _, note := range job.Notes {
 		p.advice(note)
 	}
+	for _, target := range job.Targets[:p.keep(len(job.Targets))] {
+		p.raw("%s", p.text(target.String()))
+	}
 	p.evidence(job.Output)
 	if job.Plan != nil && job.Status == result.Planned {
 		p.plan(job.Plan)

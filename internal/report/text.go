@@ -41,6 +41,9 @@ func jobText(job result.Job) string {
 			line("%s", next)
 		}
 	}
+	for _, target := range job.Targets {
+		line("%s", target)
+	}
 	if job.Status == result.Planned && job.Plan != nil {
 		b.WriteString(planText(job.Plan))
 	}

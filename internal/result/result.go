@@ -1,6 +1,7 @@
 package result
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -41,6 +42,7 @@ type Job struct {
 	RolledBack    bool       `json:"rolled_back"`
 	URL           string     `json:"url,omitempty"`
 	Needs         []string   `json:"needs,omitempty"`
+	Targets       []Target   `json:"targets,omitempty"`
 	// Plan is nil if nothing changes.
 	Plan *Plan `json:"plan,omitempty"`
 
@@ -65,6 +67,16 @@ type Item struct {
 
 	Causes []Cause  `json:"-"`
 	Notes  []string `json:"-"`
+}
+
+// Target is where a script has placed a group.
+type Target struct {
+	Group string   `json:"group"`
+	Nodes []string `json:"nodes"`
+}
+
+func (t Target) String() string {
+	return fmt.Sprintf("A script places group %q on %s.", t.Group, Some(t.Nodes))
 }
 
 // Endpoint is a port of a running allocation.

@@ -133,7 +133,7 @@ func (j *judge) window(g *group, a *alloc) time.Duration {
 	switch {
 	case j.StableFor != nil:
 		return *j.StableFor
-	case g.state != nil && !a.failed && Marked(a.AllocationListStub, true):
+	case (g.state != nil || j.moving) && !a.failed && Marked(a.AllocationListStub, true):
 		return 0
 	}
 	return defaultStableFor

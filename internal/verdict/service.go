@@ -120,6 +120,10 @@ func (j *judge) failedTooOften() bool {
 	}
 	return slices.ContainsFunc(j.groups, func(g *group) bool {
 		return hopeless[g.name] && g.count(func(a *alloc) bool {
+			// In a drain the others are healthy because they have not moved.
+			if j.moving && !troubled[a.slot] {
+				return false
+			}
 			return a.stable || !troubled[a.slot] && !a.isOver() && !Marked(a.AllocationListStub, false)
 		}) == 0
 	})

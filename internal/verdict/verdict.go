@@ -53,6 +53,9 @@ type Target struct {
 	MaxFailures      int
 	PlacementTimeout time.Duration
 	StableFor        *time.Duration
+
+	// moving is set by Move.
+	moving bool
 }
 
 // Verdict is what one snapshot says.

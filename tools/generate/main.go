@@ -65,7 +65,7 @@ func inputsPage() string {
 	var b strings.Builder
 	b.WriteString("<!-- " + notice + " -->\n" + `# Commands, inputs and outputs
 
-Each input of the action is a flag of the CLI with the same name (` + "`--timeout 5m`, `--wait=false`); the command and `job`" + ` are the CLI's arguments.
+Each input of the action is a flag of the CLI with the same name (` + "`--timeout 5m`, `--wait=false`); the command, and `job` or `node`," + ` are the CLI's arguments.
 A list takes one item a line, or a repeated flag. Empty means unset. A duration is ` + "`90s` or `5m`" + `, and a bare number is seconds.
 An unknown input, or a value that does not parse, is refused.
 
