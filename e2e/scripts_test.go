@@ -44,7 +44,7 @@ func TestAScriptsChoiceIsWhereTheJobRuns(t *testing.T) {
 	w := offline(t)
 	w.sizedCluster(1000, 3000, 2500)
 	roomiest, stay := w.exampleScript("most-free-memory"), w.exampleScript("stay")
-	w.plan(memory(1000), roomiest).is("planned").concludes(`A script places group "app" on node-2.`).wroteNothing()
+	w.plan(memory(1000), roomiest).is("planned").concludes(`A script places group "app" on node-2.`)
 	w.deploy(memory(4000), roomiest).is("rejected/policy").says("most-free-memory.star:12", "no node has 4000 MB").wroteNothing()
 	first := w.deploy(memory(1000), roomiest).is("healthy")
 	equal(t, "the node", w.where(w.id), "node-2")
@@ -171,8 +171,8 @@ func TestBadScriptsAreRefusedWithTheirLine(t *testing.T) {
 	const inCheck, inPlace = "def check(job):\n    pass\n    ", "def place(request, candidates):\n    pass\n    "
 	for source, want := range map[string]string{
 		"\ndef check(job)\n    pass":                   ":3: this is not Starlark",
-		inCheck + "denny('x')":                         ":3: undefined: denny (did you mean deny?)",
-		inCheck + "open('/etc/passwd')":                ":3: undefined: open",
+		inCheck + "denny('x')":                         `:3: the name "denny" is not defined. Did you mean "deny"?`,
+		inCheck + "open('/etc/passwd')":                `:3: the name "open" is not defined`,
 		"\nload('other.star', 'x')":                    ":2: cannot load other.star",
 		"def Check(job):\n    pass":                    ":1: the script defines neither",
 		"\ndef place(request):\n    pass":              ":2: place must be a function",

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -65,10 +66,6 @@ func (s Selection) Selectors() string {
 // Filter is the selectors as an expression for Nomad's list of nodes. The
 // server must apply it, because that list leaves the meta out.
 func (s Selection) Filter() string {
-	// The expression's grammar ends a string at any quote, even an escaped one.
-	quote := func(text string) string {
-		return `"` + strings.ReplaceAll(strings.TrimSuffix(strconv.Quote(text)[1:], `"`), `\"`, `\x22`) + `"`
-	}
 	fields := map[string]string{"class": "NodeClass", "pool": "NodePool", "datacenter": "Datacenter"}
 	var parts []string
 	for _, t := range s {
@@ -79,6 +76,20 @@ func (s Selection) Filter() string {
 		}
 	}
 	return strings.Join(parts, " and ")
+}
+
+// quote escapes every sign: the grammar ends a string at any quote, and takes
+// one that starts with a slash for the name of a field.
+func quote(text string) string {
+	var quoted strings.Builder
+	for _, b := range []byte(text) {
+		if b < utf8.RuneSelf && (unicode.IsLetter(rune(b)) || unicode.IsDigit(rune(b))) {
+			quoted.WriteByte(b)
+		} else {
+			fmt.Fprintf(&quoted, `\x%02x`, b)
+		}
+	}
+	return `"` + quoted.String() + `"`
 }
 
 // shortestPrefix keeps a short name, such as "db", from matching an ID by chance.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,8 @@ import (
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 )
 
 // ChildCommand is the hidden argument with which the program must call Serve.
@@ -138,6 +141,9 @@ func (c *child) explain(thread *starlark.Thread, err error) message {
 	}
 	if unresolved, ok := errors.AsType[resolve.ErrorList](err); ok {
 		line, end.Error = unresolved[0].Pos.Line, unresolved[0].Msg
+		if name, ok := strings.CutPrefix(end.Error, "undefined: "); ok && !strings.HasSuffix(name, ")") {
+			end.Error = fmt.Sprintf("the name %q is not defined.%s", name, suggest.Hint(name, slices.Concat(c.builtins().Keys(), starlark.Universe.Keys())))
+		}
 	}
 	if failed, ok := errors.AsType[*starlark.EvalError](err); ok {
 		for _, frame := range failed.CallStack {
@@ -151,7 +157,7 @@ func (c *child) explain(thread *starlark.Thread, err error) message {
 	case end.Failed:
 		end.Error = shortened(strings.TrimPrefix(end.Error, "fail: "))
 	default:
-		if end.Error = shortened(end.Error); !strings.HasSuffix(end.Error, "?") && !strings.HasSuffix(end.Error, ".") {
+		if end.Error = shortened(end.Error); strings.TrimRight(end.Error, ".?") == end.Error {
 			end.Error += "."
 		}
 	}

@@ -158,7 +158,7 @@ func (j *judge) allocProblems() []Problem {
 			f.add(p, a)
 		}
 	}
-	if a := j.cutShort(); a != nil && j.v.Status == result.Failed && j.v.Deployment == nil && len(f.problems) == 0 && len(j.memory.failures) == 0 {
+	if a := j.cutShort(); a != nil && !j.moving && j.v.Status == result.Failed && j.v.Deployment == nil && len(f.problems) == 0 && len(j.memory.failures) == 0 {
 		f.add(Problem{Kind: Interrupted, Reason: result.CodeStopped, Summary: "An allocation was stopped before its time: " + cmp.Or(a.DesiredDescription, "no reason given")}, a)
 	}
 	return f.finish(j)
