@@ -70,7 +70,7 @@ func (b *bench) mockJob(id string, count int, inGroup string) string {
 	return b.write(id+".hcl", fmt.Sprintf(`job %q {
   group "app" {
     count = %d
-    ephemeral_disk { size = 3 }
+    ephemeral_disk { size = 10 }
     %s
     task "main" {
       driver = "mock_driver"
