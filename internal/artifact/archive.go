@@ -41,7 +41,12 @@ func listArchive(l *listing, file, format string, limits Limits) error {
 		l.Shape = shapeTar
 		return listTar(l, f, limits)
 	}
-	stream, err := decompress(bufio.NewReaderSize(f, 256<<10), format)
+	return listStream(l, f, format, limits)
+}
+
+// listStream is listArchive for a compressed tar or file.
+func listStream(l *listing, r io.Reader, format string, limits Limits) error {
+	stream, err := decompress(bufio.NewReaderSize(r, 256<<10), format)
 	if err != nil {
 		return err
 	}

@@ -101,6 +101,7 @@ type download struct {
 	status   int
 	decoded  bool
 	received int64
+	tap      *tap
 }
 
 func (d *download) run() error {
@@ -137,6 +138,8 @@ func (d *download) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := d.transport.RoundTrip(req)
 	if err == nil {
 		d.status, d.decoded, d.received = resp.StatusCode, resp.Uncompressed, 0
+		d.tap.close()
+		d.tap = newTap(d.URL, d.Limits)
 		resp.Body = &cappedBody{resp.Body, d}
 	}
 	return resp, err
@@ -150,6 +153,7 @@ type cappedBody struct {
 
 func (b *cappedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
+	b.d.tap.feed(p[:n])
 	if b.d.received += int64(n); b.d.received > b.d.Limits.Download {
 		return n, errors.New("over the limit")
 	}
@@ -168,7 +172,7 @@ func (l lister) Decompress(dst, src string, dir bool, umask os.FileMode) error {
 	l.d.listed = true
 	hashed := make(chan error, 1)
 	go func() { hashed <- l.d.digest(src) }()
-	err := listArchive(&l.d.listing, src, l.format, l.d.Limits)
+	err := l.d.tap.list(&l.d.listing, src, l.format, l.d.Limits)
 	if hashErr := <-hashed; hashErr != nil {
 		return hashErr
 	}

@@ -28,36 +28,48 @@ func (b *bench) check() {
 func (b *bench) artifact() {
 	server := httptest.NewServer(http.FileServer(http.Dir(b.dir)))
 	defer server.Close()
-	inspect := func(size int64) (run, string) {
-		name := fmt.Sprint(size, ".tar.gz")
+	inspect := func(size int64, fill func(io.Writer)) run {
 		job := b.write("job.hcl", fmt.Sprintf("job \"j\" {\ntask \"t\" {\ndriver = \"exec\"\nartifact {\nsource = %q\noptions { checksum = %q }\n}\n}\n}",
-			server.URL+"/"+name, b.archive(name, size)))
-		return run{args: []string{b.program, "check", "--artifacts=strict", job}}, server.URL + "/" + name
+			server.URL+"/a.tar.gz", b.archive("a.tar.gz", size, fill)))
+		return run{args: []string{b.program, "check", "--artifacts=strict", job}}
+	}
+	race := func(check run, content string) {
+		ours, theirs := b.race(9, func(int) run { return check }, func(int) run {
+			return run{args: []string{"bash", "-o", "pipefail", "-c", `curl -sSf "$0" | tar xz -C "$1"`, server.URL + "/a.tar.gz", must(os.MkdirTemp(b.dir, "out"))}}
+		})
+		row("A 100 MB tar.gz of "+content+", checksummed and inspected, median of 9", seconds(ours), "`curl \\| tar xz`: "+seconds(theirs), "no slower", ours <= theirs)
 	}
 	weigh := func(r run, size string) {
 		r.weigh = true
-		memory := b.measure(r).memory
-		row("A tar.gz of "+size+": peak memory of both processes", megabytes(memory), "", "64 MB", memory < 64e6)
+		s := b.measure(r)
+		row("A "+size+" tar.gz: peak memory of both processes", fmt.Sprintf("%s (%s with shared pages counted twice)", megabytes(s.physical), megabytes(s.memory)), "", "64 MB", s.physical < 64e6)
 	}
-	check, url := inspect(100e6)
-	ours, theirs := b.race(5, func(int) run { return check }, func(int) run {
-		return run{args: []string{"bash", "-o", "pipefail", "-c", `curl -sSf "$0" | tar xz -C "$1"`, url, must(os.MkdirTemp(b.dir, "out"))}}
-	})
-	row("A tar.gz of 100 MB, checksummed and inspected, median of 5", seconds(ours), "`curl \\| tar xz`: "+seconds(theirs), "no slower", ours <= theirs)
+	nomad, piece := must(os.ReadFile(b.nomad)), 0
+	programs := func(w io.Writer) {
+		piece = (piece + 1) % (len(nomad) / fileSize)
+		must(w.Write(nomad[piece*fileSize:][:fileSize]))
+	}
+	// Random hex has only the shortest matches, which is the slowest case for our inflater.
+	random := rand.NewChaCha8([32]byte{})
+	hexText := func(w io.Writer) { must(io.CopyN(hex.NewEncoder(w), random, fileSize/2)) }
+
+	race(inspect(100e6, hexText), "random hex")
+	check := inspect(100e6, programs)
+	race(check, "programs")
 	weigh(check, "100 MB")
-	check, _ = inspect(1000e6)
-	weigh(check, "1 GB")
+	weigh(inspect(1000e6, programs), "1 GB")
 }
 
-// archive writes about size bytes of 1 MB files of hex text, which halves when
-// compressed, and returns the checksum.
-func (b *bench) archive(name string, size int64) string {
+const fileSize = 1_000_000
+
+// archive writes about size bytes, of files that fill makes, and returns the checksum.
+func (b *bench) archive(name string, size int64, fill func(io.Writer)) string {
 	file, hash := must(os.Create(filepath.Join(b.dir, name))), sha256.New()
 	compressed := gzip.NewWriter(io.MultiWriter(file, hash))
-	archive, random := tar.NewWriter(compressed), rand.NewChaCha8([32]byte{})
+	archive := tar.NewWriter(compressed)
 	for i := 0; must(file.Seek(0, io.SeekCurrent)) < size; i++ {
-		must(0, archive.WriteHeader(&tar.Header{Name: fmt.Sprint("file", i), Mode: 0o644, Size: 1e6}))
-		must(io.CopyN(hex.NewEncoder(archive), random, 1e6/2))
+		must(0, archive.WriteHeader(&tar.Header{Name: fmt.Sprint("file", i), Mode: 0o644, Size: fileSize}))
+		fill(archive)
 	}
 	must(0, errors.Join(archive.Close(), compressed.Close(), file.Close()))
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil))

@@ -20,6 +20,8 @@ type sample struct {
 	arrivals []arrival
 	// memory is the sum of the peak resident sizes of the process and its children.
 	memory int64
+	// physical is the most that they held at once, with the pages that they share counted once.
+	physical int64
 }
 
 type arrival struct {
@@ -67,7 +69,7 @@ func (b *bench) measure(r run) *sample {
 	for s.wall == 0 {
 		select {
 		case <-poll:
-			notePeaks(fmt.Sprint(cmd.Process.Pid), peaks)
+			s.physical = max(s.physical, notePeaks(fmt.Sprint(cmd.Process.Pid), peaks))
 		case <-done:
 			s.wall = time.Since(s.start)
 		}
@@ -82,20 +84,23 @@ func (b *bench) measure(r run) *sample {
 	return s
 }
 
-func notePeaks(pid string, peaks map[string]int64) {
-	status, _ := os.ReadFile("/proc/" + pid + "/status")
-	var kB int64
-	if _, rest, ok := strings.Cut(string(status), "VmHWM:"); ok {
+// notePeaks returns the present proportional set size of a process and its children.
+func notePeaks(pid string, peaks map[string]int64) (physical int64) {
+	read := func(file, field string) (kB int64) {
+		text, _ := os.ReadFile("/proc/" + pid + "/" + file)
+		_, rest, _ := strings.Cut(string(text), "\n"+field+":")
 		_, _ = fmt.Sscan(rest, &kB)
-		peaks[pid] = kB << 10
+		return kB << 10
 	}
+	peaks[pid], physical = max(peaks[pid], read("status", "VmHWM")), read("smaps_rollup", "Pss")
 	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
-			notePeaks(child, peaks)
+			physical += notePeaks(child, peaks)
 		}
 	}
+	return physical
 }
 
 // race runs the two in turn, n times, and returns the median time of each.
@@ -115,7 +120,7 @@ func seconds(d time.Duration) string {
 	if d < time.Second {
 		return fmt.Sprintf("%d ms", d.Milliseconds())
 	}
-	return fmt.Sprintf("%.1f s", d.Seconds())
+	return fmt.Sprintf("%.3g s", d.Seconds())
 }
 
 func megabytes(bytes int64) string { return fmt.Sprintf("%.0f MB", float64(bytes)/1e6) }
