@@ -30,7 +30,7 @@ inputs:
   address:
     description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
   token:
-    description: "An ACL token with `submit-job`, `read-job` and `read-logs`. Default: `NOMAD_TOKEN`."
+    description: "An ACL token. To deploy, it needs `submit-job`, `read-job` and `read-logs`. Default: `NOMAD_TOKEN`."
   auth-method:
     description: "A JWT auth method of Nomad's, to log in with the workflow's OIDC token. The `token` input wins over it."
   oidc-audience:

@@ -72,7 +72,7 @@ func TestSelectorsAndCordons(t *testing.T) {
 			for _, terms := range [][]string{{"class=db"}, {"meta.none=x"}, {"meta.rack=a"}, {"node-1", "pool=gpu"}, {"node-1", "node-2"}, {"class=web", "datacenter=dc2"}} {
 				w.run(append([]string{"cordon"}, terms...)...).is("rejected/not-found").changed(false)
 			}
-			for _, terms := range [][]string{{}, {"class="}, {"clas=web"}, {"node-1", "--job-id=web"}, {"node-1", "--drain-deadline=1m"}} {
+			for _, terms := range [][]string{{}, {"class="}, {"klass=web"}, {"node-1", "--job-id=web"}, {"node-1", "--drain-deadline=1m"}} {
 				w.run(append([]string{"cordon"}, terms...)...).is("rejected/input")
 			}
 			equal(t, "the node", w.node("node-1").SchedulingEligibility, "eligible")

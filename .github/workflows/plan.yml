@@ -159,7 +159,7 @@ on:
       address:
         description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
       token:
-        description: "An ACL token with `submit-job`, `read-job` and `read-logs`. Default: `NOMAD_TOKEN`."
+        description: "An ACL token. To deploy, it needs `submit-job`, `read-job` and `read-logs`. Default: `NOMAD_TOKEN`."
       ca-cert:
         description: "The authority of Nomad's certificate, as a path or PEM text. Default: `NOMAD_CACERT`."
       client-cert:

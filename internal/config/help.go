@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -11,14 +12,19 @@ import (
 // only for others.
 func Help(command Command) string {
 	var b strings.Builder
-	b.WriteString("Deploy Nomad jobs, and learn whether they run.\n\nUsage: nomad-deploy COMMAND [flags] [JOB... | NODE...]\n\nCommands:\n")
-	for _, c := range Commands() {
-		if command == "" || command == c.Name {
-			fmt.Fprintf(&b, "  %-12s %s\n", c.Name, c.Help)
+	plain := strings.NewReplacer("`.`", "the current directory", "`", "")
+	if i := slices.Index(commandNames(), string(command)); i >= 0 {
+		arguments := map[bool]string{true: "NODE", false: "JOB"}[command.IsAboutNodes()]
+		fmt.Fprintf(&b, "%s\n\nUsage: nomad-deploy %s [flags] [%s...]\n", plain.Replace(Commands()[i].Help), command, arguments)
+	} else {
+		command = ""
+		b.WriteString("Deploy Nomad jobs, and learn whether they run.\n\nUsage: nomad-deploy COMMAND [flags] [JOB... | NODE...]\n\nCommands:\n")
+		for _, c := range Commands() {
+			fmt.Fprintf(&b, "  %-12s %s\n", c.Name, plain.Replace(c.Help))
 		}
 	}
 	flag := func(name, help string) {
-		help = wordwrap.WrapString(strings.ReplaceAll(help, "`", ""), 70)
+		help = wordwrap.WrapString(plain.Replace(help), 70)
 		fmt.Fprintf(&b, "  --%-24s %s\n", name, strings.ReplaceAll(help, "\n", "\n"+strings.Repeat(" ", 29)))
 	}
 	heading := ""

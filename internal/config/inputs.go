@@ -73,7 +73,7 @@ func connectionInputs() []Input {
 	return []Input{
 		{Name: "address", Scope: PerEnvironment, Env: "NOMAD_ADDR", Help: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default.",
 			value: func(c *Config) value { return text(&c.Connection.Address) }, secret: urlPassword},
-		{Name: "token", Env: "NOMAD_TOKEN", Help: "An ACL token with `submit-job`, `read-job` and `read-logs`.",
+		{Name: "token", Env: "NOMAD_TOKEN", Help: "An ACL token. To deploy, it needs `submit-job`, `read-job` and `read-logs`.",
 			value: func(c *Config) value { return scalar(&c.Connection.Token, parseToken) }, secret: whole},
 		{Name: "auth-method", Scope: PerEnvironment, Help: "A JWT auth method of Nomad's, to log in with the workflow's OIDC token. The `token` input wins over it.",
 			value: func(c *Config) value { return text(&c.Connection.AuthMethod) }},
@@ -194,7 +194,7 @@ func reportInputs() []Input {
 		{Name: "show-values", Default: "false", Help: "Show env, template and credential values in diffs.",
 			value: func(c *Config) value { return boolean(&c.ShowValues) }},
 		{Name: "comment", Default: "false", Help: "Keep one pull request comment up to date. It needs `pull-requests: write`.",
-			value: func(c *Config) value { return boolean(&c.Comment) }},
+			value: func(c *Config) value { return boolean(&c.Comment) }, onNodes: nodeCommands()},
 		{Name: "github-token", Env: "GITHUB_TOKEN", Help: "The token for that comment. The action takes the workflow's.",
 			value: func(c *Config) value { return text(&c.GitHubToken) }, secret: whole, onNodes: nodeCommands()},
 	}

@@ -3,7 +3,6 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -183,13 +182,18 @@ func (e *evacuation) judge(ctx context.Context, empty bool) (awaited []string, _
 	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}
+	var failed []string
+	var reason result.Code
 	for _, w := range due {
 		switch v := w.verdict; {
 		case v.Status == "":
 			awaited = append(awaited, w.unit.Ref.ID+": "+v.Message)
-		case !v.Status.OK() && e.item.Status == "":
-			e.end(result.Failed, v.Reason, fmt.Sprintf("Job %q is not healthy elsewhere.", w.unit.Ref.ID))
+		case !v.Status.OK():
+			failed, reason = append(failed, w.unit.Ref.ID), cmp.Or(reason, v.Reason)
 		}
+	}
+	if len(failed) > 0 {
+		e.end(result.Failed, reason, "What has left it is not healthy elsewhere: "+result.Some(failed)+".")
 	}
 	return awaited, nil
 }

@@ -21,7 +21,6 @@ type hider struct {
 var (
 	privateField  = regexp.MustCompile(`(?i)(^|\.)(env|environment|EmbeddedTmpl|GetterHeaders|GetterOptions|Header|MountFlags|auth)(\.|$)`)
 	harmlessField = regexp.MustCompile(`GetterOptions\.(archive|checksum|depth|filename|ref|region|version)$`)
-	brackets      = strings.NewReplacer("[", ".", "]", "")
 )
 
 func newHider(known []string, before, after map[scope][]leaf) hider {
@@ -46,7 +45,7 @@ func newHider(known []string, before, after map[scope][]leaf) hider {
 // hides takes a field's names as Nomad or Go has them, and its old and new
 // value. If one is a secret, so is the other.
 func (h hider) hides(path []string, values ...string) bool {
-	name := brackets.Replace(strings.Join(path, "."))
+	name := strings.NewReplacer("[", ".", "]", "").Replace(strings.Join(path, "."))
 	if privateField.MatchString(name) && !harmlessField.MatchString(name) || credential.IsName(name) {
 		return true
 	}
