@@ -77,6 +77,9 @@ func (d *decoder) explainSyntax(err error, src []byte) {
 		line, _ := strconv.Atoi(match[1])
 		at.Line, message = max(line, 1), match[2]
 	}
+	if before, _, found := bytes.Cut(src, []byte(":\u00a0")); found {
+		at.Line, advice = 1+bytes.Count(before, []byte("\n")), "This line has a no-break space after its colon; use a plain one."
+	}
 	if i := bytes.Index(src, []byte("\n\t")); i >= 0 {
 		at.Line, advice = 2+bytes.Count(src[:i], []byte("\n")), "This line is indented with a tab; use spaces."
 	}
