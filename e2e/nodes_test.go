@@ -85,6 +85,18 @@ func TestSelectorsAndCordons(t *testing.T) {
 	}
 }
 
+func TestADrainOnTheOldestNomad(t *testing.T) {
+	w := offline(t).on(ownAgent(t, nomadtest.Options{Version: nomadtest.Oldest}))
+	ownAgent(t, nomadtest.Options{Version: nomadtest.Oldest, Name: "node-2", Client: true, Join: []*nomadtest.Agent{w.agent}})
+	// The second allocation waits for the first, so the deadline takes it.
+	w.deployOn("node-2", job{Count: "2", Group: "migrate { min_healthy_time = \"8s\" }"})
+	w.run("drain", "node-1", "--drain-deadline=4s").is("done").warns(result.CodeDrainDeadline)
+	equal(t, "the nodes", w.where(w.id), "node-2 node-2")
+	for _, a := range w.running() {
+		equal(t, "Nomad calls it healthy", a.DeploymentStatus != nil && *a.DeploymentStatus.Healthy, true)
+	}
+}
+
 func TestDrainingTwoOfThreeLeavesNoGap(t *testing.T) {
 	w := offline(t)
 	w.ownCluster(1, 3)

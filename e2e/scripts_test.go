@@ -227,3 +227,18 @@ func TestASignalEndsAScript(t *testing.T) {
 	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
 	p.wait().is("cancelled/cancelled")
 }
+
+func TestPinningAJobWhereItRunsRestartsNothing(t *testing.T) {
+	everyVersion(t, func(w *world) {
+		stay := w.exampleScript("stay")
+		first := w.deploy(job{}, stay).is("healthy").hides("A script places")
+		pinned := w.deploy(job{}, stay).is("healthy").says("on node-1")
+		equal(w.T, "the allocation", pinned.Jobs[0].AllocationIDs[0], first.Jobs[0].AllocationIDs[0])
+		w.deploy(job{}, stay).is("healthy").changed(false)
+		w.deploy(job{}, w.exampleScript("most-free-memory")).is("healthy").changed(false)
+
+		denying := w.script("def place(request, candidates):\n    deny('no')\n    set_target('node-1')")
+		w.deploy(job{}, denying).is("rejected/policy")
+		w.deploy(job{}, denying, "--allow=policy").is("healthy").changed(false).warns(result.CodePolicy)
+	})
+}

@@ -48,7 +48,7 @@ func newInventory(ctx context.Context, client *cluster.Client, region string, un
 	for _, u := range units {
 		for _, group := range u.Spec.Job.TaskGroups {
 			if u.Ref.Region == region && u.isPlaced() {
-				inv.lifted[groupRef{u.Ref.Namespace, u.Ref.ID, *group.Name}] = true
+				inv.lifted[groupRef{u.Ref.Namespace, u.Ref.ID, valueOf(group.Name)}] = true
 			}
 		}
 	}

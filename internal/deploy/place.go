@@ -101,7 +101,7 @@ func (p *placer) choose(ctx context.Context, group *api.TaskGroup, candidates []
 		for i, n := range candidates {
 			offered[i] = script.Candidate{ID: n.ID, Name: n.Name, Datacenter: n.Datacenter, Pool: node.Pool(n), NodeClass: n.NodeClass}
 		}
-		ids, findings, err := s.Place(ctx, p.request(group, candidates), node.NeedOf(group), offered, p.inventory)
+		ids, findings, err := s.Place(ctx, p.request(group, candidates), node.NeedOf(group), offered, p.inventory, p.unit.Options.Weigh)
 		if p.findings = append(p.findings, findings...); err != nil || findings.Refused() {
 			return nil, err
 		}
@@ -146,7 +146,7 @@ func (p *placer) keptTargets(ctx context.Context) ([]*api.Constraint, error) {
 	kept := make([]*api.Constraint, len(p.job.TaskGroups))
 	for i, group := range draft.job.TaskGroups {
 		// A target follows the file's own constraints.
-		if live := valueOf(p.live.LookupTaskGroup(*group.Name)).Constraints; len(live) > len(group.Constraints) {
+		if live := valueOf(p.live.LookupTaskGroup(valueOf(group.Name))).Constraints; len(live) > len(group.Constraints) {
 			if c := live[len(group.Constraints)]; c.LTarget == byName || c.LTarget == byID {
 				kept[i] = c
 				group.Constrain(c)

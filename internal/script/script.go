@@ -53,9 +53,11 @@ func Load(ctx context.Context, executable string, observer result.Observer, file
 	return s, c.findings
 }
 
-// Check returns all that the scripts' check functions find in a job. weigh is
-// applied to their denials, but not to a script that did not finish.
-func Check(ctx context.Context, scripts []*Script, job *api.Job, weigh func(result.Findings) result.Findings) (findings result.Findings) {
+// Weigh sets the levels of a script's denials. It has no say on a script that did not finish.
+type Weigh func(result.Findings) result.Findings
+
+// Check returns all that the scripts' check functions find in a job.
+func Check(ctx context.Context, scripts []*Script, job *api.Job, weigh Weigh) (findings result.Findings) {
 	for _, s := range scripts {
 		if s.Checks {
 			c := &call{Script: s, job: *job.ID}
@@ -75,10 +77,10 @@ type Nodes interface {
 
 // Place returns the IDs of the candidates that the script chose for a group, or
 // none if it leaves that to Nomad. An error is one of nodes.
-func (s *Script) Place(ctx context.Context, request Request, need node.Need, candidates []Candidate, nodes Nodes) ([]string, result.Findings, error) {
+func (s *Script) Place(ctx context.Context, request Request, need node.Need, candidates []Candidate, nodes Nodes, weigh Weigh) ([]string, result.Findings, error) {
 	c := &call{Script: s, job: request.Job, nodes: nodes}
 	c.run(ctx, task{Function: placeFunction, Request: request, Need: need, Candidates: candidates})
-	return c.ending.Target, append(c.denials, c.findings...), c.nodesErr
+	return c.ending.Target, append(weigh(c.denials), c.findings...), c.nodesErr
 }
 
 // call is the parent's side of one process.
