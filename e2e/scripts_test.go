@@ -242,3 +242,8 @@ func TestPinningAJobWhereItRunsRestartsNothing(t *testing.T) {
 		w.deploy(job{}, denying, "--allow=policy").is("healthy").changed(false).warns(result.CodePolicy)
 	})
 }
+
+func TestGarbageDoesNotCountAgainstAScript(t *testing.T) {
+	w := offline(t)
+	w.run("check", w.file(job{}), w.script("def check(job):\n    print(len([len('x' * 1000000) for _ in range(1000)]))")).is("checked").says("s.star: 1000")
+}

@@ -84,7 +84,7 @@ func (p *page) run(r result.Result, timeline []moment) {
 	}
 	slices.SortStableFunc(jobs, func(a, b result.Job) int { return rank(b) - rank(a) })
 	for _, job := range jobs[:min(len(jobs), max(1, p.keep(len(jobs))))] {
-		if job.Status == result.Skipped || job.Status == result.Rejected && job.Message == "" || !single && job.Type == "" && len(job.Causes)+len(job.Notes) == 0 {
+		if job.Status == result.Skipped || job.Status == result.Rejected && job.Message == "" || !single && job.Status.OK() && job.Type == "" && len(job.Notes) == 0 {
 			continue
 		}
 		if !single {

@@ -68,7 +68,7 @@ func (c *child) run() message {
 			return nil, errors.New("a script cannot read other files. Name each in script")
 		},
 	}
-	thread.SetMaxExecutionSteps(maxSteps)
+	limit(thread)
 	globals, err := c.load(thread)
 	if err == nil && c.Function != "" {
 		err = c.call(thread, globals[c.Function])

@@ -25,12 +25,39 @@ const (
 	tooMuchTime   = "the script was stopped at its limit of 10 s. Look for a huge range or number."
 )
 
+// newGauge returns a function that gives the size of the heap, garbage included.
+func newGauge() func() uint64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	return func() uint64 {
+		metrics.Read(samples)
+		return samples[0].Value.Uint64()
+	}
+}
+
+// limit sets the step limit, and lets garbage be collected only between steps.
+// A collection that began within one would stop supervise until that step had
+// ended, and one step can fill gigabytes.
+func limit(thread *starlark.Thread) {
+	const stride, slack = 32, 32 << 20
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2))
+	debug.SetGCPercent(-1)
+	heap, live := newGauge(), uint64(0)
+	thread.SetMaxExecutionSteps(stride)
+	thread.OnMaxSteps = func(thread *starlark.Thread) {
+		if thread.ExecutionSteps() >= maxSteps {
+			thread.Cancel(tooManySteps)
+		}
+		if heap() > live+slack {
+			runtime.GC()
+			live = heap()
+		}
+		thread.SetMaxExecutionSteps(thread.ExecutionSteps() + stride)
+	}
+}
+
 // supervise returns the script's last message, or its own once a limit is passed.
 func (c *child) supervise(done <-chan message) message {
-	// It needs a thread while the script copies memory, and must not count garbage.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2))
-	debug.SetMemoryLimit(maxMemory * 3 / 4)
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	heap := newGauge()
 	var busy time.Duration
 	for last, tick := time.Now(), time.Tick(2*time.Millisecond); ; last = time.Now() {
 		select {
@@ -41,8 +68,8 @@ func (c *child) supervise(done <-chan message) message {
 		if !c.waiting.Load() {
 			busy += time.Since(last)
 		}
-		switch metrics.Read(heap); {
-		case heap[0].Value.Uint64() > maxMemory:
+		switch {
+		case heap() > maxMemory:
 			return message{Line: int(c.line.Load()), Ending: &ending{Error: tooMuchMemory}}
 		case busy > maxTime:
 			return message{Line: int(c.line.Load()), Ending: &ending{Error: tooMuchTime}}
