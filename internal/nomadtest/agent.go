@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -246,6 +247,7 @@ func (a *Agent) Stop() {
 		}
 	}
 	a.Kill()
+	a.killHelpers()
 	// A client that runs as root mounts each task's secrets directory.
 	mounts, _ := os.ReadFile("/proc/mounts")
 	for _, line := range slices.Backward(strings.Split(string(mounts), "\n")) {
@@ -254,6 +256,23 @@ func (a *Agent) Stop() {
 		}
 	}
 	_ = os.RemoveAll(a.Dir)
+}
+
+// killHelpers ends the executors and log monitors that an agent leaves behind
+// when it is stopped while a task is ending. They have inherited its TMPDIR.
+func (a *Agent) killHelpers() {
+	files, _ := filepath.Glob("/proc/[0-9]*/environ")
+	for _, file := range files {
+		environ, _ := os.ReadFile(file)
+		if !slices.Contains(strings.Split(string(environ), "\x00"), "TMPDIR="+a.Dir) {
+			continue
+		}
+		if pid, err := strconv.Atoi(filepath.Base(filepath.Dir(file))); err == nil {
+			if helper, err := os.FindProcess(pid); err == nil {
+				_ = helper.Kill()
+			}
+		}
+	}
 }
 
 // freePorts returns the first of n free ports in a row. They lie below both the
