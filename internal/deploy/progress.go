@@ -19,7 +19,8 @@ type pending struct {
 	state string
 	// await, if set, blocks until something changes, or for at most wait.
 	await func(wait time.Duration) error
-	// pace is the least time from this look to the next.
+	// pace is the least time from the end of this look to the next, so that a
+	// server that answers slowly gets its rest too.
 	pace time.Duration
 }
 
@@ -27,17 +28,17 @@ type pending struct {
 func (d *Deployer) poll(ctx context.Context, subject string, look func() (pending, error)) error {
 	progress := newProgress(d.Observer, subject)
 	for {
-		began := time.Now()
 		p, err := look()
 		if err != nil || p.state == "" {
 			return err
 		}
+		looked := time.Now()
 		if wait := progress.update(p.state); p.await != nil {
 			if err := p.await(wait); err != nil {
 				return err
 			}
 		}
-		if err := cluster.Pause(ctx, max(p.pace, minPace)-time.Since(began)); err != nil {
+		if err := cluster.Pause(ctx, max(p.pace, minPace)-time.Since(looked)); err != nil {
 			return err
 		}
 	}

@@ -116,7 +116,7 @@ func (w *watch) pace() time.Duration {
 		}
 	}
 	if total > 20 {
-		return 1500 * time.Millisecond
+		return 1200 * time.Millisecond
 	}
 	return minPace
 }
