@@ -215,7 +215,7 @@ func TestProxyWithPrefixAndCredentials(t *testing.T) {
 		http.StripPrefix("/nomad", forward).ServeHTTP(rw, r)
 	})
 	access := []string{"--http-auth", "ci:hunter2:x", "--header", "X-Gate: open-sesame"}
-	w.deploy(job{}).is("rejected/access-denied").says("http-auth")
+	w.deploy(job{}).is("rejected/access-denied").says("set http-auth or header")
 	w.deploy(job{}, access...).is("rejected/connection").says("path prefix")
 	got := w.deploy(job{}, append(access, "--address", proxy.URL+"/nomad/")...).is("healthy").hides("hunter2", "open-sesame")
 	equal(t, "the URL", got.Jobs[0].URL, proxy.URL+"/nomad/ui/jobs/"+w.id+"@default")

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -102,21 +101,4 @@ func TestLoginIsRenewedInMidWait(t *testing.T) {
 		}
 	}
 	p.wait().is("healthy").at(0).hides(hub.Issued()...)
-}
-
-func TestProxyWithAPrefixAndCredentials(t *testing.T) {
-	w := current(t)
-	proxy := w.through(func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
-		if user, password, _ := r.BasicAuth(); user != "ci" || password != "open-sesame" || r.Header.Get("X-Gate") != "gate-secret" {
-			http.Error(rw, "<html>Sign in</html>", http.StatusUnauthorized)
-			return
-		}
-		r.Header.Del("Authorization")
-		http.StripPrefix("/nomad", forward).ServeHTTP(rw, r)
-	})
-	address, credentials := "--address="+proxy.URL+"/nomad/", []string{"--http-auth=ci:open-sesame", "--header=X-Gate: gate-secret"}
-	w.deploy(job{}, address).is("rejected/access-denied").says("set http-auth or header")
-	w.deploy(job{}, credentials...).is("rejected/connection").says("path prefix")
-	o := w.deploy(job{}, append(credentials, address)...).is("healthy").hides("open-sesame", "gate-secret")
-	equal(t, "the link", o.Jobs[0].URL, proxy.URL+"/nomad/ui/jobs/"+w.id+"@default")
 }

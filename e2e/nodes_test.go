@@ -139,9 +139,8 @@ func TestOneNodesErrorDoesNotHideAnothers(t *testing.T) {
 	refusing := func(path string) {
 		w.through(func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
 			if strings.HasSuffix(r.URL.Path, w.node("node-1").ID+path) {
-				forward = http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
-					http.Error(rw, "broken", http.StatusInternalServerError)
-				})
+				answer(http.StatusInternalServerError, "broken")(rw, r, forward)
+				return
 			}
 			forward.ServeHTTP(rw, r)
 		})

@@ -108,7 +108,7 @@ func (s *session) comment(ctx context.Context, res result.Result, cfg *config.Co
 		host = address.Host
 	}
 	target := github.Target{
-		Cluster: fmt.Sprintf("%q", []string{host, cmp.Or(conn.Namespace, conn.DefaultNamespace), cmp.Or(conn.Region, conn.DefaultRegion), cfg.Environment}),
+		Cluster: fmt.Sprintf("%q", []string{host, cmp.Or(conn.Namespace, conn.DefaultNamespace), conn.RunRegion(), cfg.Environment}),
 		Inputs:  fmt.Sprintf("%q %q %q", []string{cfg.Dir, cfg.JobID, cfg.Manifest, cfg.IDSuffix}, cfg.Jobs, cfg.VarFiles),
 	}
 	for _, job := range res.Jobs {

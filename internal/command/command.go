@@ -3,7 +3,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -113,7 +112,7 @@ func (r *run) onNodes(ctx context.Context, findings result.Findings) result.Resu
 		return result.Refusal(findings)
 	}
 	r.Observer.Event(result.Event{Text: r.deployer.Cluster.Describe()})
-	nodes := r.nodes(cmp.Or(r.cfg.Connection.Region, r.cfg.Connection.DefaultRegion))
+	nodes := r.nodes(r.cfg.Connection.RunRegion())
 	switch r.cfg.Command {
 	case config.WaitNodes:
 		return r.deployer.WaitNodes(ctx, nodes)

@@ -37,7 +37,7 @@ func (l *loader) addByID(ctx context.Context) {
 // defaultRef is for what names no namespace or region of its own.
 func (l *loader) defaultRef(id string) cluster.Ref {
 	conn := l.cfg.Connection
-	return cluster.Ref{ID: id, Namespace: cmp.Or(conn.Namespace, conn.DefaultNamespace, api.DefaultNamespace), Region: cmp.Or(conn.Region, conn.DefaultRegion)}
+	return cluster.Ref{ID: id, Namespace: cmp.Or(conn.Namespace, conn.DefaultNamespace, api.DefaultNamespace), Region: conn.RunRegion()}
 }
 
 func (l *loader) ids() (ids []string) {

@@ -4,6 +4,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -92,6 +93,9 @@ type Connection struct {
 	SkipVerify                            bool
 	ContactTimeout                        time.Duration
 }
+
+// RunRegion is the region of whatever names none of its own.
+func (c Connection) RunRegion() string { return cmp.Or(c.Region, c.DefaultRegion) }
 
 // Fetch bounds the fetching of artifacts and remote job files.
 type Fetch struct {

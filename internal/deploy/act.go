@@ -100,7 +100,10 @@ func (d *Deployer) Stored(ctx context.Context, ref cluster.Ref) (*api.Job, resul
 	if err == nil && live == nil {
 		err = missing(ref)
 	}
-	return live, findingsOf([]*Unit{{}}, []error{err})
+	if err != nil {
+		return live, result.Findings{findingOf(err, result.Place{})}
+	}
+	return live, nil
 }
 
 func missing(ref cluster.Ref) error {

@@ -138,16 +138,17 @@ func refusef(code result.Code, format string, args ...any) error {
 func findingsOf(units []*Unit, errs []error) (findings result.Findings) {
 	for i, err := range errs {
 		if err != nil {
-			findings = append(findings, findingOf(err, units[i]))
+			findings = append(findings, findingOf(err, units[i].Known.Place))
 		}
 	}
 	return findings
 }
 
-func findingOf(err error, u *Unit) result.Finding {
+// findingOf puts a refusal that has no place of its own at the one given.
+func findingOf(err error, at result.Place) result.Finding {
 	if refused, ok := errors.AsType[refusal](err); ok {
 		if refused.File == "" {
-			return refused.At(u.Known.Place)
+			return refused.At(at)
 		}
 		return refused.Finding
 	}

@@ -83,7 +83,7 @@ func (d *Deployer) checkPools(ctx context.Context, region string, picked []*api.
 	}
 	left := map[string]bool{}
 	for _, n := range all {
-		if takesWork(n) && !slices.ContainsFunc(picked, func(p *api.NodeListStub) bool { return p.ID == n.ID }) {
+		if node.TakesWork(n) && !slices.ContainsFunc(picked, func(p *api.NodeListStub) bool { return p.ID == n.ID }) {
 			left[node.Pool(n)] = true
 		}
 	}
@@ -96,7 +96,7 @@ func (d *Deployer) checkPools(ctx context.Context, region string, picked []*api.
 		if err != nil {
 			return err
 		}
-		if takesWork(n) || slices.ContainsFunc(allocs, mustLeave) {
+		if node.TakesWork(n) || slices.ContainsFunc(allocs, mustLeave) {
 			return refusef(result.CodeLastNode, "draining would leave the pool %q with no eligible node, so what runs on %s would have nowhere to go. Add or uncordon a node, or set force.", node.Pool(n), n.Name)
 		}
 	}

@@ -84,7 +84,7 @@ func (n Nodes) callRoll(matches []*api.NodeListStub) *rollCall {
 	names, selectors := n.Selection.Names(), n.Selection.Selectors()
 	for _, name := range names {
 		found := node.Named(matches, name)
-		switch i := slices.IndexFunc(found, takesWork); {
+		switch i := slices.IndexFunc(found, node.TakesWork); {
 		case len(found) > 0:
 			add(found[max(i, 0)])
 		case selectors != "":
@@ -96,7 +96,7 @@ func (n Nodes) callRoll(matches []*api.NodeListStub) *rollCall {
 	if len(names) > 0 && n.Min == 0 {
 		return roll
 	}
-	ready := slices.DeleteFunc(slices.Clone(matches), func(match *api.NodeListStub) bool { return !takesWork(match) })
+	ready := slices.DeleteFunc(slices.Clone(matches), func(match *api.NodeListStub) bool { return !node.TakesWork(match) })
 	if wanted := max(n.Min, 1); len(ready) >= wanted {
 		matches = ready
 	} else {
@@ -110,8 +110,6 @@ func (n Nodes) callRoll(matches []*api.NodeListStub) *rollCall {
 	}
 	return roll
 }
-
-func takesWork(n *api.NodeListStub) bool { return node.Obstacle(n) == "" }
 
 // awaited is empty once nothing is.
 func (r *rollCall) awaited() string {
@@ -202,7 +200,7 @@ func (d *Deployer) pick(ctx context.Context, n Nodes) (picked []*api.NodeListStu
 
 // refuseNodes ends a run that has written nothing.
 func refuseNodes(err error) result.Result {
-	res := result.Refusal(result.Findings{findingOf(err, &Unit{})})
+	res := result.Refusal(result.Findings{findingOf(err, result.Place{})})
 	if status, reason, ok := Interruption(err); ok {
 		res.Status, res.Reason, res.Findings = status, reason, result.Findings{result.Errorf(reason, "the nodes had not been read, and nothing was written.")}
 	}

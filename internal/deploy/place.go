@@ -41,7 +41,7 @@ func (d *Deployer) placeAll(ctx context.Context, units []*Unit) (findings result
 			err = p.place(ctx)
 		}
 		if findings = append(findings, p.findings...); err != nil {
-			return append(findings, findingOf(err, u))
+			return append(findings, findingOf(err, u.Known.Place))
 		}
 	}
 	return findings

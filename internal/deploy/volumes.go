@@ -46,7 +46,10 @@ func (d *Deployer) planVolume(ctx context.Context, v *Volume) result.Findings {
 			err = refusef(result.CodeVolume, "the volume %q needs the CSI plugin %q, which Nomad does not have. Compare it with `nomad plugin status`.", v.Name, v.Plugin)
 		}
 	}
-	return findingsOf([]*Unit{{Known: result.Job{Place: v.Place}}}, []error{err})
+	if err != nil {
+		return result.Findings{findingOf(err, v.Place)}
+	}
+	return nil
 }
 
 func (v *Volume) preview() result.Item {

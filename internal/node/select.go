@@ -121,6 +121,9 @@ func Obstacle(n *api.NodeListStub) string {
 	return ""
 }
 
+// TakesWork reports whether a node is ready and eligible.
+func TakesWork(n *api.NodeListStub) bool { return Obstacle(n) == "" }
+
 // Pool returns a node's pool.
 func Pool(n *api.NodeListStub) string { return cmp.Or(n.NodePool, api.NodePoolDefault) }
 
@@ -132,7 +135,7 @@ func Candidates(nodes []*api.NodeListStub, pool string, datacenters []string) []
 	}
 	wanted := regexp.MustCompile("^(" + cmp.Or(strings.Join(patterns, "|"), ".*") + ")$")
 	return keep(nodes, func(n *api.NodeListStub) bool {
-		return Obstacle(n) == "" && (pool == api.NodePoolAll || pool == Pool(n)) && wanted.MatchString(n.Datacenter)
+		return TakesWork(n) && (pool == api.NodePoolAll || pool == Pool(n)) && wanted.MatchString(n.Datacenter)
 	})
 }
 
