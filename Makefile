@@ -16,6 +16,9 @@ test:
 test-container:
 	scripts/test-container.sh
 
+# golangci-lint caches findings by content but with absolute paths. A cache shared
+# with another checkout would name that one's files, which no exclusion matches.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint
 lint:
 	go vet -tags container ./...
 	golangci-lint run
