@@ -18,8 +18,19 @@ func onNode(region, verb, name, policy string) call {
 
 // Nodes returns the nodes that pass a filter, which may be empty, sorted by name.
 func (c *Client) Nodes(ctx context.Context, region, filter string) ([]*api.NodeListStub, uint64, error) {
+	return c.listNodes(ctx, region, filter, nil)
+}
+
+// NodesWithResources returns every node, sorted by name, with what it has and
+// what it reserves. Nodes leaves those out, since waiting asks again and again.
+func (c *Client) NodesWithResources(ctx context.Context, region string) ([]*api.NodeListStub, error) {
+	nodes, _, err := c.listNodes(ctx, region, "", map[string]string{"resources": "true"})
+	return nodes, err
+}
+
+func (c *Client) listNodes(ctx context.Context, region, filter string, params map[string]string) ([]*api.NodeListStub, uint64, error) {
 	nodes, index, err := read(ctx, c, onNode(region, "list the nodes", "", "read"), func(q *api.QueryOptions) ([]*api.NodeListStub, *api.QueryMeta, error) {
-		q.Filter, q.Params = filter, map[string]string{"resources": "true"}
+		q.Filter, q.Params = filter, params
 		return c.api.Nodes().List(q)
 	})
 	slices.SortFunc(nodes, func(a, b *api.NodeListStub) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })

@@ -36,7 +36,7 @@ type inventory struct {
 
 // newInventory lifts every group in the region that a script will place.
 func newInventory(ctx context.Context, client *cluster.Client, region string, units []*Unit) (*inventory, error) {
-	nodes, _, err := client.Nodes(ctx, region, "")
+	nodes, err := client.NodesWithResources(ctx, region)
 	inv := &inventory{
 		cluster: client, region: region, nodes: nodes, byID: map[string]*api.NodeListStub{},
 		infos: map[string]*api.Node{}, allocs: map[string][]*api.Allocation{}, stats: map[string]*api.HostStats{},
