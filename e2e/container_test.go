@@ -122,6 +122,17 @@ func TestContainerTaskRunsOutOfMemory(t *testing.T) {
 		concludes("ran out of memory at its limit of 32 MB", "preserve-resources kept that limit, where the file says 512 MB")
 }
 
+func TestContainerExitsWithNoLogs(t *testing.T) {
+	w := withDocker(t)
+	const hint = "Nomad can lose the output"
+	silent := job{Type: "batch", Group: dockerTask(os.Getenv("RUNNER_IMAGE"), "exit 1", "")}
+	w.deploy(silent).is("failed/task-failed").concludes("Nomad has no logs of the task", hint)
+	w.deploy(silent, "--log-lines=0").is("failed/task-failed").hides(hint)
+	w.deploy(job{ID: w.id + "-loud", Type: "batch", Group: dockerTask(os.Getenv("RUNNER_IMAGE"), "sleep 1; "+crash, "")}).
+		is("failed/task-failed").concludes("DATABASE_URL is not set").hides(hint)
+	w.deploy(job{ID: w.id + "-bare", Type: "batch", Script: "exit 1"}).is("failed/task-failed").concludes("Nomad has no logs of the task").hides(hint)
+}
+
 func TestContainerImageIsMissing(t *testing.T) {
 	w := withDocker(t)
 	registry := w.files()
@@ -150,7 +161,8 @@ func TestContainerReusableWorkflowsUnderAct(t *testing.T) {
 func TestContainerTaskWritesToAVolumeThatItOwns(t *testing.T) {
 	w := withDocker(t)
 	release := func(name, keys string) string {
-		writer := dockerTask(os.Getenv("RUNNER_IMAGE"), "touch /data/file", "user = \"100:1000\"\nvolume_mount {\nvolume = \"data\"\ndestination = \"/data\"\n}")
+		// Without the pause, Nomad may lose what touch prints.
+		writer := dockerTask(os.Getenv("RUNNER_IMAGE"), "sleep 1; touch /data/file", "user = \"100:1000\"\nvolume_mount {\nvolume = \"data\"\ndestination = \"/data\"\n}")
 		return w.manifest(w.listed(name, job{Type: "batch", Group: claim("host", w.id+name, "") + writer}), fmt.Sprintf("volumes:\n  %s: {type: host, plugin: mkdir, %s}\n", w.id+name, keys))
 	}
 	w.run("deploy", release("without", "")).is("failed/task-failed").concludes("Permission denied")

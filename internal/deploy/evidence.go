@@ -102,9 +102,22 @@ func (w *watch) taskLogs(ctx context.Context, allocID, task string) (logs []resu
 		}
 	}
 	if len(logs) == 0 {
-		return []result.Evidence{{Title: "the task has written no logs"}}
+		return []result.Evidence{{Title: noLogs}}
 	}
 	return logs
+}
+
+// noLogs does not say that the task wrote none: see mayHaveLostLogs.
+const noLogs = "Nomad has no logs of the task"
+
+// mayHaveLostLogs is true for a container that exited and left no logs. Nomad's
+// docker driver loses those of a short life at times, and they never arrive later.
+func (w *watch) mayHaveLostLogs(p verdict.Problem, logs []result.Evidence) bool {
+	if p.Kind != verdict.Exited || len(logs) != 1 || logs[0].Title != noLogs || w.snapshot.Job == nil {
+		return false
+	}
+	group := w.snapshot.Job.LookupTaskGroup(p.Group)
+	return group != nil && slices.ContainsFunc(group.Tasks, func(t *api.Task) bool { return t.Name == p.Task && t.Driver == "docker" })
 }
 
 // explain turns the problems into the job's causes, and puts the first one at
@@ -125,6 +138,8 @@ func (w *watch) explain(ctx context.Context) {
 			cause.Next = []string{fmt.Sprintf("preserve-resources kept that limit, where the file says %d MB. To apply the file's, set preserve-resources to false.", fileMB)}
 		} else if p.Advice != "" {
 			cause.Next = []string{p.Advice}
+		} else if w.mayHaveLostLogs(p, logs) {
+			cause.Next = []string{"Nomad can lose the output of a container that exits at once. To see it, run again, or begin the command with `sleep 1`."}
 		}
 		if id := result.ShortID(p.AllocID); p.HasLogs {
 			cause.Next = append(cause.Next, "More: "+nomadCommand(w.unit.Ref, "alloc logs", "-stderr", id, p.Task))
