@@ -11,7 +11,7 @@ import (
 // as fetching it, and go-getter would hand it over only at the end.
 type tap struct {
 	format string
-	pipe   *io.PipeWriter
+	queue  *queue
 	size   int64
 	done   chan struct{}
 
@@ -27,12 +27,11 @@ func newTap(source string, limits Limits) *tap {
 	}
 	for _, format := range []string{"tar.gz", "tgz", "tar.zst", "tzst"} {
 		if u.Query().Get("archive") == format || strings.HasSuffix(u.Path, "."+format) {
-			reader, writer := io.Pipe()
-			t := &tap{format: format, pipe: writer, done: make(chan struct{})}
+			t := &tap{format: format, queue: newQueue(), done: make(chan struct{})}
 			go func() {
 				defer close(t.done)
-				t.err = listStream(&t.listing, reader, format, limits)
-				_ = reader.Close()
+				t.err = listStream(&t.listing, t.queue, format, limits)
+				_, _ = io.Copy(io.Discard, t.queue)
 			}()
 			return t
 		}
@@ -44,14 +43,14 @@ func newTap(source string, limits Limits) *tap {
 func (t *tap) feed(data []byte) {
 	if t != nil {
 		t.size += int64(len(data))
-		_, _ = t.pipe.Write(data)
+		t.queue.write(data)
 	}
 }
 
 // close ends the stream, and waits for the listing.
 func (t *tap) close() {
 	if t != nil {
-		_ = t.pipe.Close()
+		t.queue.close()
 		<-t.done
 	}
 }
