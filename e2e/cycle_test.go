@@ -153,3 +153,25 @@ func TestDispatchOfAPeriodicJob(t *testing.T) {
 		equal(w.T, "the runs", w.read("runs"), "ran\nran\n")
 	})
 }
+
+func TestPurgeWaitsForTheScheduler(t *testing.T) {
+	w := offline(t).on(ownAgent(t, nomadtest.Options{}))
+	w.pauseScheduler(true)
+	w.deploy(job{}, "--wait=false").is("registered")
+	w.run("stop", "--job-id", w.id, "--purge", "--timeout=2s").is("timed-out/timeout").changed(true).concludes("perhaps not purged")
+	equal(t, "the job is there, and stopped", w.live() != nil && *w.live().Stop, true)
+
+	p := w.start("stop", "--job-id", w.id, "--purge", "--wait=false").until("waiting for the scheduler")
+	w.pauseScheduler(false)
+	p.wait().is("done").changed(true)
+	equal(t, "the job is gone", w.live() == nil, true)
+}
+
+func TestPurgeDoesNotWaitForADelayedReschedule(t *testing.T) {
+	everyVersion(t, func(w *world) {
+		w.deploy(job{Type: "batch", Mock: mockCrash, Reschedule: "attempts = 1\ndelay = \"1h\"\ninterval = \"24h\""}, "--wait=false").is("registered")
+		w.eventually("a reschedule is due", func() bool { return len(w.allocs()) > 0 && w.allocs()[0].FollowupEvalID != "" })
+		w.byID("stop", "--purge").is("done")
+		equal(w.T, "the job is gone", w.live() == nil, true)
+	})
+}

@@ -81,7 +81,8 @@ func TestTheExampleReleaseWithItsLeastPolicy(t *testing.T) {
 
 	delete(w.env, "DEPLOY_SECRET_DATABASE_URL")
 	w.action(append(inputs, "command=stop", "purge=true")...).is("done")
-	equal(t, "the order of stopping", fmt.Sprint(writes(proxy)), "[/v1/job/web /v1/job/api /v1/var/nomad/jobs/api /v1/job/migrate /v1/var/nomad/jobs/migrate]")
+	// Each job is stopped, and then purged.
+	equal(t, "the order of stopping", fmt.Sprint(writes(proxy)), "[/v1/job/web /v1/job/web /v1/job/api /v1/job/api /v1/var/nomad/jobs/api /v1/job/migrate /v1/job/migrate /v1/var/nomad/jobs/migrate]")
 	volumes, _, err := w.agent.API.HostVolumes().List(nil, nil)
 	equal(t, "the volume is still there", len(volumes) == 1 && err == nil, true)
 }

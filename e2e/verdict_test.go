@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -214,7 +212,7 @@ func TestCapacityThatFreesInTime(t *testing.T) {
 		const mostOfTheNode = "memory = 150000"
 		w.deploy(job{ID: w.id + "-holder", Resources: mostOfTheNode}).is("healthy")
 		p := w.begin(job{Resources: mostOfTheNode}).until("waiting for a node")
-		_, _, err := w.agent.API.Jobs().Deregister(w.id+"-holder", true, nil)
+		_, _, err := w.agent.API.Jobs().Deregister(w.id+"-holder", false, nil)
 		check(w.T, err)
 		p.wait().is("healthy").says("memory is exhausted")
 	})
@@ -258,14 +256,10 @@ func TestSupersededBeforeScheduling(t *testing.T) {
 	for _, version := range []string{nomadtest.Current, nomadtest.Older, nomadtest.Oldest} {
 		t.Run(version, func(t *testing.T) {
 			w := offline(t).on(ownAgent(t, nomadtest.Options{Version: version}))
-			pause := func(paused bool) {
-				_, _, err := w.agent.API.Operator().SchedulerSetConfiguration(&api.SchedulerConfiguration{PauseEvalBroker: paused}, nil)
-				check(t, err)
-			}
-			pause(true)
+			w.pauseScheduler(true)
 			broken := w.begin(job{Mock: mockCrash}).until("waiting for the scheduler")
 			good := w.begin(job{}).until("registered version 1")
-			pause(false)
+			w.pauseScheduler(false)
 			good.wait().is("healthy").at(1)
 			broken.wait().is("superseded/superseded")
 		})

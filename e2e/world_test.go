@@ -50,13 +50,14 @@ func everyVersion(t *testing.T, test func(w *world)) {
 	}
 }
 
-// on aims the world at an agent, and purges the world's jobs afterwards.
+// on aims the world at an agent, and stops the world's jobs afterwards. It purges
+// none: that can crash Nomad 1.11.3 if the scheduler is at work on the job.
 func (w *world) on(agent *nomadtest.Agent) *world {
 	w.agent, w.env["NOMAD_ADDR"], w.env["NOMAD_TOKEN"] = agent, agent.Address, agent.Token
 	w.Cleanup(func() {
 		jobs, _, _ := agent.API.Jobs().List(&api.QueryOptions{Prefix: w.id, Namespace: "*"})
 		for _, job := range jobs {
-			_, _, _ = agent.API.Jobs().Deregister(job.ID, true, &api.WriteOptions{Namespace: job.Namespace})
+			_, _, _ = agent.API.Jobs().Deregister(job.ID, false, &api.WriteOptions{Namespace: job.Namespace})
 		}
 	})
 	return w
@@ -126,6 +127,13 @@ func (w *world) deployment() *api.Deployment {
 	d, _, err := w.agent.API.Jobs().LatestDeployment(w.id, nil)
 	check(w.T, err)
 	return d
+}
+
+// pauseScheduler needs an agent of the test's own.
+func (w *world) pauseScheduler(paused bool) {
+	w.Helper()
+	_, _, err := w.agent.API.Operator().SchedulerSetConfiguration(&api.SchedulerConfiguration{PauseEvalBroker: paused}, nil)
+	check(w.T, err)
 }
 
 func (w *world) eventually(what string, holds func() bool) {

@@ -248,6 +248,11 @@ func (a *Agent) Stop() {
 	}
 	a.Kill()
 	a.killHelpers()
+	// The log is about to go, and nothing else says why every later test failed.
+	log, _ := os.ReadFile(filepath.Join(a.Dir, "log"))
+	if _, trace, crashed := strings.Cut(string(log), "\npanic: "); crashed {
+		fmt.Fprintf(os.Stderr, "The Nomad agent at %s crashed: %s\n", a.Address, trace)
+	}
 	// A client that runs as root mounts each task's secrets directory.
 	mounts, _ := os.ReadFile("/proc/mounts")
 	for _, line := range slices.Backward(strings.Split(string(mounts), "\n")) {
