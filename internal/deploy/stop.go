@@ -80,7 +80,7 @@ func (w *watch) purge(ctx context.Context) error {
 		snapshot, indexes, err := w.Cluster.Snapshot(ctx, ref)
 		// A delayed evaluation may be an hour away, and finds nothing left to plan.
 		if err != nil || !slices.ContainsFunc(snapshot.Evals, func(e *api.Evaluation) bool {
-			return e.Status == api.EvalStatusPending && e.Wait == 0 && e.WaitUntil.IsZero()
+			return verdict.IsDue(e) && e.Wait == 0
 		}) {
 			return pending{}, err
 		}

@@ -207,10 +207,11 @@ func (j *judge) recheckIn(d time.Duration) {
 }
 
 // scheduling reports whether an evaluation is due to be processed.
-func (j *judge) scheduling() bool {
-	return slices.ContainsFunc(j.Evals, func(e *api.Evaluation) bool {
-		return !isOver(e) && e.Status != api.EvalStatusBlocked && e.WaitUntil.IsZero()
-	})
+func (j *judge) scheduling() bool { return slices.ContainsFunc(j.Evals, IsDue) }
+
+// IsDue reports whether an evaluation is open, and waits for neither capacity nor a set time.
+func IsDue(e *api.Evaluation) bool {
+	return !isOver(e) && e.Status != api.EvalStatusBlocked && e.WaitUntil.IsZero()
 }
 
 // moreToCome reports whether the scheduler may still place an allocation.
