@@ -42,10 +42,15 @@ linters:
           files: ["!**/internal/script/*"]
           deny: [{pkg: go.starlark.net, desc: scripts run only in their own process}]
         cluster:
-          files: ["**/internal/**", "!**/internal/deploy/*", "!**/internal/command/*"]
+          files: ["**/internal/**", "!**/internal/command/*", "!**/internal/deploy/*", "!**/internal/watch/*", "!**/internal/nodes/*", "!**/internal/placement/*", "!**/internal/secrets/*", "!**/internal/volume/*"]
+          deny: [{pkg: github.com/nomaddeploy/nomad-deploy/internal/cluster, desc: "loading, checks and reports need no cluster"}]
+        stages:
+          files: ["**/internal/**", "!**/internal/command/*", "!$test"]
           deny:
-            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/cluster, desc: checks and reports need no cluster}
-            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/deploy, desc: data flows one way}
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/command, desc: data flows one way}
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/load, desc: only command puts the stages together}
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/deploy, desc: only command puts the stages together}
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/nodes, desc: only command puts the stages together}
         reports:
           files: ["**/internal/**"]
           deny:

@@ -13,8 +13,6 @@ import (
 	"syscall"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/script"
 )
 
@@ -30,6 +28,12 @@ func main() {
 		}
 		return
 	}
+	s := &session{env: environment(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	os.Exit(s.guard(func() int { return s.run(untilSignal(), os.Args[1:]) }))
+}
+
+// untilSignal returns a context that SIGINT or SIGTERM ends.
+func untilSignal() context.Context {
 	// A log that closes early must not end a deploy before it writes its outputs.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -39,55 +43,16 @@ func main() {
 		<-signals
 		cancel()
 	}()
+	return ctx
+}
 
+func environment() map[string]string {
 	env := map[string]string{}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	os.Exit(run(ctx, os.Args[1:], env))
-}
-
-func run(ctx context.Context, args []string, env map[string]string) int {
-	isAction := len(args) == 0 && env["GITHUB_ACTIONS"] == "true"
-	var line config.CommandLine
-	var findings result.Findings
-	if !isAction {
-		line, findings = config.FromArgs(args)
-	}
-	name := config.Command(strings.Join(line.Values["command"], ""))
-	switch {
-	case !isAction && len(args) == 0:
-		fmt.Fprint(os.Stderr, config.Help(""))
-		return result.Rejected.ExitCode()
-	case line.Help && !findings.Refused():
-		fmt.Print(config.Help(name))
-		return 0
-	case line.Version && !findings.Refused():
-		fmt.Println("nomad-deploy", currentVersion())
-		return 0
-	}
-
-	s := newSession(env, line.JSON || name == config.Render)
-	if isAction {
-		line.Values = config.FromInputs(s.runner.Inputs())
-	}
-	cfg, refused := config.New(line.Values, env, isAction)
-	for _, secret := range cfg.Secrets() {
-		s.log.Secret(secret)
-	}
-	if !findings.Refused() {
-		findings = refused
-	}
-	res := result.Refusal(findings)
-	if !findings.Refused() {
-		res = s.execute(ctx, cfg)
-	}
-	res = s.finish(ctx, res, cfg)
-	if printedJob := cfg.Command == config.Render && res.Status.OK(); line.JSON && !printedJob {
-		fmt.Println(s.log.JSON(res))
-	}
-	return res.Status.ExitCode()
+	return env
 }
 
 func currentVersion() string {

@@ -6,23 +6,33 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
 // maxIndexes is the largest count for which ${NOMAD_ALLOC_INDEX} is tried out.
 const maxIndexes = 32
 
-// Inspect fetches and judges every artifact of a job. With pin, it writes the
-// checksum or commit that it saw into spec.Job.
-func (f *Fetcher) Inspect(ctx context.Context, spec *jobspec.Spec, pin bool) ([]result.Artifact, result.Findings) {
+// Inspect fetches and judges every artifact of a job. With pin, the Spec that it
+// returns has the checksums or commits that it saw.
+func (f *Fetcher) Inspect(ctx context.Context, spec *jobspec.Spec, pin bool) (*jobspec.Spec, []result.Artifact, result.Findings) {
+	var artifacts []result.Artifact
+	var findings result.Findings
+	pinned := spec.Edit(jobspec.Redefine, func(job *api.Job) {
+		artifacts, findings = f.inspect(ctx, spec, job, pin)
+	})
+	return pinned, artifacts, findings
+}
+
+// inspect writes the pins into job, which is a copy of the spec's.
+func (f *Fetcher) inspect(ctx context.Context, spec *jobspec.Spec, job *api.Job, pin bool) ([]result.Artifact, result.Findings) {
 	var tasks []*taskCheck
-	var wg sync.WaitGroup
-	for g, group := range spec.Job.TaskGroups {
+	var toFetch []*block
+	for g, group := range job.TaskGroups {
 		for t, task := range group.Tasks {
 			if len(task.Artifacts) == 0 {
 				continue
@@ -31,16 +41,17 @@ func (f *Fetcher) Inspect(ctx context.Context, spec *jobspec.Spec, pin bool) ([]
 			tasks = append(tasks, check)
 			for _, b := range slices.Concat(check.allocations...) {
 				if b.request != nil {
-					wg.Go(func() { b.listing = f.list(ctx, *b.request) })
+					toFetch = append(toFetch, b)
 				}
 			}
 		}
 	}
-	wg.Wait()
+	// The Fetcher bounds the downloads of all jobs together.
+	parallel.Each(len(toFetch), len(toFetch), func(i int) { toFetch[i].listing = f.list(ctx, *toFetch[i].request) })
 
 	var artifacts []result.Artifact
 	var findings result.Findings
-	seen := map[result.Finding]bool{}
+
 	for _, check := range tasks {
 		for _, blocks := range check.allocations {
 			judge(newTree(check.task.Name), blocks)
@@ -49,15 +60,10 @@ func (f *Fetcher) Inspect(ctx context.Context, spec *jobspec.Spec, pin bool) ([]
 			artifacts = append(artifacts, check.conclude(i, pin))
 		}
 		for _, b := range slices.Concat(check.allocations...) {
-			for _, finding := range b.findings {
-				if !seen[finding] {
-					seen[finding] = true
-					findings = append(findings, finding)
-				}
-			}
+			findings = append(findings, b.findings...)
 		}
 	}
-	return artifacts, findings
+	return artifacts, findings.Distinct()
 }
 
 // taskCheck holds a task's blocks, once for each allocation in which they differ.

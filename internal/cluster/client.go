@@ -16,6 +16,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -30,16 +32,18 @@ type Client struct {
 	// inContainer changes what a loopback address means.
 	inContainer bool
 
-	answered, wrote, troubled atomic.Bool
+	writes *Writes
+
+	answered, troubled atomic.Bool
 }
 
-// Ref names a job. An empty Region is the region of the agent that we call.
-type Ref struct{ ID, Namespace, Region string }
+// Ref names the job or volume that a request is about.
+type Ref = jobspec.Ref
 
 // New checks the settings, and contacts nothing yet. identity is nil where no
-// OIDC token is to be had.
-func New(cfg *config.Config, observer result.Observer, identity Identity) (*Client, error) {
-	c := &Client{conn: cfg.Connection, observer: observer, inContainer: cfg.Action}
+// OIDC token is to be had. The client notes its writes in writes.
+func New(cfg *config.Config, observer result.Observer, identity Identity, writes *Writes) (*Client, error) {
+	c := &Client{conn: cfg.Connection, observer: observer, inContainer: cfg.Action, writes: writes}
 	if c.conn.Address == "" {
 		if cfg.Action {
 			return nil, errors.New("no Nomad address was given. Set the address input, or NOMAD_ADDR in env")
@@ -78,8 +82,9 @@ func (c *Client) Describe() string {
 	return fmt.Sprintf("Nomad at %s (from %s)", c.Address(), c.conn.AddressFrom)
 }
 
-// Wrote reports whether a write may have reached Nomad.
-func (c *Client) Wrote() bool { return c.wrote.Load() }
+// Wrote reports whether any write of the run may have reached Nomad. For what
+// became of one write, see MayHaveLanded.
+func (c *Client) Wrote() bool { return c.writes.Any() }
 
 // JobURL links to a job in Nomad's UI.
 func (c *Client) JobURL(ref Ref) string {
@@ -131,9 +136,12 @@ func read[T any](ctx context.Context, c *Client, op call, query func(*api.QueryO
 	return value, index, err
 }
 
+// writeRequest makes one attempt at a request that is not a query.
+type writeRequest[T any] = func(*api.WriteOptions) (T, *api.WriteMeta, error)
+
 // send runs a request that is not a query. It is repeated after an unknown
 // outcome only if again says so.
-func send[T any](ctx context.Context, c *Client, op call, again func(*Error) bool, request func(*api.WriteOptions) (T, *api.WriteMeta, error)) (value T, err error) {
+func send[T any](ctx context.Context, c *Client, op call, again func(*Error) bool, request writeRequest[T]) (value T, err error) {
 	op.limit = cmp.Or(op.limit, writeLimit)
 	err = c.retry(ctx, op, again, func(ctx context.Context, token string) error {
 		var err error
@@ -141,17 +149,6 @@ func send[T any](ctx context.Context, c *Client, op call, again func(*Error) boo
 		return err
 	})
 	return value, err
-}
-
-// write is send for a request that changes the cluster.
-func write[T any](ctx context.Context, c *Client, op call, again func(*Error) bool, request func(*api.WriteOptions) (T, *api.WriteMeta, error)) (T, error) {
-	return send(ctx, c, op, again, func(q *api.WriteOptions) (T, *api.WriteMeta, error) {
-		value, meta, err := request(q)
-		if err == nil || c.explain(op, err).MayHaveLanded() {
-			c.wrote.Store(true)
-		}
-		return value, meta, err
-	})
 }
 
 func (c *Client) retry(ctx context.Context, op call, again func(*Error) bool, attempt func(ctx context.Context, token string) error) error {
@@ -195,7 +192,7 @@ func (c *Client) retry(ctx context.Context, op call, again func(*Error) bool, at
 		if c.answered.Load() && !c.troubled.Swap(true) {
 			c.observer.Event(result.Event{Text: strings.TrimSuffix(e.Error(), ".") + ". Trying again."})
 		}
-		if err := Pause(ctx, pause+rand.N(pause/4)); err != nil {
+		if err := poll.Pause(ctx, pause+rand.N(pause/4)); err != nil {
 			return err
 		}
 	}
@@ -211,14 +208,4 @@ func (c *Client) patience(e *Error) time.Duration {
 		return min(time.Second, c.conn.ContactTimeout)
 	}
 	return min(15*time.Second, c.conn.ContactTimeout)
-}
-
-// Pause waits for d, or returns why ctx ended.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

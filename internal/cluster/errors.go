@@ -54,19 +54,17 @@ func Is(err error, kinds ...Kind) bool {
 	return ok && slices.Contains(kinds, e.Kind)
 }
 
-// CodeOf returns the reason that a failed request gives a run.
-func CodeOf(err error) result.Code {
-	switch {
-	case Is(err, Denied):
+// Reason is the reason that the failed request gives a run.
+func (e *Error) Reason() result.Code {
+	switch e.Kind {
+	case Denied:
 		return result.CodeAccessDenied
-	case Is(err, Misconfigured, NotSent, Unanswered, Lost):
+	case Misconfigured, NotSent, Unanswered, Lost:
 		return result.CodeConnection
+	default:
+		return result.CodeNomadError
 	}
-	return result.CodeNomadError
 }
-
-// MayHaveLanded reports whether a write that failed this way may have been applied.
-func (e *Error) MayHaveLanded() bool { return e.Kind == Unanswered }
 
 func (e *Error) passes() bool { return e.Kind == NotSent || e.Kind == Unanswered }
 

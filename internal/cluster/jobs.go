@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
 func reading(ref Ref, what string) call {
@@ -27,6 +29,20 @@ func (c *Client) Job(ctx context.Context, ref Ref) (*api.Job, error) {
 		return nil, &Error{Kind: Misconfigured, message: c.Address() + " does not answer as Nomad does. Check the address and its path prefix."}
 	}
 	return job, err
+}
+
+// ExistingJob is Job for a job that must exist.
+func (c *Client) ExistingJob(ctx context.Context, ref Ref) (*api.Job, error) {
+	job, err := c.Job(ctx, ref)
+	if err == nil && job == nil {
+		return nil, NoSuchJob(ref)
+	}
+	return job, err
+}
+
+// NoSuchJob refuses a run whose job Nomad does not have.
+func NoSuchJob(ref Ref) error {
+	return result.Refusef(result.CodeNotFound, "Nomad has no job %q in namespace %q. Check the ID and the namespace.", ref.ID, ref.Namespace)
 }
 
 // Versions returns the versions that Nomad retains, newest first.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
@@ -50,7 +51,7 @@ func (c *Client) Await(ctx context.Context, ref Ref, list verdict.List, index ui
 func (c *Client) await(ctx context.Context, op call, path string, index uint64, wait time.Duration) error {
 	if index == 0 {
 		// A proxy has stripped the index, so there is nothing to block on.
-		return Pause(ctx, min(wait, time.Second))
+		return poll.Pause(ctx, min(wait, time.Second))
 	}
 	op.once, op.limit = true, wait+wait/16+5*time.Second
 	_, _, err := read(ctx, c, op, func(q *api.QueryOptions) (int64, *api.QueryMeta, error) {
@@ -65,7 +66,7 @@ func (c *Client) await(ctx context.Context, op call, path string, index uint64, 
 	})
 	if err != nil {
 		// The reads that follow will meet the same fault, and deal with it.
-		return Pause(ctx, min(wait, time.Second))
+		return poll.Pause(ctx, min(wait, time.Second))
 	}
 	return nil
 }

@@ -20,6 +20,9 @@ import (
 // maxConnections stays under Nomad's default limit of 100 for one address.
 const maxConnections = 90
 
+// DefaultParallel is how many jobs or nodes are worked on at a time, unless an input says otherwise.
+const DefaultParallel = 16
+
 func parseAddress(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	switch {

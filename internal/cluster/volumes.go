@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/volume"
 )
 
 // A plugin may take minutes to make a disk.
@@ -19,18 +17,17 @@ func onVolume(ref Ref, verb, capability string) call {
 	return call{ref: ref, what: fmt.Sprintf("%s the volume %q", verb, ref.ID), needs: capability}
 }
 
-// Volume returns the volume that ref names, or nil. Of host volumes that share
-// the name, it returns one that is ready if there is one.
-func (c *Client) Volume(ctx context.Context, ref Ref, kind string) (*volume.Existing, error) {
-	if kind == volume.CSI {
-		v, _, err := read(ctx, c, onVolume(ref, "read", "csi-read-volume"), func(q *api.QueryOptions) (*api.CSIVolume, *api.QueryMeta, error) {
-			return c.api.CSIVolumes().Info(ref.ID, q)
-		})
-		if err != nil {
-			return nil, unless(err, NotFound)
-		}
-		return volume.FromCSI(v), nil
-	}
+// CSIVolume returns the CSI volume that ref names, or nil.
+func (c *Client) CSIVolume(ctx context.Context, ref Ref) (*api.CSIVolume, error) {
+	v, _, err := read(ctx, c, onVolume(ref, "read", "csi-read-volume"), func(q *api.QueryOptions) (*api.CSIVolume, *api.QueryMeta, error) {
+		return c.api.CSIVolumes().Info(ref.ID, q)
+	})
+	return v, unless(err, NotFound)
+}
+
+// HostVolume returns the host volume that ref names, or nil. Of several that
+// share the name, it returns one that is ready if there is one.
+func (c *Client) HostVolume(ctx context.Context, ref Ref) (*api.HostVolume, error) {
 	op := onVolume(ref, "read", "host-volume-read")
 	stubs, _, err := read(ctx, c, op, func(q *api.QueryOptions) ([]*api.HostVolumeStub, *api.QueryMeta, error) {
 		stubs, meta, err := c.api.HostVolumes().List(nil, q)
@@ -52,10 +49,7 @@ func (c *Client) Volume(ctx context.Context, ref Ref, kind string) (*volume.Exis
 	v, _, err := read(ctx, c, op, func(q *api.QueryOptions) (*api.HostVolume, *api.QueryMeta, error) {
 		return c.api.HostVolumes().Get(id, q)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return volume.FromHost(v), nil
+	return v, err
 }
 
 // CreateHostVolume is not repeated after an unknown outcome: each call makes

@@ -2,74 +2,82 @@ package config
 
 import (
 	"slices"
+	"strings"
 )
 
-// Command is what a run does.
-type Command string
+// Subject is what a command works on.
+type Subject int
 
-// The commands. Commands describes them.
 const (
-	Deploy   Command = "deploy"
-	Check    Command = "check"
-	Render   Command = "render"
-	Plan     Command = "plan"
-	Promote  Command = "promote"
-	Rollback Command = "rollback"
-	Stop     Command = "stop"
-	Dispatch Command = "dispatch"
-
-	WaitNodes Command = "wait-nodes"
-	Cordon    Command = "cordon"
-	Uncordon  Command = "uncordon"
-	Drain     Command = "drain"
+	// JobDefinitions is for a command that works on what a job file says.
+	JobDefinitions Subject = iota + 1
+	// JobNames is for a command on jobs that Nomad has. It needs only their names.
+	JobNames
+	// Nodes is for a command that takes nodes in place of jobs.
+	Nodes
 )
 
-// NeedsCluster reports whether the command calls Nomad.
-func (c Command) NeedsCluster() bool { return c != Check && c != Render }
-
-// NeedsDefinition tells the commands that work on what a job says from those
-// that need only its name.
-func (c Command) NeedsDefinition() bool { return slices.Contains(defining(), c) }
-
-func defining() []Command { return []Command{Deploy, Plan, Check, Render} }
-
-// RunsScripts reports whether the command runs policy and placement scripts.
-func (c Command) RunsScripts() bool { return slices.Contains(scripted(), c) }
-
-func scripted() []Command { return []Command{Deploy, Plan, Check} }
-
-// IsAboutNodes tells the commands that take nodes from those that take jobs.
-func (c Command) IsAboutNodes() bool { return slices.Contains(nodeCommands(), c) }
-
-func nodeCommands() []Command { return []Command{WaitNodes, Cordon, Uncordon, Drain} }
-
-// CommandInfo is a command with its line of help.
-type CommandInfo struct {
-	Name Command
-	Help string
+// Command describes a command. The table of them is in package command.
+type Command struct {
+	Name, Help string
+	Subject    Subject
+	// Inputs names the inputs that the command uses.
+	Inputs []string
+	// Writes is true for a command that may change the cluster.
+	Writes bool
+	// Offline is true for a command that never calls Nomad.
+	Offline bool
+	// OneJob is true for a command that refuses several jobs.
+	OneJob bool
+	// PrintsJob is true for a command whose standard output is the job itself.
+	PrintsJob bool
 }
 
-// Commands lists every command, in the order of the help text.
-func Commands() []CommandInfo {
-	return []CommandInfo{
-		{Deploy, "Check, plan, register, wait, and report."},
-		{Check, "Check job files, schedules, artifacts and policy. Needs no cluster."},
-		{Plan, "Check, and show what `deploy` would change. Writes nothing."},
-		{Promote, "Promote healthy canaries, and wait for the rest of the rollout."},
-		{Rollback, "Go back to the last stable version, or to `to-version`, and wait for it."},
-		{Stop, "Stop a job, and wait until its tasks have ended."},
-		{Dispatch, "Start a parameterized job, or a periodic one now; wait, and show its output."},
-		{Render, "Print one job as JSON, as `nomad job run -output` does. CLI only."},
-		{WaitNodes, "Wait until nodes have joined, and are ready and eligible."},
-		{Cordon, "Make nodes ineligible for new work. Nothing is moved."},
-		{Uncordon, "Make nodes eligible again, and end their drain."},
-		{Drain, "Move the work off nodes, and wait until it is healthy elsewhere."},
+// Uses reports whether the input has an effect on the command.
+func (c Command) Uses(input string) bool { return slices.Contains(c.Inputs, input) }
+
+// Accepts reports whether the input may be given. The commands on jobs ignore most
+// inputs that they do not use, so that one list of inputs can serve plan and deploy.
+func (c Command) Accepts(in Input) bool {
+	ignores := c.Subject != Nodes && !in.strict
+	return ignores || c.Uses(in.Name)
+}
+
+// Commands is every command, in the order of the help text.
+type Commands []Command
+
+// Find returns the command of that name, or else the zero Command.
+func (cs Commands) Find(name string) (Command, bool) {
+	i := slices.IndexFunc(cs, func(c Command) bool { return c.Name == name })
+	if i < 0 {
+		return Command{}, false
 	}
+	return cs[i], true
 }
 
-func commandNames() (names []string) {
-	for _, command := range Commands() {
-		names = append(names, string(command.Name))
+// Inputs returns the table of inputs, with the commands listed in the help of the command input.
+func (cs Commands) Inputs() []Input {
+	inputs := Inputs()
+	i := slices.IndexFunc(inputs, func(in Input) bool { return in.Name == "command" })
+	inputs[i].Help = "One of " + strings.Join(cs.names(), ", ") + "."
+	return inputs
+}
+
+func (cs Commands) parse(text string) (Command, error) {
+	name, err := oneOf[string](cs.names()...)(text)
+	command, _ := cs.Find(name)
+	return command, err
+}
+
+func (cs Commands) names() (names []string) {
+	for _, command := range cs {
+		names = append(names, command.Name)
 	}
 	return names
+}
+
+// accepting names the commands that accept an input.
+func (cs Commands) accepting(in Input) string {
+	accepting := slices.DeleteFunc(slices.Clone(cs), func(c Command) bool { return !c.Accepts(in) })
+	return strings.Join(accepting.names(), ", ")
 }

@@ -18,7 +18,7 @@ import (
 // Values holds inputs as text, by name. A scalar has one item.
 type Values map[string][]string
 
-// Config is everything that a run was asked to do.
+// Config is everything that a run was asked to do. Nobody changes it once it is made.
 type Config struct {
 	Command Command
 	// Action is true for the container action, and false for the CLI.
@@ -54,6 +54,7 @@ type Config struct {
 	ShowValues, Comment bool
 	GitHubToken         string
 
+	commands     Commands
 	secretValues map[string]string
 	given        Values
 	env          map[string]string
@@ -97,6 +98,9 @@ type Connection struct {
 // RunRegion is the region of whatever names none of its own.
 func (c Connection) RunRegion() string { return cmp.Or(c.Region, c.DefaultRegion) }
 
+// RunNamespace is the namespace of whatever names none of its own.
+func (c Connection) RunNamespace() string { return cmp.Or(c.Namespace, c.DefaultNamespace, "default") }
+
 // Fetch bounds the fetching of artifacts and remote job files.
 type Fetch struct {
 	Credentials              []string
@@ -129,8 +133,8 @@ type Options struct {
 
 // New builds a Config from what the user gave, NOMAD_* and the defaults. The
 // Config is usable for reporting even if a finding refuses the run.
-func New(given Values, env map[string]string, action bool) (*Config, result.Findings) {
-	c := &Config{Action: action, given: given, env: env}
+func New(commands Commands, given Values, env map[string]string, action bool) (*Config, result.Findings) {
+	c := &Config{Action: action, commands: commands, given: given, env: env}
 	findings := c.fill(nil, "")
 	for _, name := range sortedKeys(given) {
 		if _, ok := lookup(name); !ok {
@@ -184,14 +188,14 @@ func (c *Config) validate() (findings result.Findings) {
 	refuse := func(format string, args ...any) {
 		findings = append(findings, result.Errorf(result.CodeInput, format, args...))
 	}
-	if c.Action && c.Command == Render {
+	if c.Action && c.Command.PrintsJob {
 		refuse("render prints to standard output, so only the CLI has it. Use check here.")
 	}
 	if c.Environment != "" && c.Manifest == "" {
 		refuse("environment picks one of a manifest's, and no manifest was given. Name one, or remove it.")
 	}
 	switch {
-	case c.Command.IsAboutNodes():
+	case c.Command.Subject == Nodes:
 		if len(c.Nodes) == 0 && c.MinNodes == 0 {
 			refuse("no node was given. Name one, or a selector, as in %s.", c.example("node", "class=web"))
 		}
@@ -203,17 +207,18 @@ func (c *Config) validate() (findings result.Findings) {
 		if c.Payload == "-" && slices.Contains(c.Jobs, "-") {
 			refuse("job and payload cannot both be standard input. Put one in a file.")
 		}
-	case c.JobID == "" && !c.Command.NeedsDefinition():
+	case c.JobID == "" && c.Command.Subject == JobNames:
 		refuse("no job was given. Name its file, or its ID as in %s.", c.example("job-id", "web"))
-	case c.JobID == "" || !c.Command.NeedsCluster():
+	case c.JobID == "" || c.Command.Offline:
 		refuse("no job was given. Name a job file, as in %s.", c.example("job", "web.nomad.hcl"))
 	case len(c.Vars)+len(c.VarFiles) > 0:
 		refuse("var and var-file fill in a job file, and job-id has none. Name the file, or remove them.")
 	}
 	for _, in := range Inputs() {
 		given := c.given[in.Name]
-		if len(given) > 0 && given[0] != in.Default && !in.IsFor(c.Command) {
-			refuse("%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command, in.takenBy())
+		isSet := len(given) > 0 && given[0] != in.Default
+		if isSet && !c.Command.Accepts(in) {
+			refuse("%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command.Name, c.commands.accepting(in))
 		}
 	}
 	return append(findings, c.Options.validate()...)
@@ -232,7 +237,7 @@ func (c *Config) example(name, value string) string {
 	case c.Action:
 		return "`" + name + ": " + value + "`"
 	case name == "job", name == "node":
-		return "`nomad-deploy " + string(c.Command) + " " + value + "`"
+		return "`nomad-deploy " + c.Command.Name + " " + value + "`"
 	}
 	return "`--" + name + " " + value + "`"
 }

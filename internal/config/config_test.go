@@ -1,4 +1,4 @@
-package config
+package config_test
 
 import (
 	"fmt"
@@ -6,29 +6,31 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/command"
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-func fromArgs(args string, env map[string]string) (*Config, result.Findings) {
-	line, findings := FromArgs(strings.Fields(args))
+func fromArgs(args string, env map[string]string) (*config.Config, result.Findings) {
+	line, findings := config.FromArgs(command.All(), strings.Fields(args))
 	if findings.Refused() {
 		return nil, findings
 	}
-	return New(line.Values, env, false)
+	return config.New(command.All(), line.Values, env, false)
 }
 
 func TestFlagsAndInputsAgree(t *testing.T) {
 	cli, findings := fromArgs("check a.hcl -var x=1=2 --timeout 90 b.hcl --var y= --wait=false --force --max-failures never", nil)
-	action, more := New(FromInputs(map[string]string{
+	action, more := config.New(command.All(), config.FromInputs(map[string]string{
 		"command": "check", "job": "a.hcl\r\n\n  b.hcl\n", "var": "x=1=2\ny=", "timeout": "1m30s", "wait": "FALSE", "force": "True",
 		"max-failures": "never", "preserve-resources": "", "log-lines": " ",
 	}), nil, false)
 	if findings = append(findings, more...); len(findings) > 0 {
 		t.Fatal(findings)
 	}
-	cli.given, action.given = nil, nil
-	if diff := cmp.Diff(cli, action, cmp.AllowUnexported(Config{})); diff != "" {
+	if diff := cmp.Diff(cli, action, cmpopts.IgnoreUnexported(config.Config{})); diff != "" {
 		t.Error(diff)
 	}
 	if got := fmt.Sprint(cli.Jobs, cli.Vars, cli.Timeout, cli.Options.PreserveResources, cli.Options.LogLines); got != "[a.hcl b.hcl] [{x 1=2} {y }] 1m30s true 25" {

@@ -2,24 +2,25 @@ package config
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
 )
 
-// Help is the text of --help. For a command it leaves out the flags that are
-// only for others.
-func Help(command Command) string {
+// Help is the text of --help. Given the name of a command, it has only the flags that this uses.
+func (cs Commands) Help(name string) string {
 	var b strings.Builder
 	plain := strings.NewReplacer("`.`", "the current directory", "`", "")
-	if i := slices.Index(commandNames(), string(command)); i >= 0 {
-		arguments := map[bool]string{true: "NODE", false: "JOB"}[command.IsAboutNodes()]
-		fmt.Fprintf(&b, "%s\n\nUsage: nomad-deploy %s [flags] [%s...]\n", plain.Replace(Commands()[i].Help), command, arguments)
+	command, isCommand := cs.Find(name)
+	if isCommand {
+		arguments := "JOB"
+		if command.Subject == Nodes {
+			arguments = "NODE"
+		}
+		fmt.Fprintf(&b, "%s\n\nUsage: nomad-deploy %s [flags] [%s...]\n", plain.Replace(command.Help), name, arguments)
 	} else {
-		command = ""
 		b.WriteString("Deploy Nomad jobs, and learn whether they run.\n\nUsage: nomad-deploy COMMAND [flags] [JOB... | NODE...]\n\nCommands:\n")
-		for _, c := range Commands() {
+		for _, c := range cs {
 			fmt.Fprintf(&b, "  %-12s %s\n", c.Name, plain.Replace(c.Help))
 		}
 	}
@@ -29,7 +30,9 @@ func Help(command Command) string {
 	}
 	heading := ""
 	for _, in := range Inputs() {
-		if in.Name == "command" || in.Name == "job" || command != "" && !in.IsFor(command) {
+		isArgument := in.Name == "command" || in.Name == "job"
+		isForOthers := isCommand && !command.Uses(in.Name)
+		if isArgument || isForOthers {
 			continue
 		}
 		if in.Section != heading {

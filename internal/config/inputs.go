@@ -18,21 +18,19 @@ type Input struct {
 	Scope Scope
 
 	value func(*Config) value
-	// only lists the job commands that take it, where ignoring it would mislead.
-	only []Command
-	// onNodes lists the node commands that take it. By default none does.
-	onNodes []Command
+	// strict is true where ignoring the input would mislead. A command that does not use it then refuses it.
+	strict bool
 	// secret returns the parts of a value that are credentials.
 	secret func(string) []string
 	// envIsDefault keeps Env apart from the input, as it yields to a job file.
 	envIsDefault bool
 }
 
-// Inputs returns the table.
+// Inputs returns the table. The help of the command input is in Commands.Inputs.
 func Inputs() []Input {
 	return slices.Concat(
 		section("What to run", jobInputs()),
-		section("Reaching Nomad", forNodesToo(connectionInputs())),
+		section("Reaching Nomad", connectionInputs()),
 		section("Checks", checkInputs()),
 		section("Registering", registerInputs()),
 		section("Waiting", waitInputs()),
@@ -44,8 +42,8 @@ func Inputs() []Input {
 
 func jobInputs() []Input {
 	return []Input{
-		{Name: "command", Default: "deploy", Help: "One of " + strings.Join(commandNames(), ", ") + ".",
-			value: func(c *Config) value { return choice(&c.Command, commandNames()...) }, onNodes: nodeCommands()},
+		{Name: "command", Default: "deploy",
+			value: func(c *Config) value { return scalar(&c.Command, c.commands.parse) }},
 		{Name: "job", Help: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input.",
 			value: func(c *Config) value { return list(&c.Jobs, parseText) }},
 		{Name: "manifest", Help: "A file that describes a release of several jobs, in place of `job`.",
@@ -59,9 +57,9 @@ func jobInputs() []Input {
 		{Name: "job-id", Help: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs.",
 			value: func(c *Config) value { return text(&c.JobID) }},
 		{Name: "image", Help: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task.",
-			value: func(c *Config) value { return list(&c.Images, ParseImage) }, only: defining()},
+			value: func(c *Config) value { return list(&c.Images, ParseImage) }, strict: true},
 		{Name: "working-directory", Default: ".", Help: "Where relative paths and HCL's `file()` start.",
-			value: func(c *Config) value { return text(&c.Dir) }, onNodes: nodeCommands()},
+			value: func(c *Config) value { return text(&c.Dir) }},
 		{Name: "var", Help: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`.",
 			value: func(c *Config) value { return list(&c.Vars, parseAssignment) }},
 		{Name: "var-file", Help: "Files of HCL variables, in HCL or JSON. A later file wins.",
@@ -111,7 +109,7 @@ func checkInputs() []Input {
 		{Name: "pin-artifacts", Scope: PerJob, Default: "false", Help: "Register the checksum or commit that was inspected, so that clients get those bytes.",
 			value: func(c *Config) value { return boolean(&c.Options.PinArtifacts) }},
 		{Name: "script", Help: "Starlark files that define `check(job)`, `place(request, candidates)` or both.",
-			value: func(c *Config) value { return list(&c.Scripts, parseText) }, only: scripted()},
+			value: func(c *Config) value { return list(&c.Scripts, parseText) }, strict: true},
 		{Name: "allow", Scope: PerJob, Help: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only.",
 			value: func(c *Config) value { return list(&c.Options.Allow, parseAllowance) }},
 		{Name: "artifact-credentials", Help: "Which of the runner's credentials downloads may use: `aws`, `gcs`, `netrc`, `ssh`.",
@@ -134,13 +132,13 @@ func registerInputs() []Input {
 		{Name: "preserve-counts", Scope: PerJob, Default: "auto", Help: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`.",
 			value: func(c *Config) value { return choice(&c.Options.PreserveCounts, "auto", "true", "false") }},
 		{Name: "force", Scope: PerJob, Default: "false", Help: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node.",
-			value: func(c *Config) value { return boolean(&c.Options.Force) }, onNodes: []Command{Drain}},
+			value: func(c *Config) value { return boolean(&c.Options.Force) }},
 		{Name: "check-index", Help: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`.",
-			value: func(c *Config) value { return list(&c.CheckIndexes, parseCheckIndex) }, only: []Command{Deploy, Plan, Promote, Rollback, Stop, Dispatch}},
+			value: func(c *Config) value { return list(&c.CheckIndexes, parseCheckIndex) }, strict: true},
 		{Name: "policy-override", Scope: PerJob, Default: "false", Help: "Override soft-mandatory Sentinel policies.",
 			value: func(c *Config) value { return boolean(&c.Options.PolicyOverride) }},
 		{Name: "parallel", Scope: PerEnvironment, Help: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, or 1 node.",
-			value: func(c *Config) value { return scalar(&c.Parallel, atLeast(1)) }, onNodes: []Command{Drain}},
+			value: func(c *Config) value { return scalar(&c.Parallel, atLeast(1)) }},
 	}
 }
 
@@ -149,43 +147,43 @@ func waitInputs() []Input {
 		{Name: "wait", Scope: PerJob, Default: "true", Help: "Wait for the result. With `false` the run ends `registered`.",
 			value: func(c *Config) value { return boolean(&c.Options.Wait) }},
 		{Name: "timeout", Scope: PerEnvironment, Default: "30m", Help: "For the whole run. A rollback gets the same again.",
-			value: func(c *Config) value { return scalar(&c.Timeout, parsePositiveDuration) }, onNodes: nodeCommands()},
+			value: func(c *Config) value { return scalar(&c.Timeout, parsePositiveDuration) }},
 		{Name: "max-failures", Scope: PerJob, Default: "2", Help: "Give up on a service or system job when one allocation's task has failed more often than this, and none of its group is healthy. `never` waits for Nomad's verdict.",
-			value: func(c *Config) value { return scalar(&c.Options.MaxFailures, parseMaxFailures) }, onNodes: []Command{Drain}},
+			value: func(c *Config) value { return scalar(&c.Options.MaxFailures, parseMaxFailures) }},
 		{Name: "placement-timeout", Scope: PerJob, Default: "5m", Help: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit.",
-			value: func(c *Config) value { return scalar(&c.Options.PlacementTimeout, ParseDuration) }, onNodes: []Command{Drain}},
+			value: func(c *Config) value { return scalar(&c.Options.PlacementTimeout, ParseDuration) }},
 		{Name: "stable-for", Scope: PerJob, Help: "How long allocations must run without a restart. Unset: trust the deployment, or `10s` if there is none.",
-			value: func(c *Config) value { return scalar(&c.Options.StableFor, optional(ParseDuration)) }, onNodes: []Command{Drain}},
+			value: func(c *Config) value { return scalar(&c.Options.StableFor, optional(ParseDuration)) }},
 		{Name: "promote", Scope: PerJob, Default: "false", Help: "Promote canaries once they are healthy and stable.",
 			value: func(c *Config) value { return boolean(&c.Options.Promote) }},
 		{Name: "rollback", Scope: PerJob, Default: "false", Help: "On failure or timeout, revert a service or system job to its last stable version, and wait for that.",
 			value: func(c *Config) value { return boolean(&c.Options.Rollback) }},
 		{Name: "log-lines", Scope: PerJob, Default: "25", Help: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
-			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }, onNodes: []Command{Drain}},
+			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }},
 	}
 }
 
 func cycleInputs() []Input {
 	return []Input{
 		{Name: "to-version", Help: "The version to roll back to. Unset: the newest older one that is stable and differs.",
-			value: func(c *Config) value { return scalar(&c.ToVersion, optional(parseIndex)) }, only: []Command{Rollback}},
+			value: func(c *Config) value { return scalar(&c.ToVersion, optional(parseIndex)) }, strict: true},
 		{Name: "purge", Default: "false", Help: "Remove a stopped job, with its versions and their config and secrets. A copy with an `id-suffix` is always removed.",
-			value: func(c *Config) value { return boolean(&c.Purge) }, only: []Command{Stop}},
+			value: func(c *Config) value { return boolean(&c.Purge) }, strict: true},
 		{Name: "meta", Help: "Meta for a dispatch, as `key=value`.",
-			value: func(c *Config) value { return list(&c.Meta, parseAssignment) }, only: []Command{Dispatch}},
+			value: func(c *Config) value { return list(&c.Meta, parseAssignment) }, strict: true},
 		{Name: "payload", Help: "A file that is a dispatch's payload. `-` is standard input.",
-			value: func(c *Config) value { return text(&c.Payload) }, only: []Command{Dispatch}},
+			value: func(c *Config) value { return text(&c.Payload) }, strict: true},
 	}
 }
 
 func nodeInputs() []Input {
 	return []Input{
 		{Name: "node", Help: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first.",
-			value: func(c *Config) value { return list((*[]node.Term)(&c.Nodes), node.ParseTerm) }, only: []Command{Deploy}, onNodes: nodeCommands()},
+			value: func(c *Config) value { return list((*[]node.Term)(&c.Nodes), node.ParseTerm) }, strict: true},
 		{Name: "min-nodes", Help: "Wait until this many nodes match the selectors, and are ready and eligible. Unset: 1.",
-			value: func(c *Config) value { return scalar(&c.MinNodes, atLeast(1)) }, only: []Command{Deploy}, onNodes: []Command{WaitNodes}},
+			value: func(c *Config) value { return scalar(&c.MinNodes, atLeast(1)) }, strict: true},
 		{Name: "drain-deadline", Help: "After this long, Nomad kills what is left on a node. Unset: it never does.",
-			value: func(c *Config) value { return scalar(&c.DrainDeadline, parsePositiveDuration) }, only: []Command{}, onNodes: []Command{Drain}},
+			value: func(c *Config) value { return scalar(&c.DrainDeadline, parsePositiveDuration) }, strict: true},
 	}
 }
 
@@ -194,30 +192,10 @@ func reportInputs() []Input {
 		{Name: "show-values", Default: "false", Help: "Show env, template and credential values in diffs.",
 			value: func(c *Config) value { return boolean(&c.ShowValues) }},
 		{Name: "comment", Default: "false", Help: "Keep one pull request comment up to date. It needs `pull-requests: write`.",
-			value: func(c *Config) value { return boolean(&c.Comment) }, onNodes: nodeCommands()},
+			value: func(c *Config) value { return boolean(&c.Comment) }},
 		{Name: "github-token", Env: "GITHUB_TOKEN", Help: "The token for that comment. The action takes the workflow's.",
-			value: func(c *Config) value { return text(&c.GitHubToken) }, secret: whole, onNodes: nodeCommands()},
+			value: func(c *Config) value { return text(&c.GitHubToken) }, secret: whole},
 	}
-}
-
-// IsFor reports whether a command takes the input.
-func (in Input) IsFor(command Command) bool {
-	if command.IsAboutNodes() {
-		return slices.Contains(in.onNodes, command)
-	}
-	return in.only == nil || slices.Contains(in.only, command)
-}
-
-// takenBy names the commands that take the input.
-func (in Input) takenBy() string {
-	return strings.Join(slices.DeleteFunc(commandNames(), func(name string) bool { return !in.IsFor(Command(name)) }), ", ")
-}
-
-func forNodesToo(inputs []Input) []Input {
-	for i := range inputs {
-		inputs[i].onNodes = nodeCommands()
-	}
-	return inputs
 }
 
 // IsSecret reports whether the input may hold a credential.

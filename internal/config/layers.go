@@ -33,7 +33,7 @@ func (c *Config) Over(name string, layers ...Values) (*Config, result.Findings) 
 		maps.Copy(merged, layer)
 		allow = slices.Concat(allow, layer["allow"])
 	}
-	over := &Config{Action: c.Action, given: maps.Clone(c.given), env: c.env}
+	over := &Config{Action: c.Action, commands: c.commands, given: maps.Clone(c.given), env: c.env}
 	over.given["allow"] = allow
 	findings := over.fill(merged, name)
 	over.given = c.given

@@ -39,8 +39,11 @@ type CommandLine struct {
 	JSON, Help, Version bool
 }
 
+// Command is the name that was given as the command, or "".
+func (l CommandLine) Command() string { return strings.Join(l.Values["command"], "") }
+
 // FromArgs parses the CLI's arguments: a command, flags, and job files or nodes.
-func FromArgs(args []string) (CommandLine, result.Findings) {
+func FromArgs(commands Commands, args []string) (CommandLine, result.Findings) {
 	line := CommandLine{Values: Values{}}
 	flags := pflag.NewFlagSet("nomad-deploy", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -73,7 +76,7 @@ func FromArgs(args []string) (CommandLine, result.Findings) {
 	if len(rest) > 0 && line.Values["command"] == nil {
 		line.Values["command"], rest = rest[:1], rest[1:]
 	}
-	switch command := strings.Join(line.Values["command"], ""); {
+	switch command := line.Command(); {
 	case command == "help":
 		line.Help, line.Values["command"] = true, rest[:min(1, len(rest))]
 	case command == "version":
@@ -82,7 +85,7 @@ func FromArgs(args []string) (CommandLine, result.Findings) {
 		return line, badUsage("no command was given, as in `nomad-deploy deploy web.nomad.hcl`.")
 	}
 	input := "job"
-	if Command(strings.Join(line.Values["command"], "")).IsAboutNodes() {
+	if command, _ := commands.Find(line.Command()); command.Subject == Nodes {
 		input = "node"
 	}
 	for _, arg := range rest {

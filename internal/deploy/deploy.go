@@ -1,173 +1,92 @@
-// Package deploy plans jobs, registers them and follows them to a result. It
-// emits events and never prints. A failed deploy is a value; a Go error means
-// that we could not act or observe.
 package deploy
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
-	"time"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/script"
-	"github.com/nomaddeploy/nomad-deploy/internal/values"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
 )
 
-// ErrTimeout is the cause of a context that ended by the timeout input.
-var ErrTimeout = errors.New("the timeout has passed")
-
-// Deployer acts on one cluster. Its methods take a context that only a signal
-// ends, because recovery goes on after Deadline.
-type Deployer struct {
-	Cluster  *cluster.Client
-	Observer result.Observer
-	Deadline time.Time
-	// Timeout is what a rollback gets afresh.
-	Timeout  time.Duration
-	Parallel int
-	Diff     diff.Options
-
-	// planOnly is true for a run that will write nothing.
-	planOnly bool
-}
-
-// Unit is one job of a run, loaded and checked.
-type Unit struct {
-	Ref cluster.Ref
-	// Spec is nil where the command needs only the job's name.
-	Spec    *jobspec.Spec
-	Options config.Options
-	// CheckIndex, if set, is the modify index that the live job must have.
-	CheckIndex *uint64
-	// Suffix is the run's id-suffix.
-	Suffix  string
-	Scripts []*script.Script
-
-	FromManifest bool
-	Needs        []*Unit
-	Volumes      []*Volume
-	Values       []values.Value
-
-	// Known is what the checks have filled in of the job's result.
-	Known result.Job
-}
-
-func (d *Deployer) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithDeadlineCause(ctx, d.Deadline, ErrTimeout)
-}
-
-// afresh returns a Deployer for recovery, with the whole timeout again.
-func (d *Deployer) afresh() *Deployer {
-	fresh := *d
-	fresh.Deadline = time.Now().Add(d.Timeout)
-	return &fresh
-}
-
-func (d *Deployer) say(u *Unit, format string, args ...any) {
-	d.Observer.Event(result.Event{Job: u.Ref.ID, Text: fmt.Sprintf(format, args...)})
-}
-
-// newResult starts a job's result.
-func (d *Deployer) newResult(u *Unit) result.Job {
-	job := u.Known
-	job.ID, job.Namespace, job.URL = u.Ref.ID, u.Ref.Namespace, d.Cluster.JobURL(u.Ref)
-	return job
-}
-
-// Interruption returns the status for an error that is a timeout or a signal.
-func Interruption(err error) (result.Status, result.Code, bool) {
-	switch {
-	case errors.Is(err, ErrTimeout):
-		return result.TimedOut, result.CodeTimeout, true
-	case errors.Is(err, context.Canceled):
-		return result.Cancelled, result.CodeCancelled, true
+// Deploy plans everything, and only then makes the first write.
+func (d *Deployer) Deploy(ctx context.Context, r Release) result.Result {
+	planned, refused := d.planRelease(ctx, r, toDeploy)
+	if refused != nil {
+		return *refused
 	}
-	return "", "", false
-}
+	volumes := d.volumeProviders(planned)
+	bounded, cancel := d.withDeadline(ctx)
+	defer cancel()
+	// A volume that cannot be made is found out before any job is touched.
+	// Only one whose plugin this run deploys has to wait.
+	early := slices.DeleteFunc(slices.Clone(volumes), func(v *volume.Provider) bool { return v.PluginJob != nil })
+	parallel.Each(len(early), d.Parallel, func(i int) { early[i].Provide(bounded) })
 
-// abort ends a job on an error. underWay says whether Nomad may be at work on
-// our behalf, in which case the outcome is unknown rather than refused.
-func abort(job *result.Job, err error, underWay bool) {
-	job.Message = err.Error()
-	if status, reason, ok := Interruption(err); ok {
-		job.Status, job.Reason, job.Message = status, reason, "Nothing was written for this job."
-		if underWay {
-			job.Message = "Nomad may still be at work on it."
+	rollouts, needs := planned.rollouts, release.Forwards(r.loadedJobs())
+	parallel.InOrder(d.Parallel, needs, func(i int) {
+		run := rollouts[i].run
+		for _, need := range needs[i] {
+			if needed := rollouts[need].run; !needed.result.Status.OK() {
+				run.skip("It needs %s, which did not succeed.", needed.job.Ref.ID)
+				return
+			}
 		}
-		return
-	}
-	job.Status, job.Reason = result.Rejected, cluster.CodeOf(err)
-	if refused, ok := errors.AsType[refusal](err); ok {
-		job.Reason = refused.Code
-	}
-	if underWay {
-		job.Status = result.Unknown
-		if job.Reason == result.CodeConnection {
-			job.Reason = result.CodeContactLost
+		for _, v := range volumes {
+			isNeeded := v.PluginJob == nil || slices.Contains(v.Claimants, run.job.Ref)
+			if isNeeded && !v.Provide(bounded) {
+				run.skip("The volume %s is not ready.", v.Name)
+				return
+			}
 		}
-	}
-}
+		run.finish(func() error { return rollouts[i].apply(ctx) })
+	})
 
-// mayHaveLanded reports whether a write that ended with err may have been applied.
-func mayHaveLanded(err error, client *cluster.Client) bool {
-	_, _, interrupted := Interruption(err)
-	return err == nil || (interrupted || cluster.Is(err, cluster.Lost, cluster.Unanswered)) && client.Wrote()
-}
-
-// isParent reports whether a job only starts children, by schedule or by dispatch.
-func isParent(job *api.Job) bool { return job.IsPeriodic() || job.IsParameterized() }
-
-// refusal is a finding on its way up as an error.
-type refusal struct{ result.Finding }
-
-func (r refusal) Error() string { return r.Message }
-
-func refusef(code result.Code, format string, args ...any) error {
-	return refusal{result.Errorf(code, format, args...)}
-}
-
-// findingsOf explains each job's error, if any, from before the first write.
-func findingsOf(units []*Unit, errs []error) (findings result.Findings) {
-	for i, err := range errs {
-		if err != nil {
-			findings = append(findings, findingOf(err, units[i].Known.Place))
+	var volumeResults []result.Item
+	for _, v := range volumes {
+		// A volume that no job claims has not been asked for yet.
+		if v.PluginJob != nil && planned.hasSucceeded(*v.PluginJob) {
+			v.Provide(bounded)
 		}
+		volumeResults = append(volumeResults, v.Result())
 	}
-	return findings
-}
-
-// findingOf puts a refusal that has no place of its own at the one given.
-func findingOf(err error, at result.Place) result.Finding {
-	if refused, ok := errors.AsType[refusal](err); ok {
-		if refused.File == "" {
-			return refused.At(at)
+	settle := func() result.Result {
+		return result.Result{Jobs: resultsOf(planned.runs()), Volumes: volumeResults}.Settled(d.Cluster.Wrote())
+	}
+	if slices.Contains([]result.Status{result.Failed, result.TimedOut, result.Superseded}, settle().Status) {
+		d.forRecovery().undoRelease(ctx, rollouts, release.Backwards(r.loadedJobs()))
+	}
+	parallel.Each(len(rollouts), d.Parallel, func(i int) {
+		run := rollouts[i].run
+		if run.result.Status != result.Skipped && run.result.Status != result.Unknown {
+			d.tidySecrets(ctx, run.job, rollouts[i].plan.live)
 		}
-		return refused.Finding
-	}
-	return result.Errorf(cluster.CodeOf(err), "%v", err)
+	})
+	return settle()
 }
 
-// nomadCommand writes a command of the Nomad CLI that finds the job.
-func nomadCommand(ref cluster.Ref, command string, args ...string) string {
-	words := []string{"nomad", command}
-	if ref.Namespace != "default" {
-		args = append([]string{"-namespace", ref.Namespace}, args...)
+// SkipAll returns the results of jobs that are not deployed at all.
+func (d *Deployer) SkipAll(r Release, why string) (skipped []result.Job) {
+	for _, job := range r.Jobs {
+		run := d.newJobRun(job.Job, job.Result())
+		run.skip("%s", why)
+		skipped = append(skipped, run.result)
 	}
-	for _, arg := range args {
-		if strings.ContainsFunc(arg, func(r rune) bool { return r > '~' || !strings.ContainsRune(shellSafe, r) }) {
-			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+	return skipped
+}
+
+func (d *Deployer) volumeProviders(planned *releasePlan) (providers []*volume.Provider) {
+	for _, v := range planned.volumes {
+		var claimants []*api.Job
+		for _, o := range planned.rollouts {
+			if slices.Contains(v.Claimants, o.run.job.Ref) {
+				claimants = append(claimants, o.run.job.Spec.Job)
+			}
 		}
-		words = append(words, arg)
+		providers = append(providers, volume.NewProvider(v.Volume, claimants, d.Cluster, d.Observer))
 	}
-	return strings.Join(words, " ")
+	return providers
 }
-
-const shellSafe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./"

@@ -11,9 +11,12 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/watch"
 )
 
 // Parameters is what a dispatch hands to its job.
@@ -23,21 +26,26 @@ type Parameters struct {
 }
 
 // Dispatch starts a parameterized job, or a periodic one now. The result is the child's.
-func (d *Deployer) Dispatch(ctx context.Context, u *Unit, params Parameters) result.Result {
-	return d.act(ctx, []*Unit{u}, action{prepare: func(_ context.Context, w *watch, live *api.Job) (step, error) {
+func (d *Deployer) Dispatch(ctx context.Context, job release.Job, params Parameters) result.Result {
+	prepare := func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
 		if live == nil {
-			return nil, missing(u.Ref)
+			return nil, cluster.NoSuchJob(job.Ref)
 		}
-		return func(ctx context.Context) error { return w.dispatch(ctx, live, params) }, params.check(live)
-	}})
+		if err := params.check(live); err != nil {
+			return nil, err
+		}
+		return func(ctx context.Context) error { return dispatch(ctx, r, live, params) }, nil
+	}
+	return d.perform(ctx, []release.Job{job}, action{order: release.Forwards, prepare: prepare})
 }
 
+// check refuses what Nomad would refuse, with a better message.
 func (p Parameters) check(job *api.Job) error {
 	refuse := func(format string, args ...any) error {
-		return refusef(result.CodeInput, "job %q %s", *job.ID, fmt.Sprintf(format, args...))
+		return result.Refusef(result.CodeInput, "job %q %s", *job.ID, fmt.Sprintf(format, args...))
 	}
 	switch {
-	case !isParent(job):
+	case !jobspec.IsParent(job):
 		return refuse("is neither parameterized nor periodic. To run it again, deploy it with force.")
 	case *job.Stop:
 		return refuse("is stopped. Deploy it first.")
@@ -54,7 +62,7 @@ func (p Parameters) check(job *api.Job) error {
 		}
 	}
 	for _, key := range takes.MetaRequired {
-		if _, ok := p.Meta[key]; !ok {
+		if _, isGiven := p.Meta[key]; !isGiven {
 			return refuse("requires the meta %q. Give it in meta, as %[1]s=value.", key)
 		}
 	}
@@ -67,84 +75,103 @@ func (p Parameters) check(job *api.Job) error {
 	return nil
 }
 
-func (w *watch) dispatch(ctx context.Context, parent *api.Job, params Parameters) (err error) {
-	bounded, cancel := w.bounded(ctx)
+func dispatch(ctx context.Context, r *jobRun, parent *api.Job, params Parameters) error {
+	bounded, cancel := r.deployer.withDeadline(ctx)
 	defer cancel()
-	child := *w.unit
-	if parent.IsParameterized() {
-		child.Ref.ID, err = w.Cluster.Dispatch(bounded, w.unit.Ref, params.Meta, params.Payload)
-	} else {
-		child.Ref.ID, err = w.launch(bounded)
-	}
-	if w.job.Changed = w.Cluster.Wrote(); err != nil {
-		if w.job.Changed {
-			w.note("It may have started. Before you run this again, look at: %s", nomadCommand(w.unit.Ref, "job status", w.unit.Ref.ID))
+	childID, err := startChild(bounded, r, parent, params)
+	if err != nil {
+		if r.result.Changed {
+			r.noteCommand("It may have started. Before you run this again, look at", "job status")
 		}
 		return err
 	}
-	w.say(w.unit, "started %s", child.Ref.ID)
-	*w = *w.newWatch(&child)
-	w.job.Changed = true
-	job, err := w.Cluster.Job(bounded, child.Ref)
-	if err != nil || job == nil {
-		return cmp.Or(err, missing(child.Ref))
+	r.log("started %s", childID)
+
+	// From here on, the run is about the child.
+	r.job.Ref.ID = childID
+	r.result.ID, r.result.URL = childID, r.deployer.Cluster.JobURL(r.job.Ref)
+	child, err := r.deployer.Cluster.ExistingJob(bounded, r.job.Ref)
+	if err != nil {
+		return err
 	}
-	w.aim(job, false, verdict.Memory{})
+	r.watchNew(child, nil)
 	switch {
-	case job.IsPeriodic():
-		w.end(result.Registered, "", "The child runs on the job's schedule.")
-	case !child.Options.Wait:
-		w.end(result.Registered, "", "The child was not waited for.")
+	case child.IsPeriodic():
+		r.end(result.Registered, "", "The child runs on the job's schedule.")
+	case !r.job.Options.Wait:
+		r.end(result.Registered, "", "The child was not waited for.")
 	default:
-		if w.conclude(ctx); w.job.Status.OK() {
-			w.collectOutput(ctx, job)
+		r.conclude(ctx)
+		if r.result.Status.OK() {
+			r.result.Output = outputOf(ctx, r.watch, child)
 		}
 	}
 	return nil
 }
 
-// launch returns the ID of the child that it starts. After a lost reply it looks
-// for one, and never asks again: the first request may still arrive.
-func (w *watch) launch(ctx context.Context) (string, error) {
-	before, err := w.Cluster.Launches(ctx, w.unit.Ref)
+// startChild returns the child's ID.
+func startChild(ctx context.Context, r *jobRun, parent *api.Job, params Parameters) (string, error) {
+	if !parent.IsParameterized() {
+		return launchPeriodic(ctx, r)
+	}
+	childID, err := r.deployer.Cluster.Dispatch(ctx, r.job.Ref, params.Meta, params.Payload)
+	r.result.Changed = cluster.MayHaveLanded(err)
+	return childID, err
+}
+
+// launchPeriodic returns the ID of the child that it starts. After a lost reply it
+// looks for one, and never asks again: the first request may still arrive.
+func launchPeriodic(ctx context.Context, r *jobRun) (string, error) {
+	const looks = 10
+	client, ref := r.deployer.Cluster, r.job.Ref
+	before, err := client.Launches(ctx, ref)
 	if err != nil {
 		return "", err
 	}
-	evalID, launchErr := w.Cluster.Launch(ctx, w.unit.Ref)
+	evalID, launchErr := client.Launch(ctx, ref)
+	r.result.Changed = cluster.MayHaveLanded(launchErr)
+	// A proxy's own 500 looks like Nomad's refusal, so a refusal gets one look.
 	if launchErr != nil && !cluster.Is(launchErr, cluster.Unanswered, cluster.Refused) {
 		return "", launchErr
 	}
-	for range 10 {
-		after, err := w.Cluster.Launches(ctx, w.unit.Ref)
-		for _, eval := range after {
-			if eval.ID == evalID || evalID == "" && !slices.ContainsFunc(before, func(e *api.Evaluation) bool { return e.ID == eval.ID }) {
-				return eval.JobID, nil
-			}
+	isOurs := func(eval *api.Evaluation) bool {
+		if launchErr == nil {
+			return eval.ID == evalID
+		}
+		return !slices.ContainsFunc(before, func(earlier *api.Evaluation) bool { return earlier.ID == eval.ID })
+	}
+	for range looks {
+		launches, err := client.Launches(ctx, ref)
+		if i := slices.IndexFunc(launches, isOurs); i >= 0 {
+			r.result.Changed = true
+			return launches[i].JobID, nil
 		}
 		if err != nil || cluster.Is(launchErr, cluster.Refused) {
 			return "", cmp.Or(err, launchErr)
 		}
-		if err := cluster.Pause(ctx, 500*time.Millisecond); err != nil {
+		if err := poll.Pause(ctx, 500*time.Millisecond); err != nil {
 			return "", err
 		}
 	}
-	return "", cmp.Or(launchErr, refusef(result.CodeNomadError, "Nomad accepted the launch, but shows no child for it."))
+	return "", cmp.Or(launchErr, result.Refusef(result.CodeNomadError, "Nomad accepted the launch, but shows no child for it."))
 }
 
-// collectOutput reads what the main tasks of the first few allocations wrote.
-func (w *watch) collectOutput(ctx context.Context, job *api.Job) {
-	allocs := w.verdict.Allocs
-	for _, a := range allocs[:min(len(allocs), 3)] {
+// outputOf reads what the main tasks of the first few allocations wrote.
+func outputOf(ctx context.Context, w *watch.Watch, job *api.Job) (output []result.Evidence) {
+	const shown = 3
+	allocs := w.Latest().Allocs
+	for _, a := range allocs[:min(len(allocs), shown)] {
 		for _, task := range job.LookupTaskGroup(a.TaskGroup).Tasks {
 			if task.Lifecycle != nil {
 				continue
 			}
-			for _, e := range w.taskLogs(ctx, a.ID, task.Name) {
-				if len(e.Lines) > 0 {
-					e.Title = fmt.Sprintf("%s of task %q in %s", e.Title, task.Name, result.ShortID(a.ID))
+			for _, stream := range w.TaskLogs(ctx, a.ID, task.Name).Evidence {
+				if len(stream.Lines) > 0 {
+					stream.Title = fmt.Sprintf("%s of task %q in %s", stream.Title, task.Name, result.ShortID(a.ID))
 				}
-				w.job.Output = append(w.job.Output, e)
+				output = append(output, stream)
 			}
 		}
 	}
+	return output
 }

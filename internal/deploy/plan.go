@@ -2,158 +2,122 @@ package deploy
 
 import (
 	"context"
-	"crypto/rand"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/script"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
-// rolloutMarker is the job meta key that forces a new version. A change of job
-// meta replaces every allocation, so later deploys carry the value forward.
-// Users' clusters hold this key: never rename it.
-const rolloutMarker = "nomad_deploy_rollout"
-
-// plan is exactly what would be registered, and what Nomad says of it.
-type plan struct {
-	*Unit
-	merge
-	// live is nil for a new job.
-	live     *api.Job
-	response *api.JobPlanResponse
-	// difference is where the job differs from live, or "".
-	difference string
-	// items is what the job reads of its variable.
-	items       map[string]string
-	hasNewItems bool
+// Plan shows what Deploy would change, and writes nothing.
+func (d *Deployer) Plan(ctx context.Context, r Release) result.Result {
+	planned, refused := d.planRelease(ctx, r, toShow)
+	if refused != nil {
+		return *refused
+	}
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	parallel.Each(len(planned.rollouts), d.Parallel, func(i int) {
+		o := planned.rollouts[i]
+		if err := showPlan(ctx, o.run, o.plan); err != nil {
+			o.run.result.Abort(err, false)
+		}
+	})
+	res := result.Result{Jobs: resultsOf(planned.runs())}
+	for _, v := range planned.volumes {
+		res.Volumes = append(res.Volumes, v.Result())
+	}
+	return res.Settled(false)
 }
 
-func (p *plan) unchanged() bool {
-	return p.live != nil && p.difference == "" && diff.IsEmpty(p.response.Diff)
-}
-
-// liveIndex is what a register must find, and 0 for a new job.
-func (p *plan) liveIndex() uint64 {
+// showPlan ends a job with what a deploy would do to it.
+func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
+	r.result.ModifyIndex = new(modifyIndexOf(p.live))
 	if p.live == nil {
-		return 0
+		showChange(r, p, "The job is new.")
+		return nil
 	}
-	return *p.live.JobModifyIndex
-}
-
-// draft returns a plan with the job that would be registered, and no word of Nomad's on it.
-func (d *Deployer) draft(ctx context.Context, u *Unit, live *api.Job) (*plan, error) {
-	p := &plan{Unit: u, merge: preserve(u, live), live: live}
-	if live != nil && live.Meta[rolloutMarker] != "" {
-		p.job.SetMeta(rolloutMarker, live.Meta[rolloutMarker])
+	version := *p.live.Version
+	r.result.Type, r.result.Version = *p.live.Type, &version
+	if r.job.Options.Force {
+		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, as force is set.", version))
 	}
-	return p, d.planValues(ctx, p)
-}
-
-// plan returns only a draft if a policy refuses the job.
-func (d *Deployer) plan(ctx context.Context, u *Unit) (*plan, error) {
-	live, err := d.live(ctx, u)
+	if !p.isUnchanged() {
+		showChange(r, p, fmt.Sprintf("A deploy would change version %d.", version))
+		return nil
+	}
+	isFailing, err := watchUnchanged(ctx, r, p.live)
 	if err != nil {
-		return nil, err
-	}
-	p, err := d.draft(ctx, u, live)
-	if err != nil {
-		return nil, err
-	}
-	if p.findings = append(p.findings, script.Check(ctx, u.Scripts, p.job, u.Options.Weigh)...); p.findings.Refused() {
-		return p, context.Cause(ctx)
-	}
-	if p.response, err = d.Cluster.Plan(ctx, u.Ref, p.job, u.Options.PolicyOverride); err != nil {
-		return nil, explainRefusal(err, u)
-	}
-	if live != nil {
-		p.difference = diff.First(p.job, live)
-	}
-	if p.response.JobModifyIndex != p.liveIndex() {
-		// The job changed between the two requests.
-		return d.plan(ctx, u)
-	}
-	p.checkResponse()
-	return p, nil
-}
-
-// anew returns a copy of job that rolls out although nothing changed.
-func anew(job *api.Job) *api.Job {
-	return jobspec.Clone(job).SetMeta(rolloutMarker, time.Now().UTC().Format("20060102T150405Z-")+rand.Text()[:6])
-}
-
-// explainRefusal puts the server's validation errors at the job's file.
-func explainRefusal(err error, u *Unit) error {
-	switch {
-	case !cluster.Is(err, cluster.Refused):
 		return err
-	case strings.Contains(err.Error(), "Invalid time zone"):
-		return refusal{result.Errorf(result.CodeTimeZone,
-			"the zone %q is valid, but the Nomad server does not know it: the server's tzdata is missing or old. Update tzdata on the servers, or use another name for the zone.",
-			valueOf(u.Spec.Job.Periodic.TimeZone)).At(u.Spec.Place("Periodic.TimeZone"))}
-	case strings.Contains(err.Error(), "job_max_count"):
-		return refusef(result.CodeMaxCount, "%v Lower the count, or raise that setting on the servers.", err)
 	}
-	return refusef(result.CodeInvalidJob, "%v", err)
+	if isFailing {
+		return showNewRollout(ctx, r, p, fmt.Sprintf("No changes, but version %d is failing, so a deploy would try it again.", version))
+	}
+	r.end(result.Planned, "", "No changes to version %d.", version)
+	return nil
 }
 
-func (p *plan) checkResponse() {
-	for line := range strings.Lines(p.response.Warnings) {
-		if warning, ok := strings.CutPrefix(strings.TrimSpace(line), "* "); ok {
-			p.findings = append(p.findings, result.Warnf(result.CodeNomadWarning, "Nomad warns: %s", warning).At(p.Known.Place))
-		}
-	}
-	job := jobspec.Canonical(p.job)
-	if launches(job) && p.response.NextPeriodicLaunch.IsZero() {
-		p.findings = append(p.findings, result.Errorf(result.CodeSchedule, "Nomad finds no next launch for this schedule. Check its day, month and year.").At(p.Spec.Place("Periodic")))
-	}
-	for _, name := range p.unfit(job) {
-		if p.awaitsVolume(job.LookupTaskGroup(name)) {
-			continue
-		}
-		problem := verdict.Unplaceable(job, job.LookupTaskGroup(name), p.response.FailedTGAllocs[name])
-		f := result.Warnf(result.CodeUnplaceable, "%s %s", problem.Summary, problem.Advice)
-		if p.Options.PlacementTimeout == 0 {
-			f.Level = result.Error
-		}
-		i := slices.IndexFunc(job.TaskGroups, func(g *api.TaskGroup) bool { return *g.Name == name })
-		p.findings = append(p.findings, f.At(p.Spec.Place(jobspec.Path("").Item("TaskGroups", i))))
-	}
+func showChange(r *jobRun, p *jobPlan, message string) {
+	r.end(result.Planned, "", "%s", message)
+	r.result.Changed = true
+	r.result.Plan = p.describe(r.deployer.Diff)
 }
 
-// launches reports whether a canonical job starts children by its schedule.
-func launches(job *api.Job) bool {
-	return job.IsPeriodic() && *job.Periodic.Enabled && !job.IsParameterized()
+// showNewRollout plans the job again, with the new marker that a deploy would give it.
+func showNewRollout(ctx context.Context, r *jobRun, p *jobPlan, message string) (err error) {
+	marked := *p
+	marked.spec = withNewMarker(p.spec)
+	marked.response, err = r.deployer.Cluster.Plan(ctx, r.job.Ref, marked.spec.Job, r.job.Options.PolicyOverride)
+	if err != nil {
+		return err
+	}
+	showChange(r, &marked, message)
+	return nil
 }
 
-// unfit returns the groups that the plan could not place. For a system job it
-// is normal that constraints rule out some nodes, but not all of them.
-func (p *plan) unfit(job *api.Job) []string {
-	failed := slices.Sorted(maps.Keys(p.response.FailedTGAllocs))
-	if !verdict.RunsEverywhere(job) {
-		return failed
+// describe puts a plan in the reports' terms.
+func (p *jobPlan) describe(opts diff.Options) *result.Plan {
+	job, described := p.spec.Job, &result.Plan{}
+	if p.response.Diff != nil {
+		described.Diff = slices.Concat(secrets.DiffLines(p.job.Values, p.live, job), diff.Lines(job, p.live, p.response.Diff, opts))
 	}
-	var placed uint64
-	if p.response.Annotations != nil {
-		for _, u := range p.response.Annotations.DesiredTGUpdates {
-			placed += u.Place + u.Ignore + u.InPlaceUpdate + u.DestructiveUpdate + u.Canary
-		}
+	// For a periodic or parameterized job, Nomad's counts are those of a child.
+	annotations := p.response.Annotations
+	if annotations == nil || jobspec.IsParent(job) {
+		return described
 	}
-	if placed == 0 && len(failed) == 0 {
-		for _, group := range job.TaskGroups {
-			if *group.Count > 0 {
-				failed = append(failed, *group.Name)
-			}
-		}
-		return failed
+	for _, name := range slices.Sorted(maps.Keys(annotations.DesiredTGUpdates)) {
+		described.Groups = append(described.Groups, p.describeGroup(name, annotations.DesiredTGUpdates[name]))
 	}
-	return slices.DeleteFunc(failed, func(name string) bool { return placed > 0 && p.response.FailedTGAllocs[name].NodesExhausted == 0 })
+	for _, a := range annotations.PreemptedAllocs {
+		preempted := fmt.Sprintf("allocation %s of job %q, group %q", result.ShortID(a.ID), a.JobID, a.TaskGroup)
+		described.Preemptions = append(described.Preemptions, preempted)
+	}
+	return described
+}
+
+func (p *jobPlan) describeGroup(name string, updates *api.DesiredUpdates) result.GroupPlan {
+	job := p.spec.Job
+	group := result.GroupPlan{
+		Name: name, Create: updates.Place, Canary: updates.Canary, Replace: updates.DestructiveUpdate + updates.Migrate,
+		InPlace: updates.InPlaceUpdate, Stop: updates.Stop, Keep: updates.Ignore,
+	}
+	// Nomad counts only the first step of a rolling update, and "ignores" the rest.
+	isRolling := updates.DestructiveUpdate+updates.Canary > 0 || !verdict.RunsEverywhere(job)
+	if verdict.RunsForever(job) && isRolling {
+		group.Replace += group.Keep
+		group.Keep = 0
+	}
+	failed := p.response.FailedTGAllocs[name]
+	if failed != nil && !verdict.RunsEverywhere(job) && !p.awaitsVolume(job.LookupTaskGroup(name)) {
+		group.Unplaceable = uint64(failed.CoalescedFailures + 1)
+	}
+	return group
 }

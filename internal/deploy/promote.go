@@ -2,49 +2,79 @@ package deploy
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // Promote promotes canaries once they are healthy, and ends as a deploy does.
-func (d *Deployer) Promote(ctx context.Context, units []*Unit) result.Result {
-	return d.act(ctx, units, action{prepare: preparePromotion})
+func (d *Deployer) Promote(ctx context.Context, jobs []release.Job) result.Result {
+	return d.perform(ctx, jobs, action{order: release.Forwards, prepare: preparePromotion})
 }
 
-func preparePromotion(ctx context.Context, w *watch, live *api.Job) (step, error) {
-	ref := w.unit.Ref
-	if live == nil && w.unit.Known.Type == api.JobTypeBatch {
-		return nil, needless{missing(ref)}
-	} else if live == nil {
-		return nil, missing(ref)
+func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
+	ref := r.job.Ref
+	if live == nil && r.result.Type == api.JobTypeBatch {
+		// Nomad forgets a batch job some time after it has finished.
+		return nil, nothingToDo{cluster.NoSuchJob(ref)}
 	}
-	snapshot, _, err := w.Cluster.Snapshot(ctx, ref)
+	if live == nil {
+		return nil, cluster.NoSuchJob(ref)
+	}
+	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	var canaries bool
+	hasCanaries := false
 	for _, d := range snapshot.Deployments {
 		if d.JobCreateIndex != *live.CreateIndex {
 			continue
 		}
 		// The version that auto_revert made is healthy, but it is not what was approved.
-		if to := verdict.RevertedTo(d); to != nil && d.JobVersion+1 == *live.Version {
-			return nil, refusef(result.CodeSuperseded, "version %d of job %q has failed, and auto_revert has brought back version %d. Deploy again.", d.JobVersion, ref.ID, *to)
+		revertedTo := verdict.RevertedTo(d)
+		if revertedTo != nil && d.JobVersion+1 == *live.Version {
+			return nil, result.Refusef(result.CodeSuperseded,
+				"version %d of job %q has failed, and auto_revert has brought back version %d. Deploy again.", d.JobVersion, ref.ID, *revertedTo)
 		}
-		canaries = canaries || d.JobVersion == *live.Version && slices.ContainsFunc(slices.Collect(maps.Values(d.TaskGroups)), func(s *api.DeploymentState) bool { return s.DesiredCanaries > 0 })
+		if d.JobVersion == *live.Version && wantsCanaries(d) {
+			hasCanaries = true
+		}
 	}
-	if !canaries {
-		return nil, needless{refusef(result.CodeInput, "version %d of job %q has no canaries to promote. A first deploy and an update in place have none.", *live.Version, ref.ID)}
+	if !hasCanaries {
+		return nil, nothingToDo{result.Refusef(result.CodeInput,
+			"version %d of job %q has no canaries to promote. A first deploy and an update in place have none.", *live.Version, ref.ID)}
 	}
 	return func(ctx context.Context) error {
-		w.aim(live, true, verdict.Baseline(snapshot.Allocs))
-		w.promote = true
-		w.conclude(ctx)
+		r.watchExisting(live, snapshot.Allocs)
+		r.promotes = true
+		r.conclude(ctx)
 		return nil
 	}, nil
+}
+
+func wantsCanaries(d *api.Deployment) bool {
+	for _, group := range d.TaskGroups {
+		if group.DesiredCanaries > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// promoteCanaries makes one request, and gives Nomad a moment to act on it.
+func promoteCanaries(ctx context.Context, r *jobRun, deploymentID string) error {
+	err := r.deployer.Cluster.Promote(ctx, r.job.Ref, deploymentID)
+	r.result.Changed = r.result.Changed || cluster.MayHaveLanded(err)
+	// If Nomad refuses, the deployment has moved on, and the next look shows where.
+	if err != nil && !cluster.Is(err, cluster.Refused) {
+		return err
+	}
+	r.watch.ReportStep("promoting")
+	return poll.Pause(ctx, time.Second)
 }

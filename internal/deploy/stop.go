@@ -1,99 +1,118 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // Stop stops jobs, and waits until their tasks have ended.
-func (d *Deployer) Stop(ctx context.Context, units []*Unit, purge bool) result.Result {
-	return d.act(ctx, units, action{backwards: true, prepare: func(_ context.Context, w *watch, live *api.Job) (step, error) {
-		purge := purge || w.unit.Suffix != ""
+func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) result.Result {
+	return d.perform(ctx, jobs, action{order: release.Backwards, prepare: func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
+		// A preview's copy is always removed.
+		purges := purge || r.job.Suffix != ""
 		// An ID that was typed may be a slip. But a purge must be safe to run again.
-		if live == nil && w.unit.Spec == nil && !purge {
-			return nil, missing(w.unit.Ref)
+		if live == nil && r.job.Spec == nil && !purges {
+			return nil, cluster.NoSuchJob(r.job.Ref)
 		}
 		return func(ctx context.Context) error {
-			ctx, cancel := d.bounded(ctx)
+			ctx, cancel := d.withDeadline(ctx)
 			defer cancel()
-			return w.stop(ctx, live, purge)
+			if err := stopJob(ctx, r, live, purges); err != nil {
+				return err
+			}
+			awaitEnd(ctx, r)
+			return nil
 		}, nil
 	}})
 }
 
-func (w *watch) stop(ctx context.Context, live *api.Job, purge bool) (err error) {
-	ref := w.unit.Ref
+func stopJob(ctx context.Context, r *jobRun, live *api.Job, purges bool) error {
+	ref := r.job.Ref
 	if live == nil {
-		w.Observer.Warn(result.Warnf(result.CodeNotFound, "Nomad has no job %q in namespace %q, so there was none to stop.", ref.ID, ref.Namespace))
-	} else if w.job.Type = *live.Type; !*live.Stop {
-		w.job.EvalID, err = w.Cluster.Stop(ctx, ref, false)
-		if w.job.Changed = mayHaveLanded(err, w.Cluster); err != nil {
-			return err
-		}
-		w.say(w.unit, "stopping version %d", *live.Version)
-	}
-	if live != nil && purge {
-		if err := w.purge(ctx); err != nil {
-			w.note("The job is stopped, but perhaps not purged. It is safe to run this again.")
-			return err
-		}
-	}
-	if live != nil && isParent(live) {
-		w.note("It starts no more children. Those that have started carry on.")
-	}
-	if !w.unit.Options.Wait {
-		w.end(result.Done, "", "The job is stopped, and its tasks were not waited for.")
+		r.deployer.Observer.Warn(result.Warnf(result.CodeNotFound,
+			"Nomad has no job %q in namespace %q, so there was none to stop.", ref.ID, ref.Namespace))
 		return nil
 	}
-	err = w.poll(ctx, ref.ID, func() (pending, error) {
-		snapshot, indexes, err := w.Cluster.Snapshot(ctx, ref)
-		if err != nil {
-			return pending{}, err
+	r.result.Type = *live.Type
+	if !*live.Stop {
+		if err := deregister(ctx, r, false); err != nil {
+			return err
 		}
-		if w.verdict = verdict.Stopped(snapshot); w.verdict.Status != "" {
-			w.end(w.verdict.Status, w.verdict.Reason, "%s", w.verdict.Message)
-			return pending{}, nil
+		r.log("stopping version %d", *live.Version)
+	}
+	if purges {
+		if err := purgeJob(ctx, r); err != nil {
+			r.note("The job is stopped, but perhaps not purged. It is safe to run this again.")
+			return err
 		}
-		return pending{state: w.verdict.Message, await: func(wait time.Duration) error {
-			return w.Cluster.Await(ctx, ref, verdict.Allocations, indexes[verdict.Allocations], wait)
-		}}, nil
-	})
-	if err != nil {
-		abort(&w.job, err, true)
-		w.note("When last seen: %s.", cmp.Or(w.verdict.Message, "stopping"))
+		r.log("purged")
+	}
+	if jobspec.IsParent(live) {
+		r.note("It starts no more children. Those that have started carry on.")
 	}
 	return nil
 }
 
-// purge removes a stopped job once the scheduler has finished with it. A Nomad
+func deregister(ctx context.Context, r *jobRun, purge bool) error {
+	evalID, err := r.deployer.Cluster.Stop(ctx, r.job.Ref, purge)
+	r.result.EvalID = evalID
+	r.result.Changed = r.result.Changed || cluster.MayHaveLanded(err)
+	return err
+}
+
+// purgeJob removes a stopped job once the scheduler has finished with it. A Nomad
 // 1.11.3 leader panics if a job is purged while a plan for it is on its way.
-func (w *watch) purge(ctx context.Context) error {
-	ref := w.unit.Ref
-	err := w.poll(ctx, ref.ID, func() (pending, error) {
-		snapshot, indexes, err := w.Cluster.Snapshot(ctx, ref)
+func purgeJob(ctx context.Context, r *jobRun) error {
+	err := awaitSnapshot(ctx, r, verdict.Evaluations, func(snapshot verdict.Snapshot) poll.Step {
 		// A delayed evaluation may be an hour away, and finds nothing left to plan.
-		if err != nil || !slices.ContainsFunc(snapshot.Evals, func(e *api.Evaluation) bool {
-			return verdict.IsDue(e) && e.Wait == 0
-		}) {
-			return pending{}, err
-		}
-		return pending{state: "waiting for the scheduler", await: func(wait time.Duration) error {
-			return w.Cluster.Await(ctx, ref, verdict.Evaluations, indexes[verdict.Evaluations], wait)
-		}}, nil
+		isBusy := slices.ContainsFunc(snapshot.Evals, func(e *api.Evaluation) bool { return verdict.IsDue(e) && e.Wait == 0 })
+		return poll.Step{Done: !isBusy, Awaited: "waiting for the scheduler"}
 	})
 	if err != nil {
 		return err
 	}
-	w.job.EvalID, err = w.Cluster.Stop(ctx, ref, true)
-	if w.job.Changed = w.job.Changed || mayHaveLanded(err, w.Cluster); err == nil {
-		w.say(w.unit, "purged")
+	return deregister(ctx, r, true)
+}
+
+// awaitEnd ends the run of a job that has been stopped.
+func awaitEnd(ctx context.Context, r *jobRun) {
+	if !r.job.Options.Wait {
+		r.end(result.Done, "", "The job is stopped, and its tasks were not waited for.")
+		return
 	}
-	return err
+	latest := verdict.Verdict{Message: "stopping"}
+	err := awaitSnapshot(ctx, r, verdict.Allocations, func(snapshot verdict.Snapshot) poll.Step {
+		latest = verdict.Stopped(snapshot)
+		return poll.Step{Done: latest.IsFinal(), Awaited: latest.Message}
+	})
+	if err != nil {
+		r.result.Abort(err, true)
+		r.note("When last seen: %s.", latest.Message)
+		return
+	}
+	r.end(latest.Status, latest.Reason, "%s", latest.Message)
+}
+
+// awaitSnapshot reads the job's state whenever one of its lists changes, until judge is done.
+func awaitSnapshot(ctx context.Context, r *jobRun, list verdict.List, judge func(verdict.Snapshot) poll.Step) error {
+	client, ref := r.deployer.Cluster, r.job.Ref
+	return poll.New(r.deployer.Observer, ref.ID).Run(ctx, func() (poll.Step, error) {
+		snapshot, indexes, err := client.Snapshot(ctx, ref)
+		if err != nil {
+			return poll.Step{}, err
+		}
+		step := judge(snapshot)
+		step.Block = func(limit time.Duration) error { return client.Await(ctx, ref, list, indexes[list], limit) }
+		return step, nil
+	})
 }

@@ -33,10 +33,10 @@ type Options struct {
 // Spec is a parsed job file. Job is not canonicalized, so it still shows what
 // the file left unset.
 type Spec struct {
+	// Job is changed only through Edit.
 	Job  *api.Job
 	File string
-	// Submission is the source to store with the job. Whoever changes Job drops it:
-	// an edit of the source in Nomad's UI would undo the change.
+	// Submission is the source to store with the job, or nil if that no longer describes it.
 	Submission *api.JobSubmission
 	// Declared lists the file's variables.
 	Declared []string

@@ -60,8 +60,8 @@ func everywhere(s string, log *Log) result.Result {
 	log.Event(result.Event{Text: s})
 	log.Warn(result.Warnf(result.CodeArtifact, "%s", s).At(result.Place{File: s}))
 	job := result.Job{
-		ID: s, Namespace: s, Status: result.Failed, Message: "m" + s, Notes: []string{"n" + s},
-		Causes:      []result.Cause{{Summary: "c" + s, Where: s, Evidence: evidence, Next: []string{"More: nomad " + s}}},
+		ID: s, Namespace: s, Status: result.Failed, Message: "m" + s, Notes: []result.Note{{Text: "n" + s}},
+		Causes:      []result.Cause{{Summary: "c" + s, Where: s, Evidence: evidence, Next: []result.Note{{Text: "More", Command: "nomad " + s}}}},
 		Allocations: []result.Allocation{{ID: "a", Group: s, Node: s}}, Endpoints: []result.Endpoint{{AllocationID: "a", Label: s, Address: s}},
 		Artifacts: []result.Artifact{{Task: s, Source: s}},
 	}

@@ -190,13 +190,13 @@ func (p *page) evidence(evidence []result.Evidence) {
 	}
 }
 
-// advice sets a closing command of the Nomad CLI as code, for copying.
-func (p *page) advice(text string) {
-	if before, command, ok := strings.Cut(text, ": nomad "); ok {
-		p.raw("%s: %s", p.text(before), p.code("nomad "+command))
+// advice sets a note's command as code, for copying.
+func (p *page) advice(note result.Note) {
+	if note.Command == "" {
+		p.raw("%s", p.text(note.Text))
 		return
 	}
-	p.raw("%s", p.text(text))
+	p.raw("%s: %s", p.text(note.Text), p.code(note.Command))
 }
 
 func (p *page) facts(job result.Job) {

@@ -50,7 +50,7 @@ type Job struct {
 	Elapsed     time.Duration `json:"-"`
 	Causes      []Cause       `json:"-"`
 	Output      []Evidence    `json:"-"`
-	Notes       []string      `json:"-"`
+	Notes       []Note        `json:"-"`
 	Allocations []Allocation  `json:"-"`
 	Artifacts   []Artifact    `json:"-"`
 	Launches    []time.Time   `json:"-"`
@@ -65,8 +65,8 @@ type Item struct {
 	Message string `json:"message"`
 	Changed bool   `json:"changed"`
 
-	Causes []Cause  `json:"-"`
-	Notes  []string `json:"-"`
+	Causes []Cause `json:"-"`
+	Notes  []Note  `json:"-"`
 }
 
 // Target is where a script has placed a group.
@@ -109,7 +109,7 @@ type Cause struct {
 	Where    string
 	Evidence []Evidence
 	// Next is what to try.
-	Next []string
+	Next []Note
 }
 
 // Evidence is a titled piece of somebody else's text, such as a log's tail.
@@ -203,8 +203,9 @@ func (r Result) Primary() Job {
 	return primary
 }
 
-// Crash is the result of a bug of ours. Nothing is known of the cluster.
-func Crash(cause any, stack []byte) Result {
+// Crash is the result of a bug of ours. wrote says whether a write had been sent
+// by then. Nothing else is known of the cluster.
+func Crash(cause any, stack []byte, wrote bool) Result {
 	f := Errorf(CodeInternal, "nomad-deploy has a bug; please report it. Look at the job in Nomad before you run this again. %v\n%s", cause, stack)
-	return Result{Schema: Schema, Status: Unknown, Reason: f.Code, Findings: Findings{f}}
+	return Result{Schema: Schema, Status: Unknown, Reason: f.Code, Changed: wrote, Findings: Findings{f}}
 }

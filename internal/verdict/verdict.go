@@ -86,6 +86,9 @@ type Verdict struct {
 	Recheck time.Duration
 }
 
+// IsFinal reports whether the outcome is no longer open.
+func (v Verdict) IsFinal() bool { return v.Status != "" }
+
 // RunsForever tells service and system jobs from batch and sysbatch jobs.
 func RunsForever(job *api.Job) bool {
 	return job.Type == nil || *job.Type == api.JobTypeService || *job.Type == api.JobTypeSystem

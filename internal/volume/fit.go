@@ -15,12 +15,12 @@ import (
 type Existing struct {
 	ID, Plugin, ExternalID, Filesystem string
 	// Capacity is 0 where Nomad does not know it.
-	Capacity   int64
-	Modes      []string
-	Parameters map[string]string
-	Topologies []map[string]string
-	// Pending says what keeps it from being used, and is empty once it is ready.
-	Pending string
+	Capacity        int64
+	Modes           []string
+	Parameters      map[string]string
+	Topologies      []map[string]string
+	Ready           bool
+	NotReadyBecause string
 }
 
 // FromHost describes a dynamic host volume.
@@ -29,8 +29,9 @@ func FromHost(v *api.HostVolume) *Existing {
 	for _, c := range v.RequestedCapabilities {
 		e.Modes = append(e.Modes, string(c.AccessMode))
 	}
-	if v.State != api.HostVolumeStateReady {
-		e.Pending = fmt.Sprintf("it is %s on node %s", v.State, result.ShortID(v.NodeID))
+	e.Ready = v.State == api.HostVolumeStateReady
+	if !e.Ready {
+		e.NotReadyBecause = fmt.Sprintf("it is %s on node %s", v.State, result.ShortID(v.NodeID))
 	}
 	return e
 }
@@ -49,8 +50,9 @@ func FromCSI(v *api.CSIVolume) *Existing {
 			e.Topologies = append(e.Topologies, topology.Segments)
 		}
 	}
-	if !v.Schedulable {
-		e.Pending = fmt.Sprintf("the plugin %q is not healthy", v.PluginID)
+	e.Ready = v.Schedulable
+	if !e.Ready {
+		e.NotReadyBecause = fmt.Sprintf("the plugin %q is not healthy", v.PluginID)
 	}
 	return e
 }

@@ -1,5 +1,5 @@
-// Package volume turns a manifest's volumes into Nomad's requests, and says
-// whether a volume that exists fits. It is pure.
+// Package volume is all about a manifest's volumes: which jobs claim one, whether
+// one that exists fits, and how one is made ready.
 package volume
 
 import (

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/command"
 	"github.com/nomaddeploy/nomad-deploy/internal/manifest"
 	"github.com/nomaddeploy/nomad-deploy/internal/report"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -48,7 +48,7 @@ branding:
   color: green
 inputs:
 `)
-	for _, in := range config.Inputs() {
+	for _, in := range command.All().Inputs() {
 		fmt.Fprintf(&b, "  %s:\n    description: %q\n", in.Name, in.Description("One a line."))
 		if in.Name == "github-token" {
 			b.WriteString("    default: ${{ github.token }}\n")
@@ -72,11 +72,11 @@ An unknown input, or a value that does not parse, is refused.
 | Command | Does |
 |---|---|
 `)
-	for _, command := range config.Commands() {
-		fmt.Fprintf(&b, "| `%s` | %s |\n", command.Name, command.Help)
+	for _, c := range command.All() {
+		fmt.Fprintf(&b, "| `%s` | %s |\n", c.Name, c.Help)
 	}
 	section := ""
-	for _, in := range config.Inputs() {
+	for _, in := range command.All().Inputs() {
 		if in.Section != section {
 			section = in.Section
 			fmt.Fprintf(&b, "\n## %s\n\n| Input | Default | Meaning |\n|---|---|---|\n", section)

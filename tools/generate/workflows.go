@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/command"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 )
 
@@ -13,7 +14,7 @@ import (
 const actionRef = "nomaddeploy/nomad-deploy@v1"
 
 func planWorkflow() string {
-	w := workflow{inputs: inputsFor(config.Plan), defaults: map[string]string{"comment": "true"}}
+	w := workflow{inputs: inputsFor("plan"), defaults: map[string]string{"comment": "true"}}
 	return w.head("Plan", "", "jobs.plan.outputs.%[1]s") + `jobs:
   plan:
     runs-on: ${{ inputs.runs-on }}
@@ -26,7 +27,7 @@ func planWorkflow() string {
 const target = "${{ inputs.environment }}-${{ inputs.namespace }}-${{ inputs.manifest }}${{ inputs.job }}${{ inputs.job-id }}${{ inputs.id-suffix }}"
 
 func deployWorkflow() string {
-	w := workflow{inputs: inputsFor(config.Deploy)}
+	w := workflow{inputs: inputsFor("deploy")}
 	own := `      github-environment:
         description: "The GitHub environment of the deploy. Unset: environment, else production."
         type: string
@@ -34,7 +35,7 @@ func deployWorkflow() string {
         description: "The GitHub environment whose approval promotes canaries. Unset: the same."
         type: string
 `
-	promotion := workflow{inputs: inputsFor(config.Promote)}
+	promotion := workflow{inputs: inputsFor("promote")}
 	return w.head("Deploy", own, "jobs.promote.outputs.status && jobs.promote.outputs.%[1]s || !jobs.promote.outputs.status && jobs.deploy.outputs.%[1]s || ''") + `concurrency:
   group: nomad-deploy-${{ inputs.github-environment }}-` + target + `
   cancel-in-progress: false
@@ -50,8 +51,9 @@ jobs:
 ` + promotion.job("promote", map[string]string{"check-index": "needs.deploy.outputs.check-index"})
 }
 
-func inputsFor(command config.Command) []config.Input {
-	return slices.DeleteFunc(config.Inputs(), func(in config.Input) bool { return in.Name == "command" || !in.IsFor(command) })
+func inputsFor(name string) []config.Input {
+	taker, _ := command.All().Find(name)
+	return slices.DeleteFunc(config.Inputs(), func(in config.Input) bool { return in.Name == "command" || !taker.Accepts(in) })
 }
 
 // workflow is a reusable workflow that forwards inputs to the action.

@@ -1,0 +1,15 @@
+package command
+
+import (
+	"context"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// runCheck has passed once the checks have refused nothing.
+func runCheck(ctx context.Context, r *run) result.Result {
+	return r.withCheckedJobs(ctx, func(checked deploy.Release) result.Result {
+		return endAll(resultsOf(checked.Jobs), result.Checked)
+	})
+}

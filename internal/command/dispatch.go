@@ -1,0 +1,28 @@
+package command
+
+import (
+	"context"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
+	"github.com/nomaddeploy/nomad-deploy/internal/load"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// runDispatch starts a child of one job, with the meta and the payload of the inputs.
+func runDispatch(ctx context.Context, r *run) result.Result {
+	loaded, findings := r.load(ctx)
+
+	bounded, cancel := poll.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	payload, payloadFindings := load.Payload(bounded, r.cfg, r.host.Stdin)
+	params := deploy.Parameters{Meta: map[string]string{}, Payload: payload}
+	for _, pair := range r.cfg.Meta {
+		params.Meta[pair.Name] = pair.Value
+	}
+
+	return r.unlessStopped(ctx, loaded.Jobs, append(findings, payloadFindings...), func() result.Result {
+		r.announceCluster()
+		return r.deployer().Dispatch(ctx, loaded.Jobs[0], params)
+	})
+}

@@ -1,0 +1,101 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/load"
+	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Host is what a run gets of the process around it.
+type Host struct {
+	Observer result.Observer
+	Stdin    io.Reader
+	// Print takes the JSON that render makes.
+	Print func(json []byte)
+	// Executable is for the processes that fetch artifacts and run scripts, and Environ for the first.
+	Executable string
+	Environ    map[string]string
+	// Workspace, if set, is a directory that file() cannot leave.
+	Workspace string
+	// Identity is nil where no OIDC token is to be had.
+	Identity cluster.Identity
+	// Writes is told of every write to the cluster.
+	Writes *cluster.Writes
+}
+
+// run is what every command starts from.
+type run struct {
+	host     Host
+	settings load.Settings
+	cfg      *config.Config
+	deadline time.Time
+	fetcher  *artifact.Fetcher
+	// cluster is nil for an offline command, and if setupFindings refuse the run.
+	cluster *cluster.Client
+	// setupFindings are about the manifest and the connection's settings. They are
+	// reported with those about the jobs, so that one run shows all that is wrong.
+	setupFindings result.Findings
+}
+
+// Run does what the inputs ask. ctx ends on a signal. It also returns the Config
+// that applied, which has the values of the manifest's environment.
+func Run(ctx context.Context, inputs *config.Config, host Host) (result.Result, *config.Config) {
+	settings, findings := load.ReadSettings(inputs)
+	cfg := settings.Config
+	if findings.Refused() {
+		return result.Refusal(findings), cfg
+	}
+	r := &run{
+		host: host, settings: settings, cfg: cfg, setupFindings: findings,
+		deadline: time.Now().Add(cfg.Timeout),
+		fetcher:  newFetcher(cfg.Fetch, host),
+	}
+	if !cfg.Command.Offline {
+		var err error
+		r.cluster, err = cluster.New(cfg, host.Observer, host.Identity, host.Writes)
+		if err != nil {
+			r.setupFindings = append(r.setupFindings, result.Errorf(result.CodeInput, "%v.", err))
+		}
+	}
+	rows := table()
+	i := slices.IndexFunc(rows, func(row row) bool { return row.Name == cfg.Command.Name })
+	return rows[i].run(ctx, r), cfg
+}
+
+func newFetcher(fetch config.Fetch, host Host) *artifact.Fetcher {
+	return artifact.NewFetcher(artifact.Settings{
+		Executable: host.Executable, Environ: host.Environ, Credentials: fetch.Credentials, Timeout: fetch.Timeout,
+		Limits: artifact.Limits{Entries: fetch.MaxEntries, Unpacked: fetch.MaxUnpacked, Download: fetch.MaxDownload},
+	}, host.Observer)
+}
+
+// announceCluster logs where the run points, just before its work there begins.
+func (r *run) announceCluster() {
+	r.host.Observer.Event(result.Event{Text: r.cluster.Describe()})
+}
+
+func (r *run) deployer() *deploy.Deployer {
+	return &deploy.Deployer{
+		Cluster: r.cluster, Observer: r.host.Observer,
+		Deadline: r.deadline, Timeout: r.cfg.Timeout, Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel),
+		Diff: diff.Options{ShowValues: r.cfg.ShowValues, Secrets: r.cfg.Secrets()},
+	}
+}
+
+func (r *run) nodeOperator(region string) *nodes.Operator {
+	return &nodes.Operator{
+		Cluster: r.cluster, Observer: r.host.Observer, Deadline: r.deadline,
+		Region: region, Selection: r.cfg.Nodes,
+	}
+}

@@ -1,0 +1,129 @@
+package command
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
+	"github.com/nomaddeploy/nomad-deploy/internal/load"
+	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/script"
+)
+
+// A command gives one of these stages the rest of its work, as a function. The
+// stage calls that only if nothing has refused or interrupted the run.
+
+// withNodes is for the commands on nodes.
+func (r *run) withNodes(next func(*nodes.Operator) result.Result) result.Result {
+	if r.setupFindings.Refused() {
+		return result.Refusal(r.setupFindings)
+	}
+	r.announceCluster()
+	return next(r.nodeOperator(r.cfg.Connection.RunRegion()))
+}
+
+// withJobs loads the jobs, and does not check them.
+func (r *run) withJobs(ctx context.Context, next func([]release.Job) result.Result) result.Result {
+	loaded, findings := r.load(ctx)
+	return r.unlessStopped(ctx, loaded.Jobs, findings, func() result.Result { return next(loaded.Jobs) })
+}
+
+// withCheckedJobs loads the jobs, and runs the checks that need no cluster.
+func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.Release) result.Result) result.Result {
+	loaded, findings := r.load(ctx)
+	if findings.Refused() {
+		return r.unlessStopped(ctx, loaded.Jobs, findings, nil)
+	}
+	bounded, cancel := poll.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	checked, byJob := preflight.CheckAll(bounded, loaded.Jobs, r.fetcher)
+	// With a cluster, the policy runs later, on the job as it will be registered.
+	if r.cfg.Command.Offline {
+		parallel.Each(len(checked), len(checked), func(i int) {
+			job := checked[i]
+			byJob[i] = append(byJob[i], script.Check(bounded, job.Scripts, job.Spec.Job, job.Options.Weigh)...)
+		})
+	}
+	findings = append(findings, slices.Concat(byJob...)...)
+	if stopped, isStopped := r.stopped(ctx, resultsOf(checked), findings); isStopped {
+		return stopped
+	}
+	return next(deploy.Release{Jobs: checked, Volumes: loaded.Volumes})
+}
+
+func (r *run) load(ctx context.Context) (release.Release, result.Findings) {
+	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	sources := load.Sources{
+		Observer: r.host.Observer, Stdin: r.host.Stdin, Fetcher: r.fetcher,
+		Executable: r.host.Executable, Workspace: r.host.Workspace,
+	}
+	if ref, isNeeded := r.settings.LiveJobNeeded(); isNeeded {
+		if r.setupFindings.Refused() {
+			return release.Release{}, r.setupFindings
+		}
+		live, err := r.cluster.ExistingJob(ctx, ref)
+		if err != nil {
+			return release.Release{}, append(r.setupFindings, result.FindingOf(err, result.Place{}))
+		}
+		sources.LiveJob = live
+	}
+	loaded, findings := load.Release(ctx, r.settings, sources)
+	return loaded, slices.Concat(r.setupFindings, findings)
+}
+
+func (r *run) unlessStopped(ctx context.Context, jobs []release.Job, findings result.Findings, next func() result.Result) result.Result {
+	if stopped, isStopped := r.stopped(ctx, resultsOf(jobs), findings); isStopped {
+		return stopped
+	}
+	return next()
+}
+
+// stopped reports the warnings. It returns the run's result if a finding, the
+// timeout or a signal keeps the run from going on.
+func (r *run) stopped(ctx context.Context, jobs []result.Job, findings result.Findings) (result.Result, bool) {
+	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	if err := context.Cause(ctx); err != nil {
+		return interrupted(err, jobs), true
+	}
+	for _, warning := range findings.Only(result.Warning) {
+		r.host.Observer.Warn(warning)
+	}
+	return result.Refusal(findings, jobs...), findings.Refused()
+}
+
+func interrupted(err error, jobs []result.Job) result.Result {
+	status, reason := result.StatusOf(err, false)
+	for i := range jobs {
+		jobs[i].Reason, jobs[i].Message = reason, "The checks had not finished, and nothing was written."
+	}
+	res := endAll(jobs, status)
+	res.Status, res.Reason = status, reason
+	if len(jobs) == 0 {
+		res.Findings = result.Findings{result.Errorf(reason, "the job files had not been read, and nothing was written.")}
+	}
+	return res
+}
+
+// resultsOf returns the start of each job's result.
+func resultsOf[J interface{ Result() result.Job }](jobs []J) []result.Job {
+	results := make([]result.Job, len(jobs))
+	for i, job := range jobs {
+		results[i] = job.Result()
+	}
+	return results
+}
+
+// endAll is the result of a run that wrote nothing, and whose jobs all end alike.
+func endAll(jobs []result.Job, status result.Status) result.Result {
+	for i := range jobs {
+		jobs[i].Status = status
+	}
+	return result.Of(jobs, false)
+}

@@ -1,0 +1,109 @@
+// Package command has the table of commands, and one file for each of them. A
+// command takes its Config through the stages that it needs, and returns a Result.
+package command
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// row is one command: its description, and the function that runs it.
+type row struct {
+	config.Command
+	run func(ctx context.Context, r *run) result.Result
+}
+
+// All describes every command.
+func All() (all config.Commands) {
+	for _, row := range table() {
+		all = append(all, row.Command)
+	}
+	return all
+}
+
+func table() []row {
+	// The inputs that several commands share.
+	var (
+		always     = []string{"command", "working-directory", "timeout", "comment", "github-token"}
+		connecting = []string{
+			"address", "token", "auth-method", "oidc-audience", "namespace", "region", "ca-cert", "client-cert",
+			"client-key", "tls-server-name", "tls-skip-verify", "http-auth", "header", "contact-timeout",
+		}
+		naming   = []string{"job", "manifest", "environment", "id-suffix", "job-id", "var", "var-file", "namespace", "region"}
+		defining = []string{"image", "secret-values", "allow"}
+		checking = []string{
+			"max-count", "artifacts", "pin-artifacts", "script", "artifact-credentials", "artifact-max-entries",
+			"artifact-max-unpacked", "artifact-max-download", "artifact-timeout",
+		}
+		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-values"}
+		judging  = []string{"max-failures", "placement-timeout", "stable-for", "log-lines"}
+
+		onJobs  = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})
+		onNodes = slices.Concat(always, connecting, []string{"node"})
+	)
+	return []row{
+		{run: runDeploy, Command: config.Command{
+			Name: "deploy", Help: "Check, plan, register, wait, and report.",
+			Subject: config.JobDefinitions, Writes: true,
+			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, []string{"wait", "promote", "rollback", "node", "min-nodes"}),
+		}},
+		{run: runCheck, Command: config.Command{
+			Name: "check", Help: "Check job files, schedules, artifacts and policy. Needs no cluster.",
+			Subject: config.JobDefinitions, Offline: true,
+			Inputs: slices.Concat(always, naming, defining, checking),
+		}},
+		{run: runPlan, Command: config.Command{
+			Name: "plan", Help: "Check, and show what `deploy` would change. Writes nothing.",
+			Subject: config.JobDefinitions,
+			Inputs:  slices.Concat(onJobs, defining, checking, planning),
+		}},
+		{run: runPromote, Command: config.Command{
+			Name: "promote", Help: "Promote healthy canaries, and wait for the rest of the rollout.",
+			Subject: config.JobNames, Writes: true,
+			Inputs: slices.Concat(onJobs, judging, []string{"rollback"}),
+		}},
+		{run: runRollback, Command: config.Command{
+			Name: "rollback", Help: "Go back to the last stable version, or to `to-version`, and wait for it.",
+			Subject: config.JobNames, Writes: true,
+			Inputs: slices.Concat(onJobs, judging, []string{"wait", "to-version"}),
+		}},
+		{run: runStop, Command: config.Command{
+			Name: "stop", Help: "Stop a job, and wait until its tasks have ended.",
+			Subject: config.JobNames, Writes: true,
+			Inputs: slices.Concat(onJobs, []string{"wait", "purge"}),
+		}},
+		{run: runDispatch, Command: config.Command{
+			Name: "dispatch", Help: "Start a parameterized job, or a periodic one now; wait, and show its output.",
+			Subject: config.JobNames, Writes: true, OneJob: true,
+			Inputs: slices.Concat(onJobs, judging, []string{"wait", "meta", "payload"}),
+		}},
+		{run: runRender, Command: config.Command{
+			Name: "render", Help: "Print one job as JSON, as `nomad job run -output` does. CLI only.",
+			Subject: config.JobDefinitions, Offline: true, OneJob: true, PrintsJob: true,
+			Inputs: slices.Concat(always, naming, defining),
+		}},
+		{run: runWaitNodes, Command: config.Command{
+			Name: "wait-nodes", Help: "Wait until nodes have joined, and are ready and eligible.",
+			Subject: config.Nodes,
+			Inputs:  slices.Concat(onNodes, []string{"min-nodes"}),
+		}},
+		{run: runCordon, Command: config.Command{
+			Name: "cordon", Help: "Make nodes ineligible for new work. Nothing is moved.",
+			Subject: config.Nodes, Writes: true,
+			Inputs: onNodes,
+		}},
+		{run: runUncordon, Command: config.Command{
+			Name: "uncordon", Help: "Make nodes eligible again, and end their drain.",
+			Subject: config.Nodes, Writes: true,
+			Inputs: onNodes,
+		}},
+		{run: runDrain, Command: config.Command{
+			Name: "drain", Help: "Move the work off nodes, and wait until it is healthy elsewhere.",
+			Subject: config.Nodes, Writes: true,
+			Inputs: slices.Concat(onNodes, judging, []string{"force", "parallel", "drain-deadline"}),
+		}},
+	}
+}

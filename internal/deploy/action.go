@@ -1,0 +1,80 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// action is a command on jobs that Nomad already has.
+type action struct {
+	// order lists, for each job, those that must succeed before it.
+	order func([]release.Job) [][]int
+	// prepare looks at one job, and writes nothing. live is nil if the job does
+	// not exist. It returns what is to be done, or why that is refused.
+	prepare func(ctx context.Context, r *jobRun, live *api.Job) (step, error)
+}
+
+// step acts on one job, and ends its run. Its context ends only on a signal.
+type step func(ctx context.Context) error
+
+// nothingToDo refuses a job that the command has nothing to do for. Among several
+// jobs, it refuses the run only if there is nothing to do for any.
+type nothingToDo struct{ error }
+
+func (n nothingToDo) Unwrap() error { return n.error }
+
+// perform prepares every job, and only then acts on the first.
+func (d *Deployer) perform(ctx context.Context, jobs []release.Job, a action) result.Result {
+	bounded, cancel := d.withDeadline(ctx)
+	defer cancel()
+	runs := make([]*jobRun, len(jobs))
+	live := make([]*api.Job, len(jobs))
+	steps := make([]step, len(jobs))
+	errs := make([]error, len(jobs))
+	parallel.Each(len(jobs), d.Parallel, func(i int) {
+		runs[i] = d.newJobRun(jobs[i], jobs[i].Result())
+		live[i], errs[i] = d.liveJob(bounded, jobs[i])
+		if errs[i] == nil {
+			steps[i], errs[i] = a.prepare(bounded, runs[i], live[i])
+		}
+	})
+	hasWork := slices.Contains(errs, nil)
+	for i, err := range errs {
+		if _, isIdle := errors.AsType[nothingToDo](err); isIdle && hasWork {
+			steps[i], errs[i] = leaveAsItIs(runs[i], err), nil
+		}
+	}
+	if findings := findingsOf(jobs, errs); findings.Refused() {
+		return refuse(bounded, runs, findings)
+	}
+
+	after := a.order(jobs)
+	parallel.InOrder(d.Parallel, after, func(i int) {
+		r := runs[i]
+		for _, earlier := range slices.Sorted(slices.Values(after[i])) {
+			if !runs[earlier].result.Status.OK() {
+				r.skip("It comes after %s, which did not succeed.", jobs[earlier].Ref.ID)
+				return
+			}
+		}
+		r.finish(func() error { return steps[i](ctx) })
+		if r.result.Status.OK() {
+			d.tidySecrets(ctx, jobs[i], live[i])
+		}
+	})
+	return result.Of(resultsOf(runs), d.Cluster.Wrote())
+}
+
+func leaveAsItIs(r *jobRun, why error) step {
+	return func(context.Context) error {
+		r.end(result.Done, "", "It is left as it is: %v", why)
+		return nil
+	}
+}

@@ -1,0 +1,139 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+)
+
+// conclude waits for the verdict on the watched version, and then does what the verdict calls for.
+func (r *jobRun) conclude(ctx context.Context) {
+	bounded, cancel := r.deployer.withDeadline(ctx)
+	defer cancel()
+	outcome, err := r.follow(bounded)
+	r.recordIDs(outcome)
+	if err != nil {
+		r.endWithoutVerdict(outcome, err)
+	} else {
+		r.end(outcome.Status, outcome.Reason, "%s", outcome.Message)
+	}
+	if r.result.Status.OK() {
+		r.succeed(bounded, outcome)
+		return
+	}
+	r.explain(ctx, outcome)
+	if r.result.Status == result.Failed || r.result.Status == result.TimedOut {
+		recoverFrom(ctx, r)
+	}
+}
+
+// follow returns the verdict. On the way it promotes healthy canaries, if the run does that.
+func (r *jobRun) follow(ctx context.Context) (watch.Outcome, error) {
+	awaitsUs := func(outcome watch.Outcome) bool { return r.promotes && outcome.Status == result.AwaitingPromotion }
+	if known := r.watch.Latest(); known.IsFinal() && !awaitsUs(known) {
+		return known, nil
+	}
+	for attempt := 1; ; attempt++ {
+		outcome, err := r.watch.Follow(ctx)
+		if err != nil || !awaitsUs(outcome) {
+			return outcome, err
+		}
+		// This is the one place where canaries are promoted, and so the place for any further test of them.
+		if attempt == 1 {
+			r.log("the canaries are healthy; promoting them")
+		}
+		if err := promoteCanaries(ctx, r, outcome.DeploymentID); err != nil {
+			return outcome, err
+		}
+	}
+}
+
+// recordIDs puts the deployment, the evaluation and the allocations into the result.
+func (r *jobRun) recordIDs(outcome watch.Outcome) {
+	r.result.DeploymentID = outcome.DeploymentID
+	for _, eval := range outcome.Snapshot.Evals {
+		startsVersion := eval.TriggeredBy == "job-register" || eval.TriggeredBy == "periodic-job"
+		if r.result.Changed && startsVersion && eval.JobModifyIndex == *r.result.ModifyIndex {
+			r.result.EvalID = cmp.Or(r.result.EvalID, eval.ID)
+		}
+	}
+	for _, a := range outcome.Allocs {
+		r.result.AllocationIDs = append(r.result.AllocationIDs, a.ID)
+		r.result.Allocations = append(r.result.Allocations, result.Allocation{
+			ID: a.ID, Group: a.TaskGroup, Node: a.NodeName, Status: a.ClientStatus, URL: r.deployer.Cluster.AllocURL(a.ID),
+		})
+	}
+}
+
+// endWithoutVerdict says what Nomad was doing when err ended the wait.
+func (r *jobRun) endWithoutVerdict(outcome watch.Outcome, err error) {
+	r.result.Abort(err, true)
+	lastSeen := cmp.Or(outcome.Message, "registered, and not seen since")
+	if r.result.Status == result.Unknown {
+		r.note("When last seen: %s.", lastSeen)
+	} else {
+		r.result.Message = fmt.Sprintf("Version %d has no verdict yet: %s.", *r.result.Version, lastSeen)
+	}
+	willRollBack := r.result.Status == result.TimedOut && r.job.Options.Rollback
+	if !willRollBack {
+		r.noteCommand("Nomad carries on without us. Follow it with", "job status")
+	}
+}
+
+// explain adds the causes. In a failure, the first of them becomes the headline.
+func (r *jobRun) explain(ctx context.Context, outcome watch.Outcome) {
+	causes := r.watch.Causes(ctx, r.result.Status != result.Unknown)
+	r.result.Causes = causes
+	if omitted := len(outcome.Problems) - len(causes); omitted > 0 {
+		r.note("Not shown: %s.", result.Count(omitted, "other cause"))
+	}
+	if len(causes) > 0 && r.result.Status == result.Failed {
+		r.note("%s", r.result.Message)
+		r.result.Message = causes[0].Summary
+	}
+}
+
+func (r *jobRun) succeed(ctx context.Context, outcome watch.Outcome) {
+	client, version := r.deployer.Cluster, *r.result.Version
+	for _, warning := range outcome.Warnings {
+		r.deployer.Observer.Warn(warning.At(r.result.Place))
+	}
+	// Nomad marks a version stable only through a deployment, and a rollback needs one that is.
+	runsWithoutDeployment := outcome.Status == result.Healthy && outcome.Deployment == nil && len(outcome.Allocs) > 0
+	if r.result.Changed && runsWithoutDeployment {
+		if err := client.SetStable(ctx, r.job.Ref, version, true); err != nil {
+			r.note("Version %d was not marked as one to roll back to. %v", version, err)
+		}
+	}
+	live := outcome.Snapshot.Job
+	if !verdict.RunsForever(live) || !hasPorts(live) {
+		return
+	}
+	endpoints, err := client.Endpoints(ctx, r.job.Ref)
+	if err != nil {
+		r.note("The endpoints are missing. %v", err)
+	}
+	for _, id := range r.result.AllocationIDs {
+		r.result.Endpoints = append(r.result.Endpoints, endpoints[id]...)
+	}
+}
+
+func hasPorts(job *api.Job) bool {
+	for _, group := range job.TaskGroups {
+		networks := len(group.Networks)
+		for _, task := range group.Tasks {
+			networks += len(jobspec.Value(task.Resources).Networks)
+		}
+		if networks > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,126 @@
+// Package deploy makes every write to a job: it plans, registers, promotes, rolls
+// back, stops and dispatches. It emits events and never prints. A failed deploy is
+// a value; a Go error means that we could not act or observe.
+package deploy
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/override"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+// Deployer acts on one cluster. Its exported methods take a context that only a
+// signal ends, because recovery goes on after Deadline.
+type Deployer struct {
+	Cluster  *cluster.Client
+	Observer result.Observer
+	Deadline time.Time
+	// Timeout is how long recovery may take.
+	Timeout time.Duration
+	// Parallel is how many jobs are worked on at a time.
+	Parallel int
+	Diff     diff.Options
+}
+
+// Release is a release whose jobs have passed the checks that need no cluster.
+type Release struct {
+	Jobs    []preflight.Job
+	Volumes []volume.Volume
+}
+
+// loadedJobs returns the jobs without what the checks have learnt.
+func (r Release) loadedJobs() []release.Job {
+	jobs := make([]release.Job, len(r.Jobs))
+	for i, job := range r.Jobs {
+		jobs[i] = job.Job
+	}
+	return jobs
+}
+
+func (d *Deployer) withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	return poll.WithDeadline(ctx, d.Deadline)
+}
+
+// forRecovery returns a Deployer that has the whole timeout again.
+func (d *Deployer) forRecovery() *Deployer {
+	recovering := *d
+	recovering.Deadline = time.Now().Add(d.Timeout)
+	return &recovering
+}
+
+func (d *Deployer) secretsOf(job release.Job) secrets.Store {
+	return secrets.Store{Cluster: d.Cluster, Observer: d.Observer, Job: job.Ref}
+}
+
+// tidySecrets removes the values that a job no longer uses. was is the job before this run, or nil.
+func (d *Deployer) tidySecrets(ctx context.Context, job release.Job, was *api.Job) {
+	hasValues := len(job.Values) > 0 || len(secrets.KeysOf(was)) > 0
+	// A manifest's job may have had values in a version that we have not seen.
+	if hasValues || job.FromManifest {
+		d.secretsOf(job).Tidy(ctx, hasValues)
+	}
+}
+
+// liveJob reads a job, which is nil if it does not exist. It refuses one that is
+// not the one that the user means.
+func (d *Deployer) liveJob(ctx context.Context, job release.Job) (*api.Job, error) {
+	live, err := d.Cluster.Job(ctx, job.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if live != nil && job.Suffix != "" && live.Meta[override.SuffixKey] != job.Suffix {
+		return nil, result.Refusef(result.CodeInput,
+			"job %q exists, and is not a copy that was made with the id-suffix %q. Use another suffix.", job.Ref.ID, job.Suffix)
+	}
+	switch {
+	case job.CheckIndex == nil || *job.CheckIndex == modifyIndexOf(live):
+		return live, nil
+	case live == nil:
+		return nil, result.Refusef(result.CodeCheckIndex,
+			"job %q was at modify index %d, but has been purged since. Plan again.", job.Ref.ID, *job.CheckIndex)
+	}
+	return nil, result.Refusef(result.CodeCheckIndex,
+		"job %q has changed since modify index %d: it is at index %d now, as version %d. Look at what changed, and plan again.",
+		job.Ref.ID, *job.CheckIndex, *live.JobModifyIndex, *live.Version)
+}
+
+// modifyIndexOf is 0 for a job that does not exist, as Nomad's own checks have it.
+func modifyIndexOf(job *api.Job) uint64 {
+	if job == nil {
+		return 0
+	}
+	return *job.JobModifyIndex
+}
+
+// findingsOf explains each job's error, if it has one, from before the first write.
+func findingsOf(jobs []release.Job, errs []error) (findings result.Findings) {
+	for i, err := range errs {
+		if err != nil {
+			findings = append(findings, result.FindingOf(err, jobs[i].Place()))
+		}
+	}
+	return findings
+}
+
+// refuse ends a run that has written nothing: by its findings, or by the end of ctx.
+func refuse(ctx context.Context, runs []*jobRun, findings result.Findings) result.Result {
+	jobs := resultsOf(runs)
+	if ctx.Err() == nil {
+		return result.Refusal(findings, jobs...)
+	}
+	for i := range jobs {
+		jobs[i].Abort(context.Cause(ctx), false)
+	}
+	return result.Of(jobs, false)
+}

@@ -1,0 +1,104 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/script"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+// planner plans the jobs of one release.
+type planner struct {
+	deployer *Deployer
+	purpose  purpose
+	volumes  []volume.Plan
+}
+
+// jobPlan is exactly what would be registered, and what Nomad says of it.
+type jobPlan struct {
+	job release.Job
+	// spec is the job with the preserved values, the rollout marker, and the keys of its values.
+	spec      *jobspec.Spec
+	preserved preserve.Merged
+	values    secrets.Plan
+	volumes   []volume.Plan
+	findings  result.Findings
+	// live is nil for a new job.
+	live *api.Job
+	// response is nil in a draft.
+	response *api.JobPlanResponse
+}
+
+// draft returns a plan with the job that would be registered. It does not ask Nomad's scheduler.
+func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*jobPlan, error) {
+	values, err := pl.deployer.secretsOf(job).Plan(ctx, job.Values, live, pl.purpose == toShow)
+	if err != nil {
+		return nil, err
+	}
+	preserved := preserve.Merge(job.Spec, live, job.Options)
+	spec := keepMarker(preserved.Spec, live)
+	if len(job.Values) > 0 {
+		spec = spec.Edit(jobspec.Redefine, func(job *api.Job) { secrets.Point(job, values.Keys) })
+	}
+	return &jobPlan{
+		job: job, spec: spec, preserved: preserved, values: values, volumes: pl.volumes, live: live,
+		findings: slices.Concat(preserved.Findings, values.Findings),
+	}, nil
+}
+
+// plan returns only a draft if a policy refuses the job.
+func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
+	live, err := pl.deployer.liveJob(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	p, err := pl.draft(ctx, job, live)
+	if err != nil {
+		return nil, err
+	}
+	p.findings = append(p.findings, script.Check(ctx, job.Scripts, p.spec.Job, job.Options.Weigh)...)
+	if p.findings.Refused() {
+		return p, context.Cause(ctx)
+	}
+	p.response, err = pl.deployer.Cluster.Plan(ctx, job.Ref, p.spec.Job, job.Options.PolicyOverride)
+	if err != nil {
+		return nil, explainRefusal(err, job.Spec)
+	}
+	changedMeanwhile := p.response.JobModifyIndex != modifyIndexOf(live)
+	if changedMeanwhile {
+		return pl.plan(ctx, job)
+	}
+	p.findings = slices.Concat(p.findings, p.nomadWarnings(), p.checkSchedule(), p.checkPlacement())
+	return p, nil
+}
+
+func (p *jobPlan) isUnchanged() bool {
+	return p.live != nil && diff.IsEmpty(p.response.Diff) && diff.First(p.spec.Job, p.live) == ""
+}
+
+// explainRefusal puts the server's validation errors at the job's file.
+func explainRefusal(err error, spec *jobspec.Spec) error {
+	switch {
+	case !cluster.Is(err, cluster.Refused):
+		return err
+	case strings.Contains(err.Error(), "Invalid time zone"):
+		return result.Errorf(result.CodeTimeZone,
+			"the zone %q is valid, but the Nomad server does not know it: the server's tzdata is missing or old. "+
+				"Update tzdata on the servers, or use another name for the zone.",
+			jobspec.Value(spec.Job.Periodic.TimeZone)).At(spec.Place("Periodic.TimeZone")).Err()
+	case strings.Contains(err.Error(), "job_max_count"):
+		return result.Refusef(result.CodeMaxCount, "%v Lower the count, or raise that setting on the servers.", err)
+	}
+	return result.Refusef(result.CodeInvalidJob, "%v", err)
+}

@@ -1,0 +1,87 @@
+package deploy
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+)
+
+// jobRun is one job's part of a run. It builds the job's result.
+type jobRun struct {
+	deployer *Deployer
+	job      release.Job
+	rules    watch.Rules
+	// promotes says whether canaries are promoted once they are healthy.
+	promotes bool
+	result   result.Job
+	// watch is nil until there is a version to follow.
+	watch *watch.Watch
+}
+
+// newJobRun takes the start of the job's result.
+func (d *Deployer) newJobRun(job release.Job, started result.Job) *jobRun {
+	started.URL = d.Cluster.JobURL(job.Ref)
+	return &jobRun{deployer: d, job: job, rules: watch.RulesOf(job.Options), promotes: job.Options.Promote, result: started}
+}
+
+func resultsOf(runs []*jobRun) []result.Job {
+	results := make([]result.Job, len(runs))
+	for i, r := range runs {
+		results[i] = r.result
+	}
+	return results
+}
+
+func (r *jobRun) log(format string, args ...any) {
+	r.deployer.Observer.Event(result.Event{Job: r.job.Ref.ID, Text: fmt.Sprintf(format, args...)})
+}
+
+func (r *jobRun) note(format string, args ...any) {
+	r.result.Notes = append(r.result.Notes, result.Notef(format, args...))
+}
+
+// noteCommand adds a note that ends with a command of the Nomad CLI on the job.
+func (r *jobRun) noteCommand(text, command string) {
+	ref := r.job.Ref
+	r.result.Notes = append(r.result.Notes, result.Note{Text: text, Command: result.NomadCommand(ref.Namespace, command, ref.ID)})
+}
+
+func (r *jobRun) end(status result.Status, reason result.Code, format string, args ...any) {
+	r.result.Status, r.result.Reason, r.result.Message = status, reason, fmt.Sprintf(format, args...)
+}
+
+func (r *jobRun) skip(format string, args ...any) {
+	r.end(result.Skipped, result.CodeNotStarted, format, args...)
+}
+
+// finish calls work, which ends the job or returns why it could not, and times it.
+func (r *jobRun) finish(work func() error) {
+	start := time.Now()
+	if err := work(); err != nil {
+		r.result.Abort(err, r.result.Changed)
+	}
+	r.result.Elapsed = time.Since(start)
+}
+
+// watchNew makes a version that this run has made the one to judge. What had
+// happened to the allocations in before is not held against it.
+func (r *jobRun) watchNew(version *api.Job, before []*api.AllocationListStub) {
+	r.watchSubject(watch.Subject{Ref: r.job.Ref, Version: version, Before: before})
+}
+
+// watchExisting is watchNew for a version that was live before this run.
+func (r *jobRun) watchExisting(version *api.Job, before []*api.AllocationListStub) {
+	r.watchSubject(watch.Subject{Ref: r.job.Ref, Version: version, Before: before, Existing: true})
+}
+
+func (r *jobRun) watchSubject(subject watch.Subject) {
+	r.watch = watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules)
+	r.result.Type = *subject.Version.Type
+	r.result.Version = subject.Version.Version
+	r.result.ModifyIndex = subject.Version.JobModifyIndex
+}

@@ -1,0 +1,84 @@
+package deploy
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+func (p *jobPlan) nomadWarnings() (findings result.Findings) {
+	for line := range strings.Lines(p.response.Warnings) {
+		if warning, isItem := strings.CutPrefix(strings.TrimSpace(line), "* "); isItem {
+			findings = append(findings, result.Warnf(result.CodeNomadWarning, "Nomad warns: %s", warning).At(p.job.Place()))
+		}
+	}
+	return findings
+}
+
+func (p *jobPlan) checkSchedule() result.Findings {
+	if !runsOnSchedule(p.spec.Job) || !p.response.NextPeriodicLaunch.IsZero() {
+		return nil
+	}
+	never := result.Errorf(result.CodeSchedule, "Nomad finds no next launch for this schedule. Check its day, month and year.")
+	return result.Findings{never.At(p.spec.Place("Periodic"))}
+}
+
+// runsOnSchedule reports whether a job starts children by its schedule.
+func runsOnSchedule(job *api.Job) bool {
+	return job.IsPeriodic() && !job.IsParameterized() && *jobspec.Canonical(job).Periodic.Enabled
+}
+
+// checkPlacement warns of each group that finds no node. With a placement-timeout of 0 it refuses the job.
+func (p *jobPlan) checkPlacement() (findings result.Findings) {
+	job := jobspec.Canonical(p.spec.Job)
+	for _, name := range p.unplaceableGroups(job) {
+		i := slices.IndexFunc(job.TaskGroups, func(g *api.TaskGroup) bool { return *g.Name == name })
+		if p.awaitsVolume(job.TaskGroups[i]) {
+			continue
+		}
+		problem := verdict.Unplaceable(job, job.TaskGroups[i], p.response.FailedTGAllocs[name])
+		finding := result.Warnf(result.CodeUnplaceable, "%s %s", problem.Summary, problem.Advice)
+		if p.job.Options.PlacementTimeout == 0 {
+			finding.Level = result.Error
+		}
+		findings = append(findings, finding.At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i))))
+	}
+	return findings
+}
+
+// unplaceableGroups takes the canonical job. For a system job it is normal that
+// constraints rule out some nodes, but not all of them.
+func (p *jobPlan) unplaceableGroups(job *api.Job) []string {
+	failed := slices.Sorted(maps.Keys(p.response.FailedTGAllocs))
+	if !verdict.RunsEverywhere(job) {
+		return failed
+	}
+	var placed uint64
+	for _, updates := range jobspec.Value(p.response.Annotations).DesiredTGUpdates {
+		placed += updates.Place + updates.Ignore + updates.InPlaceUpdate + updates.DestructiveUpdate + updates.Canary
+	}
+	if placed > 0 {
+		return slices.DeleteFunc(failed, func(name string) bool { return p.response.FailedTGAllocs[name].NodesExhausted == 0 })
+	}
+	if len(failed) > 0 {
+		return failed
+	}
+	// Where no node is in the job's datacenters, Nomad reports no failure at all.
+	for _, group := range job.TaskGroups {
+		if *group.Count > 0 {
+			failed = append(failed, *group.Name)
+		}
+	}
+	return failed
+}
+
+func (p *jobPlan) awaitsVolume(group *api.TaskGroup) bool {
+	return group != nil && slices.ContainsFunc(p.volumes, func(v volume.Plan) bool { return v.IsAwaitedBy(p.job.Ref, group) })
+}

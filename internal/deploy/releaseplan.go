@@ -1,0 +1,91 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+// purpose says what a release is planned for.
+type purpose int
+
+const (
+	toShow purpose = iota
+	toDeploy
+)
+
+// releasePlan is what a deploy would do with each job and volume of a release.
+type releasePlan struct {
+	rollouts []*rollout
+	volumes  []volume.Plan
+}
+
+func (p *releasePlan) runs() []*jobRun {
+	runs := make([]*jobRun, len(p.rollouts))
+	for i, o := range p.rollouts {
+		runs[i] = o.run
+	}
+	return runs
+}
+
+func (p *releasePlan) hasSucceeded(job jobspec.Ref) bool {
+	return slices.ContainsFunc(p.rollouts, func(o *rollout) bool { return o.run.job.Ref == job && o.run.result.Status.OK() })
+}
+
+// planRelease writes nothing. It returns the run's result in place of a plan if the run cannot go on.
+func (d *Deployer) planRelease(ctx context.Context, r Release, purpose purpose) (*releasePlan, *result.Result) {
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	volumes, findings := d.planVolumes(ctx, r.Volumes)
+	jobPlanner := planner{deployer: d, purpose: purpose, volumes: volumes}
+	placed, placementFindings := jobPlanner.place(ctx, r.loadedJobs())
+	findings = append(findings, placementFindings...)
+
+	planned := &releasePlan{volumes: volumes}
+	for i, job := range r.Jobs {
+		started := job.Result()
+		started.Targets = placed[i].targets
+		planned.rollouts = append(planned.rollouts, &rollout{run: d.newJobRun(placed[i].Job, started), planner: jobPlanner})
+	}
+	// forEachJob returns the errors of step as findings.
+	forEachJob := func(step func(o *rollout) error) result.Findings {
+		errs := make([]error, len(planned.rollouts))
+		parallel.Each(len(errs), d.Parallel, func(i int) { errs[i] = step(planned.rollouts[i]) })
+		return findingsOf(r.loadedJobs(), errs)
+	}
+	if !placementFindings.Refused() {
+		findings = append(findings, forEachJob(func(o *rollout) (err error) {
+			o.plan, err = jobPlanner.plan(ctx, o.run.job)
+			return err
+		})...)
+	}
+	for _, o := range planned.rollouts {
+		if o.plan != nil {
+			findings = append(findings, o.plan.findings...)
+		}
+	}
+	if purpose == toDeploy && !findings.Refused() {
+		findings = append(findings, forEachJob(func(o *rollout) error {
+			return d.secretsOf(o.run.job).CheckAccess(ctx, o.plan.values)
+		})...)
+	}
+
+	for _, warning := range findings.Only(result.Warning) {
+		d.Observer.Warn(warning)
+	}
+	if findings.Refused() {
+		return nil, new(refuse(ctx, planned.runs(), findings))
+	}
+	return planned, nil
+}
+
+func (d *Deployer) planVolumes(ctx context.Context, volumes []volume.Volume) ([]volume.Plan, result.Findings) {
+	plans := make([]volume.Plan, len(volumes))
+	findings := make([]result.Findings, len(volumes))
+	parallel.Each(len(volumes), d.Parallel, func(i int) { plans[i], findings[i] = volumes[i].Plan(ctx, d.Cluster) })
+	return plans, slices.Concat(findings...)
+}

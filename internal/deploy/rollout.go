@@ -1,0 +1,142 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// errStale means that the live job is no longer the one that was planned against.
+var errStale = errors.New("the job keeps being changed by someone else. Deploy again when that has stopped.")
+
+// maxPlans is how often a job is planned in all, while someone else keeps changing it.
+const maxPlans = 4
+
+// rollout takes one job of a deploy from its plan to its result.
+type rollout struct {
+	run     *jobRun
+	planner planner
+	// plan is replaced if the live job changes before our write.
+	plan *jobPlan
+}
+
+// apply registers the job if need be, and waits for it.
+func (o *rollout) apply(ctx context.Context) error {
+	bounded, cancel := o.run.deployer.withDeadline(ctx)
+	defer cancel()
+	if err := context.Cause(bounded); err != nil {
+		return err
+	}
+	err := o.submit(bounded)
+	for plans := 1; errors.Is(err, errStale) && plans < maxPlans; plans++ {
+		o.run.log("the live job has changed; planning again")
+		err = o.planAgain(bounded)
+		if err == nil {
+			err = o.submit(bounded)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if o.run.result.Changed && !o.plan.isUnchanged() {
+		o.run.result.Plan = o.plan.describe(o.run.deployer.Diff)
+	}
+	if jobspec.IsParent(o.plan.spec.Job) || !o.run.job.Options.Wait {
+		o.endWithoutWaiting()
+	} else {
+		o.run.conclude(ctx)
+	}
+	return nil
+}
+
+func (o *rollout) planAgain(ctx context.Context) error {
+	p, err := o.planner.plan(ctx, o.run.job)
+	if err != nil {
+		return err
+	}
+	if p.findings.Refused() {
+		return p.findings.Only(result.Error)[0].Err()
+	}
+	for _, warning := range p.findings {
+		o.run.deployer.Observer.Warn(warning)
+	}
+	o.plan = p
+	return nil
+}
+
+// submit makes the write that the plan calls for, if any, and leaves the run watching the version to wait for.
+func (o *rollout) submit(ctx context.Context) error {
+	r, p := o.run, o.plan
+	r.rules.FileMemory = p.preserved.FileMemory
+	var err error
+	switch {
+	case r.job.Options.Force && p.live != nil:
+		err = o.register(ctx, withNewMarker(p.spec))
+	case !p.isUnchanged():
+		err = o.register(ctx, p.spec)
+	}
+	// Where we were in doubt and registered, Nomad may still have found no change.
+	if err != nil || r.result.Changed {
+		return err
+	}
+
+	isFailing, err := watchUnchanged(ctx, r, p.live)
+	if err != nil {
+		return err
+	}
+	if !isFailing {
+		r.log("unchanged at version %d", *p.live.Version)
+		return nil
+	}
+	r.log("unchanged, but version %d is failing; trying it again", *p.live.Version)
+	return o.register(ctx, withNewMarker(p.spec))
+}
+
+// register stores the job's values, and makes at most one new version.
+func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
+	r, p := o.run, o.plan
+	opts := &api.RegisterOptions{
+		EnforceIndex: true, ModifyIndex: modifyIndexOf(p.live),
+		PolicyOverride:    r.job.Options.PolicyOverride,
+		PreserveResources: r.job.Options.PreserveResources && !p.preserved.AddsResources,
+		Submission:        spec.Submission,
+	}
+	store := r.deployer.secretsOf(r.job)
+	if err := store.Write(ctx, p.values); err != nil {
+		return err
+	}
+	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
+		return r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
+	}}
+	if err := write.make(ctx); err != nil {
+		return explainRefusal(err, spec)
+	}
+	// Until now no version used the values, so another run may have removed them.
+	return store.Write(ctx, p.values)
+}
+
+// endWithoutWaiting ends a job that only starts children, or that has wait: false.
+func (o *rollout) endWithoutWaiting() {
+	r, job := o.run, o.plan.spec.Job
+	version := *r.result.Version
+	switch {
+	case runsOnSchedule(job):
+		zone := time.UTC
+		if len(r.result.Launches) > 0 {
+			zone = r.result.Launches[0].Location()
+		}
+		r.result.NextLaunch = new(o.plan.response.NextPeriodicLaunch.In(zone))
+		r.end(result.Scheduled, "", "Version %d is registered.", version)
+	case job.IsParameterized():
+		r.end(result.Registered, "", "Version %d waits for a dispatch.", version)
+	case job.IsPeriodic():
+		r.end(result.Registered, "", "Version %d has its schedule disabled.", version)
+	default:
+		r.end(result.Registered, "", "Version %d was not waited for.", version)
+	}
+}

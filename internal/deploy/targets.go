@@ -1,0 +1,79 @@
+package deploy
+
+import (
+	"context"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/placement"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// placedJob is a job with the targets that scripts have given its groups.
+type placedJob struct {
+	release.Job
+	targets []result.Target
+}
+
+// place returns every job, also after an error.
+func (pl planner) place(ctx context.Context, jobs []release.Job) (placed []placedJob, findings result.Findings) {
+	for _, job := range jobs {
+		placed = append(placed, placedJob{Job: job})
+	}
+	placer := placement.NewPlacer(pl.deployer.Cluster, jobs)
+	for i, job := range jobs {
+		if !placement.Applies(job) {
+			continue
+		}
+		request, err := pl.placementRequest(ctx, job)
+		if err != nil {
+			return placed, append(findings, result.FindingOf(err, job.Place()))
+		}
+		targets, scriptFindings, err := placer.Place(ctx, request)
+		findings = append(findings, scriptFindings...)
+		if err != nil {
+			return placed, append(findings, result.FindingOf(err, job.Place()))
+		}
+		placed[i].Spec = targets.AddTo(job.Spec)
+		placed[i].targets = targets.Describe(request.Definition)
+	}
+	return placed, findings
+}
+
+func (pl planner) placementRequest(ctx context.Context, job release.Job) (placement.Request, error) {
+	snapshot, _, err := pl.deployer.Cluster.Snapshot(ctx, job.Ref)
+	if err != nil {
+		return placement.Request{}, err
+	}
+	definition := jobspec.Canonical(preserve.Merge(job.Spec, snapshot.Job, job.Options).Spec.Job)
+	kept, err := pl.targetsToKeep(ctx, job, snapshot.Job)
+	return placement.Request{Job: job, Definition: definition, Live: snapshot.Job, Allocs: snapshot.Allocs, Kept: kept}, err
+}
+
+// targetsToKeep returns the live targets of a batch job that has not failed and is
+// otherwise unchanged, since other targets would run it again. For other jobs it returns nil.
+func (pl planner) targetsToKeep(ctx context.Context, job release.Job, live *api.Job) (placement.Targets, error) {
+	runsOnce := !verdict.RunsForever(job.Spec.Job) && !jobspec.IsParent(job.Spec.Job)
+	if live == nil || !runsOnce || job.Options.Force {
+		return nil, nil
+	}
+	draft, err := pl.draft(ctx, job, live)
+	if err != nil {
+		return nil, err
+	}
+	targets := placement.LiveTargets(draft.spec.Job, live)
+	if diff.First(targets.AddTo(draft.spec).Job, live) != "" {
+		return nil, nil
+	}
+	run := pl.deployer.newJobRun(job, job.Result())
+	isFailing, err := watchUnchanged(ctx, run, live)
+	if err != nil || isFailing || len(run.watch.Latest().Allocs) == 0 {
+		return nil, err
+	}
+	return targets, nil
+}

@@ -1,0 +1,51 @@
+package deploy
+
+import (
+	"context"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// undoRelease reverts the jobs that succeeded in a release that failed, if they ask
+// for that. Those that failed have had their own recovery. neededBy gives the order.
+func (d *Deployer) undoRelease(ctx context.Context, rollouts []*rollout, neededBy [][]int) {
+	parallel.InOrder(d.Parallel, neededBy, func(i int) {
+		r := rollouts[i].run
+		wentLive := r.result.Changed && r.result.Status.OK()
+		if wentLive && r.job.Options.Rollback && ctx.Err() == nil {
+			d.undoJob(ctx, r, rollouts[i].plan)
+		}
+	})
+}
+
+func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan) {
+	was := p.live
+	switch {
+	case jobspec.IsParent(p.spec.Job):
+		r.note("It was not rolled back: a periodic or parameterized job stays at its new version.")
+		return
+	case !verdict.RunsForever(p.spec.Job):
+		r.note("It was not rolled back: it has run to its end, and what it did cannot be undone.")
+		return
+	case was == nil || *was.Stop:
+		r.note("It was not rolled back: it did not run before, and is left running.")
+		return
+	case p.isUnchanged():
+		r.note("It was not rolled back: it was only restarted.")
+		return
+	}
+	var to *uint64
+	if *was.Stable {
+		to = was.Version
+	}
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	hasBegun := recovery{deployer: d, run: r}.rollBack(ctx, to)
+	if hasBegun {
+		r.end(result.Failed, result.CodeRolledBack, "Version %d had passed, and was taken back because the release failed.", *r.result.Version)
+		r.result.Endpoints = nil
+	}
+}

@@ -1,0 +1,127 @@
+package deploy
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// maxSends is how often a write is sent in all, while it gets no answer and does not land.
+const maxSends = 5
+
+// versionWrite is a register or a revert: a request that makes a new version of a job.
+type versionWrite struct {
+	run *jobRun
+	// live is the version that is replaced, and nil for a new job.
+	live *api.Job
+	want *api.Job
+	// send makes the request. Nomad must apply it only if live is still the live version.
+	send func() (*api.JobRegisterResponse, error)
+}
+
+// make sends the write, and leaves the run watching the new version, if Nomad made
+// one. After a lost reply it looks whether the write landed, before it sends it again.
+func (w versionWrite) make(ctx context.Context) error {
+	r := w.run
+	var before verdict.Snapshot
+	if w.live != nil {
+		var err error
+		before, _, err = r.deployer.Cluster.Snapshot(ctx, r.job.Ref)
+		if err != nil {
+			return err
+		}
+	}
+	// inDoubt is true once a request has had no answer. It may land at any time.
+	inDoubt := false
+	for sends := 1; ; sends++ {
+		reply, err := w.send()
+		if err != nil && cluster.MayHaveLanded(err) {
+			inDoubt = true
+		}
+		neverLanded := !inDoubt && cluster.Is(err, cluster.Denied, cluster.Lost)
+		if neverLanded || result.IsInterruption(err) {
+			r.result.Changed = r.result.Changed || inDoubt
+			return err
+		}
+		if cluster.Is(err, cluster.Conflict) && !inDoubt {
+			return errStale
+		}
+
+		// A proxy's own 500 looks like Nomad's refusal, so the version is looked for after that too.
+		made, findErr := w.findVersion(ctx, reply)
+		switch {
+		case findErr != nil && (err == nil || inDoubt):
+			r.result.Changed = true
+			return findErr
+		case made != nil:
+			w.adopt(made, reply, before.Allocs)
+			return nil
+		case err == nil && w.live != nil:
+			// Nomad has found no change.
+			return nil
+		case err == nil, cluster.Is(err, cluster.Conflict):
+			return errStale
+		case !cluster.Is(err, cluster.Unanswered), sends == maxSends:
+			r.result.Changed = r.result.Changed || inDoubt
+			return err
+		}
+		r.log("the request got no answer, and has not landed; sending it again")
+		if err := poll.Pause(ctx, time.Duration(sends)*500*time.Millisecond); err != nil {
+			r.result.Changed = true
+			return err
+		}
+	}
+}
+
+// adopt makes the run watch the version that the write made. reply is nil if it was lost.
+func (w versionWrite) adopt(made *api.Job, reply *api.JobRegisterResponse, before []*api.AllocationListStub) {
+	r := w.run
+	r.watchNew(made, before)
+	r.result.Changed = true
+	r.result.EvalID = jobspec.Value(reply).EvalID
+	switch {
+	case reply == nil:
+		r.log("registered version %d, though the reply was lost", *made.Version)
+	case reply.EvalID != "":
+		r.log("registered version %d, evaluation %s", *made.Version, result.ShortID(reply.EvalID))
+	default:
+		r.log("registered version %d", *made.Version)
+	}
+}
+
+// findVersion returns the version that the write made, or nil if it made none.
+// The reply names no version, and for a write that changed nothing some servers
+// put a wrong index in it. reply is nil if it was lost.
+func (w versionWrite) findVersion(ctx context.Context, reply *api.JobRegisterResponse) (*api.Job, error) {
+	versions, err := w.run.deployer.Cluster.Versions(ctx, w.run.job.Ref)
+	for _, version := range versions {
+		switch {
+		case modifyIndexOf(version) <= modifyIndexOf(w.live):
+		case reply != nil && modifyIndexOf(version) == reply.JobModifyIndex:
+			return version, nil
+		case reply == nil && w.isWanted(ctx, version):
+			return version, nil
+		}
+	}
+	return nil, err
+}
+
+// isWanted reports whether a stored version is the job that we sent.
+func (w versionWrite) isWanted(ctx context.Context, stored *api.Job) bool {
+	if diff.First(w.want, stored) != "" {
+		return false
+	}
+	// That comparison leaves some fields to Nomad's plan, which can speak only of the live version.
+	job := w.run.job
+	planned, err := w.run.deployer.Cluster.Plan(ctx, job.Ref, w.want, job.Options.PolicyOverride)
+	planCanTell := err == nil && planned.JobModifyIndex == modifyIndexOf(stored)
+	return !planCanTell || diff.IsEmpty(planned.Diff)
+}

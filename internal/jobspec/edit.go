@@ -1,0 +1,32 @@
+package jobspec
+
+import (
+	"reflect"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// EditKind says whether an edit makes a job differ from its source.
+type EditKind int
+
+const (
+	// Redefine is an edit of what the job is, such as its image. The source is then
+	// not stored with the job, because running it from Nomad's UI would undo the edit.
+	Redefine EditKind = iota
+	// Situate fits the job to the cluster: its namespace and region, the preserved
+	// values, and the rollout marker. The source is still stored, as it is when the
+	// Nomad CLI's flags do such things.
+	Situate
+)
+
+// Edit returns a copy of s whose job has been changed by edit. Every change to a
+// parsed job is made here, so that its stored source is never forgotten.
+func (s *Spec) Edit(kind EditKind, edit func(job *api.Job)) *Spec {
+	edited := *s
+	edited.Job = Clone(s.Job)
+	edit(edited.Job)
+	if kind == Redefine && !reflect.DeepEqual(Clone(edited.Job), Clone(s.Job)) {
+		edited.Submission = nil
+	}
+	return &edited
+}

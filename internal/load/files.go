@@ -1,0 +1,172 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/textfile"
+)
+
+// fileReader finds and reads the files of a run.
+type fileReader struct {
+	cfg     *config.Config
+	sources Sources
+}
+
+// file is a file's bytes, with the path by which findings name it.
+type file struct {
+	path string
+	data []byte
+}
+
+// jobs parses one item of the job input: a file, a glob, an address or "-". It
+// skips the files in parsed and adds its own, so that globs may overlap.
+func (r fileReader) jobs(
+	ctx context.Context, dir, item string, vars jobspec.Options, parsed map[string]bool,
+) ([]*jobspec.Spec, result.Findings) {
+	if item == "-" {
+		data, err := readStdin(ctx, r.sources.Stdin)
+		if err != nil {
+			return nil, refusal(result.CodeJobFile, "cannot read standard input: %v.", err)
+		}
+		return parseJobs([]file{{"<stdin>", data}}, vars)
+	}
+	if !exists(resolve(dir, item)) && artifact.IsAddress(item) {
+		return r.remoteJobs(ctx, item, vars)
+	}
+	names, findings := r.expand(dir, item)
+	var files []file
+	for _, name := range names {
+		source, readFindings := r.read("job file", dir, name)
+		findings = append(findings, readFindings...)
+		if !readFindings.Refused() && !parsed[source.path] {
+			parsed[source.path] = true
+			files = append(files, source)
+		}
+	}
+	specs, parseFindings := parseJobs(files, vars)
+	return specs, append(findings, parseFindings...)
+}
+
+func parseJobs(files []file, vars jobspec.Options) (specs []*jobspec.Spec, findings result.Findings) {
+	for _, source := range files {
+		spec, parseFindings := jobspec.Parse(source.path, source.data, vars)
+		findings = append(findings, parseFindings...)
+		if spec != nil {
+			specs = append(specs, spec)
+		}
+	}
+	return specs, findings
+}
+
+// Payload reads the file that a dispatch hands over. It is nil if none was given.
+func Payload(ctx context.Context, cfg *config.Config, stdin io.Reader) (payload []byte, _ result.Findings) {
+	var err error
+	switch cfg.Payload {
+	case "":
+	case "-":
+		payload, err = readStdin(ctx, stdin)
+	default:
+		payload, err = textfile.Read(resolve(cfg.Dir, cfg.Payload))
+	}
+	if err != nil {
+		// The input is not quoted: it may be the payload itself, given by mistake.
+		return nil, refusal(result.CodeInput, "the payload cannot be read: %v. Give the path of a file, or - for standard input.", err)
+	}
+	return payload, nil
+}
+
+// readStdin gives way to a signal, which a blocked read would not.
+func readStdin(ctx context.Context, stdin io.Reader) ([]byte, error) {
+	return parallel.Await(ctx, func() ([]byte, error) { return textfile.ReadFrom(stdin) })
+}
+
+// expand returns the files that a glob matches. They are relative to dir if the glob is.
+func (r fileReader) expand(dir, pattern string) ([]string, result.Findings) {
+	path := resolve(dir, pattern)
+	if exists(path) || !strings.ContainsAny(pattern, "*?[{") {
+		return []string{pattern}, nil
+	}
+	matches, err := doublestar.Glob(path)
+	matches = slices.DeleteFunc(matches, isDir)
+	if err != nil || len(matches) == 0 {
+		return nil, refusal(result.CodeJobFile, "no job file matches %s.%s", path, r.missingHint(path))
+	}
+	for i, match := range matches {
+		relative, err := filepath.Rel(dir, match)
+		if err == nil && !filepath.IsAbs(pattern) {
+			matches[i] = relative
+		}
+	}
+	slices.Sort(matches)
+	return matches, nil
+}
+
+// read reads a file. kind says what the file is, for a finding.
+func (r fileReader) read(kind, dir, name string) (file, result.Findings) {
+	path := resolve(dir, name)
+	data, err := textfile.Read(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return file{}, refusal(result.CodeJobFile, "the %s %s does not exist.%s", kind, path, r.missingHint(path))
+	case isDir(path):
+		example := filepath.Join(name, "*.nomad.hcl")
+		return file{}, refusal(result.CodeJobFile, "the %s %s is a directory. Name its files, as in %s.", kind, path, example)
+	case err != nil:
+		return file{}, placed(refusal(result.CodeJobFile, "cannot read the %s: %v.", kind, err), result.Place{File: path})
+	}
+	return file{path, data}, nil
+}
+
+// missingHint guesses why a path does not exist.
+func (r fileReader) missingHint(path string) string {
+	var siblings []string
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		siblings = append(siblings, entry.Name())
+	}
+	nearest := suggest.Hint(filepath.Base(path), siblings)
+	checkout, _ := os.ReadDir(".")
+	switch {
+	case nearest != "":
+		return nearest
+	case r.cfg.Command.Subject == config.JobNames && filepath.Ext(path) == "":
+		return " To name a job by its ID, use job-id."
+	case r.cfg.Action && len(checkout) == 0:
+		return " The workspace is empty: run actions/checkout first."
+	case r.cfg.Action && filepath.IsAbs(path):
+		return " A container action sees the workspace at another path, so use a relative one."
+	}
+	return " Check the path, and working-directory."
+}
+
+func resolve(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(dir, name)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

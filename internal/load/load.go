@@ -1,0 +1,190 @@
+// Package load turns a Config, and the files that it names, into a Release. It
+// never calls the cluster.
+package load
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/manifest"
+	"github.com/nomaddeploy/nomad-deploy/internal/override"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+// Sources is what loading may read, apart from the files that the Config names.
+type Sources struct {
+	Observer result.Observer
+	Stdin    io.Reader
+	// Fetcher downloads job files that are given by their address.
+	Fetcher *artifact.Fetcher
+	// Executable is for the processes that run scripts.
+	Executable string
+	// Workspace, if set, is a directory that file() cannot leave.
+	Workspace string
+	// LiveJob is the job that Settings.LiveJobNeeded has asked for.
+	LiveJob *api.Job
+}
+
+// loader builds a Release, and collects what is wrong on the way.
+type loader struct {
+	Settings
+	sources Sources
+	files   fileReader
+
+	jobs     []*job
+	volumes  []*volume.Volume
+	findings result.Findings
+}
+
+// job is a job of the release while it is being loaded.
+type job struct {
+	release.Job
+	// entry is nil without a manifest.
+	entry *manifest.Job
+}
+
+// Release loads every job of the run. If a finding refuses the run, the Release
+// has the jobs that could be read.
+func Release(ctx context.Context, settings Settings, sources Sources) (release.Release, result.Findings) {
+	cfg := settings.Config
+	l := &loader{Settings: settings, sources: sources, files: fileReader{cfg: cfg, sources: sources}}
+	switch {
+	case l.manifest != nil:
+		l.addManifestJobs(ctx)
+	case len(cfg.Jobs) > 0:
+		l.addFiles(ctx)
+	default:
+		l.addByID()
+	}
+
+	steps := []func(){l.keepOnlyJobID, l.refuseSeveralJobs, l.assignCheckIndexes}
+	if l.needsDefinitions() {
+		steps = append(steps, func() { l.report(setImages(cfg.Images, l.jobs)...) })
+	}
+	if l.needsDefinitions() && l.manifest != nil {
+		// Values come before volumes, so that the task that sets a volume's owner gets no secrets.
+		steps = append(steps, l.attachValues, l.addVolumes, l.checkNeeds)
+	}
+	if cfg.Command.Uses("script") {
+		steps = append(steps, func() { l.addScripts(ctx) })
+	}
+	// What follows an error is mostly its echo, so the first step that refuses is the last.
+	for _, step := range steps {
+		if !l.findings.Refused() {
+			step()
+		}
+	}
+	return l.release(), l.findings
+}
+
+func (l *loader) release() (loaded release.Release) {
+	for _, j := range l.jobs {
+		loaded.Jobs = append(loaded.Jobs, j.Job)
+	}
+	for _, v := range l.volumes {
+		loaded.Volumes = append(loaded.Volumes, *v)
+	}
+	return loaded
+}
+
+func (l *loader) report(findings ...result.Finding) { l.findings = append(l.findings, findings...) }
+
+func (l *loader) refuse(code result.Code, at result.Place, format string, args ...any) {
+	l.report(result.Errorf(code, format, args...).At(at))
+}
+
+// placed gives a place to the findings that have none.
+func placed(findings result.Findings, at result.Place) result.Findings {
+	findings = slices.Clone(findings)
+	for i := range findings {
+		findings[i].Place = cmp.Or(findings[i].Place, at)
+	}
+	return findings
+}
+
+// addFiles adds the jobs of the job input.
+func (l *loader) addFiles(ctx context.Context) {
+	cfg := l.Config
+	vars, findings := l.files.variables(cfg.Dir, cfg.VarFiles, cfg.Vars)
+	l.report(findings...)
+	if findings.Refused() {
+		return
+	}
+	parsed := map[string]bool{}
+	for _, item := range cfg.Jobs {
+		specs, findings := l.files.jobs(ctx, cfg.Dir, item, vars.Options, parsed)
+		l.report(cfg.Options.Weigh(findings)...)
+		for _, spec := range specs {
+			l.add(spec, cfg.Options)
+		}
+	}
+	if !l.findings.Refused() {
+		l.report(vars.undeclaredIn(l.jobs)...)
+	}
+}
+
+// addByID adds a job that has no file. To deploy it is to change the live job.
+func (l *loader) addByID() {
+	cfg := l.Config
+	added := release.Job{Ref: l.runRef(cfg.JobID + cfg.IDSuffix), Options: cfg.Options, Suffix: cfg.IDSuffix}
+	if live := l.sources.LiveJob; live != nil {
+		added.Spec = jobspec.Stored(live)
+		// Our copy must not undo what someone else changes in the meantime.
+		added.CheckIndex = live.JobModifyIndex
+	}
+	l.jobs = append(l.jobs, &job{Job: added})
+}
+
+// add adds a job from a file. With an id-suffix, the job becomes a preview's copy.
+func (l *loader) add(spec *jobspec.Spec, opts config.Options) *job {
+	suffix := l.Config.IDSuffix
+	if suffix != "" {
+		spec = spec.Edit(jobspec.Redefine, func(job *api.Job) { override.Suffix(job, suffix) })
+	}
+	spec, ref, findings := locate(spec, l.Config)
+	l.report(findings...)
+	for _, other := range l.jobs {
+		if other.Ref == ref {
+			l.refuse(result.CodeJobFile, spec.Place(""), "job %q is also defined in %s. Rename one, or deploy only one.", ref.ID, other.Place())
+		}
+	}
+	added := &job{Job: release.Job{Ref: ref, Spec: spec, Options: opts, Suffix: suffix}}
+	l.jobs = append(l.jobs, added)
+	return added
+}
+
+// locate settles a job's namespace and region, and writes them into the job. Left
+// to Nomad, a request's namespace would override the file's without a word.
+func locate(spec *jobspec.Spec, cfg *config.Config) (*jobspec.Spec, jobspec.Ref, result.Findings) {
+	var findings result.Findings
+	settle := func(name string, at jobspec.Path, field **string, demanded, fallback string) string {
+		inFile := jobspec.Value(*field)
+		if inFile != "" && demanded != "" && inFile != demanded {
+			findings = append(findings, result.Errorf(result.CodeInput,
+				"the job's %s is %q, but the run is for %q. Remove one of the two.", name, inFile, demanded).At(spec.Place(at)))
+		}
+		settled := cmp.Or(inFile, demanded, fallback)
+		// A printed job is what the Nomad CLI prints, which leaves NOMAD_* out.
+		leaveOut := cfg.Command.PrintsJob && demanded == ""
+		if settled != "" && !leaveOut {
+			*field = &settled
+		}
+		return settled
+	}
+	conn := cfg.Connection
+	ref := jobspec.Ref{ID: *spec.Job.ID}
+	located := spec.Edit(jobspec.Situate, func(job *api.Job) {
+		ref.Namespace = settle("namespace", "Namespace", &job.Namespace, conn.Namespace, conn.RunNamespace())
+		ref.Region = settle("region", "Region", &job.Region, conn.Region, conn.RunRegion())
+	})
+	return located, ref, findings
+}

@@ -1,0 +1,165 @@
+package load
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/manifest"
+	"github.com/nomaddeploy/nomad-deploy/internal/override"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// addManifestJobs adds the manifest's jobs. Where several places set one thing,
+// an input wins, then the environment, and then the job's entry.
+func (l *loader) addManifestJobs(ctx context.Context) {
+	cfg := l.Config
+	given, givenFindings := l.files.variables(cfg.Dir, cfg.VarFiles, cfg.Vars)
+	ofEnvironment, environmentFindings := l.files.manifestVariables(l.manifestDir, &l.environment.Settings)
+	l.report(slices.Concat(givenFindings, environmentFindings)...)
+	shared := ofEnvironment.under(given)
+
+	refs := map[string]jobspec.Ref{}
+	for _, entry := range l.manifest.Jobs {
+		added := l.addEntry(ctx, entry, shared)
+		if added == nil {
+			continue
+		}
+		refs[entry.Name] = added.Ref
+		// The manifest lists a job after those that it needs.
+		for _, need := range entry.Needs {
+			if ref, isLoaded := refs[need.Text]; isLoaded {
+				added.addNeed(ref)
+			}
+		}
+	}
+	if l.needsDefinitions() && !l.findings.Refused() {
+		l.report(shared.undeclaredIn(l.jobs)...)
+		l.report(setManifestImages(&l.environment.Settings, l.jobs)...)
+	}
+}
+
+func (j *job) addNeed(ref jobspec.Ref) {
+	if !slices.Contains(j.Needs, ref) {
+		j.Needs = append(j.Needs, ref)
+	}
+}
+
+// addEntry returns nil if the entry's file does not give exactly one job.
+func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared variables) *job {
+	entryConfig, findings := l.Config.Over("the manifest", l.environment.Inputs, entry.Inputs)
+	l.report(placed(findings, entry.Place)...)
+	opts := entryConfig.Options
+	firstOfEntry := len(l.findings)
+
+	own, findings := l.files.manifestVariables(l.manifestDir, &entry.Settings)
+	l.report(placed(findings, entry.Place)...)
+	if findings.Refused() {
+		return nil
+	}
+	vars := own.under(shared).Options
+	specs, findings := l.files.jobs(ctx, l.manifestDir, entry.File, vars, map[string]bool{})
+	l.report(placed(opts.Weigh(findings), entry.Place)...)
+	if len(specs) > 1 {
+		l.refuse(result.CodeManifest, entry.Place, "the file of %s names %d jobs. Give each an entry of its own.", entry.Name, len(specs))
+	}
+	if len(specs) != 1 {
+		return nil
+	}
+
+	spec := specs[0]
+	if l.needsDefinitions() {
+		spec = l.addSidecars(spec, entry, vars)
+		spec = l.applyEntry(spec, entry)
+	}
+	added := l.add(spec, opts)
+	added.FromManifest, added.entry = true, entry
+	if l.needsDefinitions() && !l.findings[firstOfEntry:].Refused() {
+		l.report(own.undeclaredIn([]*job{added})...)
+		l.report(setManifestImages(&entry.Settings, []*job{added})...)
+	}
+	return added
+}
+
+func (l *loader) addSidecars(spec *jobspec.Spec, entry *manifest.Job, vars jobspec.Options) *jobspec.Spec {
+	for _, item := range entry.Sidecars {
+		source, findings := l.files.read("sidecar file", l.manifestDir, item.Text)
+		l.report(placed(findings, item.Place)...)
+		if findings.Refused() {
+			continue
+		}
+		task, declared, findings := jobspec.ParseTask(source.path, source.data, vars)
+		l.report(findings...)
+		if task == nil {
+			continue
+		}
+		spec = spec.Edit(jobspec.Redefine, func(job *api.Job) {
+			if err := override.Sidecar(job, task); err != nil {
+				l.refuse(result.CodeManifest, item.Place, "%v.", err)
+			}
+		})
+		spec.Declared = slices.Concat(spec.Declared, declared)
+	}
+	return spec
+}
+
+// applyEntry gives a job what its entry and the environment ask for.
+func (l *loader) applyEntry(spec *jobspec.Spec, entry *manifest.Job) *jobspec.Spec {
+	return spec.Edit(jobspec.Redefine, func(job *api.Job) {
+		override.Env(job, entry.Env)
+		override.Meta(job, entry.Meta)
+		if l.environment.Scale != nil {
+			override.Scale(job, l.environment.Scale)
+		}
+		if entry.KillTimeout != nil {
+			override.KillTimeout(job, *entry.KillTimeout)
+		}
+		if entry.MaxUnavailable != nil {
+			override.MaxUnavailable(job, *entry.MaxUnavailable)
+		}
+		if entry.HealthCheck == nil {
+			return
+		}
+		hasPort := override.AddHealthCheck(job, *entry.HealthCheck)
+		if !hasPort {
+			l.report(result.Warnf(result.CodeManifest,
+				"the health-check of %s checks nothing, as no group has the port %q. Add that port, or name another.",
+				entry.Name, entry.HealthCheck.Port).At(entry.Place))
+		}
+	})
+}
+
+// checkNeeds refuses a need that could not be waited for.
+func (l *loader) checkNeeds() {
+	byRef := jobsByRef(l.jobs)
+	for _, j := range l.jobs {
+		for _, ref := range j.Needs {
+			need := byRef[ref]
+			switch {
+			case !need.Options.Wait:
+				l.refuse(result.CodeManifest, j.entry.Place,
+					"%s needs %s, which has wait: false, and so would not be known to run. Remove one of the two.", j.Ref.ID, ref.ID)
+			case !need.Options.Promote && hasManualCanaries(need.Spec.Job):
+				l.refuse(result.CodeManifest, j.entry.Place,
+					"%s needs %s, which has canaries that wait for a promotion. Give it promote: true, or auto_promote.", j.Ref.ID, ref.ID)
+			}
+		}
+	}
+}
+
+func hasManualCanaries(job *api.Job) bool {
+	return verdict.RunsForever(job) && slices.ContainsFunc(jobspec.Canonical(job).TaskGroups, func(g *api.TaskGroup) bool {
+		return g.Update != nil && *g.Update.Canary > 0 && !*g.Update.AutoPromote
+	})
+}
+
+func jobsByRef(jobs []*job) map[jobspec.Ref]*job {
+	byRef := map[jobspec.Ref]*job{}
+	for _, j := range jobs {
+		byRef[j.Ref] = j
+	}
+	return byRef
+}

@@ -1,0 +1,105 @@
+package load
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/manifest"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+)
+
+// Settings is the run's Config, with its manifest if it has one. It is read before
+// anything else, because the manifest's environment may say where Nomad is.
+type Settings struct {
+	// Config has the values of the manifest's environment, beneath the inputs.
+	Config *config.Config
+
+	// manifest is nil if the run has none.
+	manifest *manifest.Manifest
+	// manifestDir is where the manifest's relative paths start.
+	manifestDir string
+	// environment is the zero Environment if the manifest has none.
+	environment *manifest.Environment
+}
+
+// ReadSettings reads the manifest that the inputs name, if any, and picks its environment.
+func ReadSettings(inputs *config.Config) (Settings, result.Findings) {
+	settings := Settings{Config: inputs}
+	if inputs.Manifest == "" {
+		return settings, nil
+	}
+	source, findings := fileReader{cfg: inputs}.read("manifest", inputs.Dir, inputs.Manifest)
+	if findings.Refused() {
+		return settings, findings
+	}
+	settings.manifest, findings = manifest.Parse(source.path, source.data)
+	if settings.manifest == nil {
+		return settings, findings
+	}
+	settings.manifestDir = filepath.Dir(source.path)
+
+	environment, pickFindings := pickEnvironment(settings.manifest, inputs.Environment)
+	settings.environment = environment
+	cfg, inputFindings := inputs.Over("the manifest", withAbsolutePaths(environment.Inputs, settings.manifestDir))
+	settings.Config = cfg
+	return settings, slices.Concat(findings, placed(pickFindings, result.Place{File: source.path}), placed(inputFindings, environment.Place))
+}
+
+func pickEnvironment(m *manifest.Manifest, wanted string) (*manifest.Environment, result.Findings) {
+	var names []string
+	for _, environment := range m.Environments {
+		if environment.Name == wanted {
+			return environment, nil
+		}
+		names = append(names, environment.Name)
+	}
+	none := &manifest.Environment{}
+	switch {
+	case wanted != "":
+		hint := cmp.Or(suggest.Hint(wanted, names), " It has "+cmp.Or(result.Some(names), "none")+".")
+		return none, refusal(result.CodeInput, "the manifest has no environment %q.%s", wanted, hint)
+	case len(names) > 0:
+		return none, refusal(result.CodeInput, "no environment was given. Set environment to one of %s.", result.Some(names))
+	}
+	return none, nil
+}
+
+// withAbsolutePaths makes the paths of certificates start at the manifest's directory.
+func withAbsolutePaths(inputs config.Values, dir string) config.Values {
+	inputs = maps.Clone(inputs)
+	for _, name := range []string{"ca-cert", "client-cert"} {
+		value := inputs[name]
+		isPath := len(value) > 0 && !strings.Contains(value[0], "-----BEGIN")
+		if isPath {
+			path, _ := filepath.Abs(resolve(dir, value[0]))
+			inputs[name] = []string{path}
+		}
+	}
+	return inputs
+}
+
+// LiveJobNeeded names the job to read from the cluster, for a run that needs a
+// job's definition and has no file. It goes to Release in Sources.LiveJob.
+func (s Settings) LiveJobNeeded() (jobspec.Ref, bool) {
+	hasFiles := s.manifest != nil || len(s.Config.Jobs) > 0
+	return s.runRef(s.Config.JobID + s.Config.IDSuffix), s.needsDefinitions() && !hasFiles
+}
+
+func (s Settings) needsDefinitions() bool { return s.Config.Command.Subject == config.JobDefinitions }
+
+// runRef is for a job or a volume that names no namespace or region of its own.
+func (s Settings) runRef(id string) jobspec.Ref {
+	conn := s.Config.Connection
+	return jobspec.Ref{ID: id, Namespace: conn.RunNamespace(), Region: conn.RunRegion()}
+}
+
+// refusal is one error that has no place.
+func refusal(code result.Code, format string, args ...any) result.Findings {
+	return result.Findings{result.Errorf(code, format, args...)}
+}

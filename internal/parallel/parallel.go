@@ -1,0 +1,82 @@
+// Package parallel starts the program's goroutines. Go ends the process at a
+// panic in any goroutine, with no report and with an exit code that would promise
+// that nothing was written. So a panic is carried back to the goroutine that
+// waits for the work, and from there to the entrypoint's one recover.
+package parallel
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime/debug"
+)
+
+// Each calls do for the items 0 to n-1, at most limit at a time.
+func Each(n, limit int, do func(i int)) {
+	InOrder(limit, make([][]int, n), do)
+}
+
+// InOrder calls do for each item once all the items in after[i] have ended, at
+// most limit at a time, and lower numbers first. after must have no cycle.
+// Once a call has panicked, no more are started.
+func InOrder(limit int, after [][]int, do func(i int)) {
+	type ending struct {
+		item  int
+		crash *crash
+	}
+	queue := newQueue(after)
+	ended := make(chan ending)
+	running := 0
+	var firstCrash *crash
+	for {
+		for firstCrash == nil && running < limit && queue.hasReady() {
+			item := queue.take()
+			running++
+			go func() { ended <- ending{item, catch(func() { do(item) })} }()
+		}
+		if running == 0 {
+			break
+		}
+		last := <-ended
+		running--
+		queue.finish(last.item)
+		firstCrash = cmp.Or(firstCrash, last.crash)
+	}
+	if firstCrash != nil {
+		panic(firstCrash)
+	}
+}
+
+// Await returns what work returns, or the cause of ctx's end if that comes first.
+// It is for work that cannot be interrupted, which then goes on until the process exits.
+func Await[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var value, none T
+	var err error
+	ended := make(chan *crash, 1)
+	go func() { ended <- catch(func() { value, err = work() }) }()
+	select {
+	case crash := <-ended:
+		if crash != nil {
+			panic(crash)
+		}
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
+// crash is a panic with the stack of the goroutine in which it began.
+type crash struct{ text string }
+
+func (c *crash) Error() string { return c.text }
+
+// catch returns nil if work does not panic.
+func catch(work func()) (caught *crash) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			caught = &crash{fmt.Sprintf("%v\n%s", cause, debug.Stack())}
+		}
+	}()
+	work()
+	return nil
+}

@@ -1,0 +1,106 @@
+// Package poll is the loop behind every wait: for a job, a node or a volume.
+package poll
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+const (
+	// remindAfter is how long the log may stay silent during a wait.
+	remindAfter = 30 * time.Second
+	minRest     = 200 * time.Millisecond
+)
+
+// Step is what one look at the cluster has found.
+type Step struct {
+	// Done ends the wait. The other fields then mean nothing.
+	Done bool
+	// Awaited tells the user what is still missing.
+	Awaited string
+	// Block, if set, returns when something changes, or after at most limit.
+	Block func(limit time.Duration) error
+	// Rest is the least time from the end of this look to the next, so that a
+	// server that answers slowly gets its rest too.
+	Rest time.Duration
+}
+
+// Loop waits for one subject. It logs what is awaited when that changes, and
+// again after a quiet spell.
+type Loop struct {
+	observer result.Observer
+	subject  string
+
+	awaited              string
+	began, changed, told time.Time
+}
+
+// New returns a Loop that logs under the subject's name.
+func New(observer result.Observer, subject string) *Loop {
+	now := time.Now()
+	return &Loop{observer: observer, subject: subject, began: now, changed: now, told: now}
+}
+
+// Run calls look until that is done or fails, or ctx ends.
+func (l *Loop) Run(ctx context.Context, look func() (Step, error)) error {
+	for {
+		step, err := look()
+		if err != nil || step.Done {
+			return err
+		}
+		looked := time.Now()
+		l.Report(step.Awaited)
+		if step.Block != nil {
+			if err := step.Block(l.blockLimit()); err != nil {
+				return err
+			}
+		}
+		if err := Pause(ctx, max(step.Rest, minRest)-time.Since(looked)); err != nil {
+			return err
+		}
+	}
+}
+
+// Report logs what is awaited, unless the log has said so lately.
+func (l *Loop) Report(awaited string) {
+	now := time.Now()
+	text := awaited
+	switch {
+	case awaited != l.awaited:
+		l.awaited, l.changed = awaited, now
+	case now.Sub(l.told) >= remindAfter:
+		text = fmt.Sprintf("still waiting after %s: %s", now.Sub(l.began).Round(time.Second), awaited)
+	default:
+		return
+	}
+	l.told = now
+	l.observer.Event(result.Event{Job: l.subject, Text: text, Transient: true})
+}
+
+// blockLimit is how long to wait for a change before looking anyway. A Step blocks
+// on one list at a time, so this bounds how late a change in another is seen.
+func (l *Loop) blockLimit() time.Duration {
+	limit := 2 * time.Second
+	if time.Since(l.changed) > remindAfter {
+		limit = 10 * time.Second
+	}
+	return min(limit, remindAfter-time.Since(l.told))
+}
+
+// Pause waits for d, or returns why ctx ended.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// WithDeadline returns a context that ends with result.ErrTimeout at the deadline.
+func WithDeadline(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	return context.WithDeadlineCause(ctx, deadline, result.ErrTimeout)
+}

@@ -1,0 +1,42 @@
+package preflight
+
+import (
+	"context"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Job is a job of a release, with what the checks have learnt of it.
+type Job struct {
+	release.Job
+	Launches  []time.Time
+	Artifacts []result.Artifact
+}
+
+// Result is the start of the job's result.
+func (j Job) Result() result.Job {
+	started := j.Job.Result()
+	started.Launches, started.Artifacts = j.Launches, j.Artifacts
+	if len(j.Launches) > 0 {
+		started.NextLaunch = &j.Launches[0]
+	}
+	return started
+}
+
+// CheckAll checks the jobs side by side. It returns their findings by job.
+func CheckAll(ctx context.Context, jobs []release.Job, fetcher *artifact.Fetcher) ([]Job, []result.Findings) {
+	checked := make([]Job, len(jobs))
+	findings := make([]result.Findings, len(jobs))
+	parallel.Each(len(jobs), len(jobs), func(i int) {
+		job := jobs[i]
+		report := Check(ctx, job.Spec, job.Options, fetcher, time.Now())
+		job.Spec = report.Spec
+		checked[i] = Job{Job: job, Launches: report.Launches, Artifacts: report.Artifacts}
+		findings[i] = report.Findings
+	})
+	return checked, findings
+}

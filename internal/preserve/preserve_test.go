@@ -1,0 +1,41 @@
+package preserve
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+)
+
+func resources(t *testing.T, body string) api.Resources {
+	t.Helper()
+	spec, findings := jobspec.Parse("f", []byte("job \"j\" {\ntask \"t\" {\nresources {\n"+body+"\n}\n}\n}"), jobspec.Options{})
+	if spec == nil {
+		t.Fatal(findings)
+	}
+	return *jobspec.Canonical(spec.Job).TaskGroups[0].Tasks[0].Resources
+}
+
+func TestMergeResources(t *testing.T) {
+	for _, c := range []struct {
+		file, live, want string
+		kept             int
+		adds             bool
+	}{
+		{"memory = 64", "memory = 64", "memory = 64", 0, false},
+		{"memory = 32\ncpu = 1", "memory = 64\ncpu = 2", "memory = 64\ncpu = 2", 2, false},
+		{"", "memory_max = 900", "memory_max = 900", 1, false},
+		{"memory_max = 900", "memory = 64", "memory = 64\nmemory_max = 900", 1, true},
+		{"memory = 32\nmemory_max = 48", "memory = 64", "memory = 64", 2, true},
+		{"cores = 2", "cpu = 500", "cores = 2", 0, true},
+		{"cpu = 500", "cores = 2", "cores = 2", 1, false},
+		{"device \"a\" { count = 2 }\ndevice \"b\" {}", `device "a" {}`, "device \"a\" {}\ndevice \"b\" {}", 1, true},
+	} {
+		got, kept, adds := mergeResources(resources(t, c.file), resources(t, c.live))
+		if diff := cmp.Diff(resources(t, c.want), got); diff != "" || len(kept) != c.kept || adds != c.adds {
+			t.Errorf("file %q, live %q: kept %q, adds %t\n%s", c.file, c.live, kept, adds, diff)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+// Package release describes what one run works on, as plain data. Package load
+// makes it. A later stage that changes a job makes a copy for the next.
+package release
+
+import (
+	"cmp"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/script"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+// Release is the jobs and volumes of one run.
+type Release struct {
+	Jobs    []Job
+	Volumes []volume.Volume
+}
+
+// Job is one job of a run.
+type Job struct {
+	Ref jobspec.Ref
+	// Spec is nil for a job that was given by its ID, to a command that needs no definition.
+	Spec    *jobspec.Spec
+	Options config.Options
+	// CheckIndex, if set, is the modify index that the live job must have.
+	CheckIndex *uint64
+	// Suffix is the run's id-suffix.
+	Suffix  string
+	Scripts []*script.Script
+
+	FromManifest bool
+	// Needs names the jobs of the release that must succeed before this one starts.
+	Needs []jobspec.Ref
+	// Values is the job's config and secrets.
+	Values []secrets.Value
+}
+
+// Place is where the job is defined. It is empty for a job with no file.
+func (j Job) Place() result.Place {
+	if j.Spec == nil {
+		return result.Place{}
+	}
+	return j.Spec.Place("")
+}
+
+// Result is the start of the job's result.
+func (j Job) Result() result.Job {
+	started := result.Job{ID: j.Ref.ID, Namespace: j.Ref.Namespace, Place: j.Place()}
+	if j.Spec != nil {
+		started.Type = *cmp.Or(j.Spec.Job.Type, new(api.JobTypeService))
+	}
+	for _, need := range j.Needs {
+		started.Needs = append(started.Needs, need.ID)
+	}
+	return started
+}
+
+// Forwards lists, for each job, the indexes of the jobs that it needs.
+func Forwards(jobs []Job) [][]int {
+	indexOf := map[jobspec.Ref]int{}
+	for i, job := range jobs {
+		indexOf[job.Ref] = i
+	}
+	needs := make([][]int, len(jobs))
+	for i, job := range jobs {
+		for _, need := range job.Needs {
+			needs[i] = append(needs[i], indexOf[need])
+		}
+	}
+	return needs
+}
+
+// Backwards lists, for each job, the indexes of the jobs that need it.
+func Backwards(jobs []Job) [][]int {
+	neededBy := make([][]int, len(jobs))
+	for i, needs := range Forwards(jobs) {
+		for _, need := range needs {
+			neededBy[need] = append(neededBy[need], i)
+		}
+	}
+	return neededBy
+}

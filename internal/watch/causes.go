@@ -1,0 +1,86 @@
+package watch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// MaxCauses bounds a report, and the requests behind it.
+const MaxCauses = 5
+
+// ReportNewProblems logs each problem when it first shows, while the verdict is
+// open. It keeps the task's logs, which vanish when Nomad collects the allocation.
+func (w *Watch) ReportNewProblems(ctx context.Context) {
+	if w.latest.IsFinal() {
+		return
+	}
+	for _, p := range w.latest.Problems {
+		_, isKnown := w.reported[p.Key]
+		if isKnown || p.Early || len(w.reported) >= 2*MaxCauses {
+			continue
+		}
+		logs := w.logsOf(ctx, p)
+		w.reported[p.Key] = logs
+		text := p.Summary
+		if p.Where != "" {
+			text += " (" + p.Where + ")"
+		}
+		w.observer.Event(result.Event{Job: w.subject.Ref.ID, Text: text, Evidence: logs.Evidence})
+	}
+}
+
+// Causes explains the first MaxCauses problems of the latest outcome. If Nomad is
+// reachable it reads their logs again, since those may have grown.
+func (w *Watch) Causes(ctx context.Context, isReachable bool) (causes []result.Cause) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	problems := w.latest.Problems
+	for _, p := range problems[:min(len(problems), MaxCauses)] {
+		logs := w.reported[p.Key]
+		if isReachable && ctx.Err() == nil {
+			fresh := w.logsOf(ctx, p)
+			if fresh.hasLines() || !logs.hasLines() {
+				logs = fresh
+			}
+		}
+		causes = append(causes, result.Cause{
+			Summary: p.Summary, Where: p.Where,
+			Evidence: slices.Concat(p.Evidence, logs.Evidence),
+			Next:     slices.Concat(w.advice(p, logs), w.moreOn(p)),
+		})
+	}
+	return causes
+}
+
+func (w *Watch) advice(p verdict.Problem, logs Logs) []result.Note {
+	fileMB, keptOtherLimit := w.rules.FileMemory[jobspec.TaskName{Group: p.Group, Task: p.Task}]
+	switch {
+	case p.Kind == verdict.OutOfMemory && keptOtherLimit:
+		return []result.Note{result.Notef(
+			"preserve-resources kept that limit, where the file says %d MB. To apply the file's, set preserve-resources to false.", fileMB)}
+	case p.Advice != "":
+		return []result.Note{{Text: p.Advice}}
+	case w.mayHaveLostLogs(p, logs):
+		return []result.Note{{
+			Text: "Nomad can lose the output of a container that exits at once. To see it, run again, or begin the command with `sleep 1`.",
+		}}
+	}
+	return nil
+}
+
+// moreOn names the command of the Nomad CLI that shows more of a problem.
+func (w *Watch) moreOn(p verdict.Problem) []result.Note {
+	namespace, id := w.subject.Ref.Namespace, result.ShortID(p.AllocID)
+	switch {
+	case p.HasLogs:
+		return []result.Note{{Text: "More", Command: result.NomadCommand(namespace, "alloc logs", "-stderr", id, p.Task)}}
+	case id != "":
+		return []result.Note{{Text: "More", Command: result.NomadCommand(namespace, "alloc status", id)}}
+	}
+	return nil
+}
