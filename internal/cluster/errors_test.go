@@ -35,7 +35,7 @@ func newTestClient(t *testing.T, s setting) *Client {
 		conn.Address = testAddress
 	}
 	identity := func(context.Context, string) (string, error) { return "jwt", nil }
-	client, err := New(&config.Config{Connection: conn, Action: s.inAction}, nil, identity)
+	client, err := New(&config.Config{Connection: conn, Action: s.inAction}, nil, identity, &Writes{})
 	if err != nil {
 		t.Fatal(err)
 	}
