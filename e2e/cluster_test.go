@@ -82,7 +82,7 @@ func TestOneBadNodeDoesNotStopARollout(t *testing.T) {
 		Count: "2", Job: spreadOut, Mock: "run_for = \"${meta.run_for}\"\nexit_code = 1", Update: `min_healthy_time = "8s"`,
 		Restart: "attempts = 3\ndelay = \"200ms\"\ninterval = \"1h\"", Reschedule: "delay = \"5s\"\ndelay_function = \"constant\"\nunlimited = true",
 	}
-	p := w.begin(j).until("1 failed")
+	p := w.recorded("service").begin(j).until("1 failed")
 	_, err := w.agent.API.Nodes().ToggleEligibility(w.node("node-2").ID, false, nil)
 	check(t, err)
 	p.wait().is("healthy").warns(result.CodeRecovered).says("on node-2")
@@ -90,7 +90,7 @@ func TestOneBadNodeDoesNotStopARollout(t *testing.T) {
 	j = job{ID: w.id + "-system", Type: "system", Mock: j.Mock}
 	_, err = w.agent.API.Nodes().ToggleEligibility(w.node("node-2").ID, true, nil)
 	check(t, err)
-	w.deploy(j).is("failed/task-failed").concludes("on node-2")
+	w.recorded("system").deploy(j).is("failed/task-failed").concludes("on node-2")
 	j.Job = "constraint {\nattribute = \"${node.unique.name}\"\nvalue = \"node-1\"\n}"
 	w.deploy(j, "--placement-timeout=0").is("healthy")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest/recording"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -19,6 +20,8 @@ type process struct {
 	stdout, log *lockedBuffer
 	// action is true if the result is in the outputs, not on standard output.
 	action bool
+	// outcome is nil until the process has been waited for.
+	outcome *outcome
 }
 
 type lockedBuffer struct {
@@ -46,12 +49,25 @@ func (w *world) command(args ...string) *process {
 	for name, value := range w.env {
 		p.cmd.Env = append(p.cmd.Env, name+"="+value)
 	}
+	w.Cleanup(p.failOnRace)
 	return p
+}
+
+// failOnRace fails the test if the program was built with -race and reported one.
+// The exit code would not always tell: the detector changes it only if it is 0.
+func (p *process) failOnRace() {
+	_, report, raced := strings.Cut(p.log.String()+p.stdout.String(), "WARNING: DATA RACE")
+	if raced {
+		p.w.Errorf("the program has a data race:%s", report)
+	}
 }
 
 func (w *world) start(args ...string) *process {
 	w.Helper()
 	p := w.command(append(args, "--json")...)
+	if w.recordingPath != "" {
+		p.record(w.recordingPath)
+	}
 	check(w.T, p.cmd.Start())
 	return p
 }
@@ -103,12 +119,15 @@ type outcome struct {
 	log, summary string
 	json         string
 	outputs      map[string]string
+	// asserted collects what the test has asserted, for a recording.
+	asserted recording.Want
 }
 
 func (p *process) wait() *outcome {
 	p.w.Helper()
 	_ = p.cmd.Wait()
 	o := &outcome{w: p.w, exit: p.cmd.ProcessState.ExitCode(), log: p.log.String(), json: p.stdout.String()}
+	p.outcome = o
 	if !p.w.quiet {
 		p.w.Logf("%s\n%s", strings.Join(p.cmd.Args[1:], " "), o.log[:min(len(o.log), 6000)])
 	}
@@ -140,7 +159,8 @@ func parseOutputs(text string) map[string]string {
 // is takes a status, and after a slash the reason if there must be one.
 func (o *outcome) is(want string) *outcome {
 	o.w.Helper()
-	status, _, _ := strings.Cut(want, "/")
+	status, reason, _ := strings.Cut(want, "/")
+	o.asserted.Status, o.asserted.Reason = result.Status(status), result.Code(reason)
 	exit := map[string]int{"failed": 1, "superseded": 1, "rejected": 2, "timed-out": 3, "cancelled": 3, "unknown": 3}[status]
 	if got := strings.TrimSuffix(string(o.Status)+"/"+string(o.Reason), "/"); got != want || o.exit != exit {
 		o.w.Fatalf("ended %s with exit code %d, want %s with %d", got, o.exit, want, exit)
@@ -150,6 +170,7 @@ func (o *outcome) is(want string) *outcome {
 
 func (o *outcome) says(texts ...string) *outcome {
 	o.w.Helper()
+	o.asserted.Phrases = append(o.asserted.Phrases, texts...)
 	for _, text := range texts {
 		if !strings.Contains(o.log, text) {
 			o.w.Errorf("the log lacks %q", text)
@@ -164,6 +185,7 @@ func (o *outcome) concludes(texts ...string) *outcome {
 	final := *o
 	final.log = o.log[max(0, strings.LastIndex(o.log, "\n\n")):]
 	final.says(texts...)
+	o.asserted = final.asserted
 	return o
 }
 
@@ -191,6 +213,7 @@ func (o *outcome) has(level result.Level, code result.Code) bool {
 
 func (o *outcome) warns(code result.Code) *outcome {
 	o.w.Helper()
+	o.asserted.Warnings = append(o.asserted.Warnings, code)
 	if !o.has(result.Warning, code) {
 		o.w.Errorf("no %s warning among %v", code, o.Findings)
 	}

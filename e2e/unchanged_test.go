@@ -62,7 +62,7 @@ func TestUnchangedButCrashedSinceIsNotGreen(t *testing.T) {
 		check(w.T, os.Remove(w.path("alive")))
 		w.eventually("the task has died", func() bool { return len(w.running()) == 0 })
 		equal(w.T, "the old deployment", w.deployment().Status, "successful")
-		w.deploy(j).is("failed/task-failed").at(1)
+		w.recorded("tried again").deploy(j).is("failed/task-failed").at(1)
 	})
 }
 
@@ -77,17 +77,18 @@ func TestUnchangedButFailingItsCheckIsNotGreen(t *testing.T) {
 		}
 	})}
 	w.deploy(j).is("healthy")
-	w.deploy(j).is("healthy").changed(false)
+	w.recorded("passing check").deploy(j).is("healthy").changed(false)
 	failures.Store(0)
 	w.eventually("the check has failed", func() bool { return failures.Load() > 1 })
-	w.deploy(j, "--timeout=10s").is("timed-out/timeout").says("trying it again").concludes("the database is down")
+	w.recorded("failing check").deploy(j, "--timeout=10s").
+		is("timed-out/timeout").says("trying it again").concludes("the database is down")
 }
 
 func TestUnchangedJoinsTheRunningDeployment(t *testing.T) {
 	everyVersion(t, func(w *world) {
 		j := job{Update: `min_healthy_time = "4s"`}
 		w.deploy(j, "--wait=false").is("registered")
-		w.deploy(j).is("healthy").changed(false).at(0)
+		w.recorded("joined").deploy(j).is("healthy").changed(false).at(0)
 	})
 }
 
@@ -107,6 +108,6 @@ func TestStoppedJobIsStartedAgain(t *testing.T) {
 		w.deploy(job{}).is("healthy")
 		_, _, err := w.agent.API.Jobs().Deregister(w.id, false, nil)
 		check(w.T, err)
-		w.deploy(job{}).is("healthy").changed(true).at(2)
+		w.recorded("started").deploy(job{}).is("healthy").changed(true).at(2)
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -85,7 +87,13 @@ func TestFirstDeploys(t *testing.T) {
 		"logs are off":      {job{Type: "batch", Script: crash}, []string{"--log-lines=0"}, "failed/task-failed", []string{"log-lines is 0"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			everyVersion(t, func(w *world) { w.deploy(c.job, c.flags...).is(c.want).concludes(c.says...) })
+			everyVersion(t, func(w *world) {
+				// A rejected job is never judged, so it has nothing to record.
+				if !strings.HasPrefix(c.want, "rejected") {
+					w = w.recorded(name)
+				}
+				w.deploy(c.job, c.flags...).is(c.want).concludes(c.says...)
+			})
 		})
 	}
 }
@@ -141,14 +149,15 @@ func TestFailingCheck(t *testing.T) {
 	everyVersion(t, func(w *world) {
 		w.deploy(job{}).is("healthy")
 		// The revert stops the allocation, and its checks go with it.
-		w.deploy(job{Group: w.checked(unavailable), Update: quickly + "auto_revert = true"}).
+		w.recorded("reverted").deploy(job{Group: w.checked(unavailable), Update: quickly + "auto_revert = true"}).
 			is("failed/unhealthy").concludes(`Check "alive"`, "status 503", "the database is down", "Version 0 is running again")
 	})
 }
 
 func TestFailingCheckWithoutDeployment(t *testing.T) {
 	everyVersion(t, func(w *world) {
-		w.deploy(job{Group: w.checked(unavailable), Update: noDeployment}, "--stable-for=3s", "--timeout=12s").
+		w.recorded("timeout").
+			deploy(job{Group: w.checked(unavailable), Update: noDeployment}, "--stable-for=3s", "--timeout=12s").
 			is("timed-out/timeout").concludes("the database is down")
 	})
 }
@@ -163,24 +172,48 @@ func TestReplacementThatWorksIsAPass(t *testing.T) {
 	for kind, c := range map[string][2]string{"service": {sleep, "healthy"}, "batch": {"true", "completed"}} {
 		t.Run(kind, func(t *testing.T) {
 			everyVersion(t, func(w *world) {
-				o := w.deploy(job{Type: kind, Script: w.onlyOnce(c[0]), Reschedule: rescheduled}).is(c[1]).warns(result.CodeRecovered)
+				o := w.recorded(kind).deploy(job{Type: kind, Script: w.onlyOnce(c[0]), Reschedule: rescheduled}).
+					is(c[1]).warns(result.CodeRecovered)
 				equal(w.T, "the number of allocations", len(o.Jobs[0].AllocationIDs), 1)
 			})
 		})
 	}
 }
 
+func TestReplacementIsAwaitedWithoutDeployment(t *testing.T) {
+	w := current(t)
+	j := job{Update: noDeployment, Script: w.onlyOnce(sleep), Reschedule: rescheduled}
+	w.recorded("replaced").deploy(j, "--stable-for=3s").is("healthy").warns(result.CodeRecovered)
+	w.recorded("unchanged").deploy(j, "--stable-for=3s").is("healthy").changed(false)
+}
+
+func TestHealthyDeadlineHoldsWithoutDeployment(t *testing.T) {
+	waits := template(`{{ with nomadVar "no/such" }}{{ .x }}{{ end }}`)
+	current(t).recorded("template waits").deploy(job{Task: waits, Update: quickly + noDeployment}).
+		is("failed/unhealthy").concludes("Gave up at the group's healthy_deadline", "no/such")
+}
+
+func TestRequestedRestartIsNoFailure(t *testing.T) {
+	w := current(t)
+	j := job{Script: sleep, Update: noDeployment}
+	p := w.recorded("restarted").begin(j, "--max-failures=0").until("1 running")
+	check(t, w.agent.API.Allocations().Restart(&api.Allocation{ID: w.running()[0].ID}, "main", nil))
+	equal(t, "the number of findings", len(p.wait().is("healthy").Findings), 0)
+}
+
 func TestOldDeploymentDoesNotVouch(t *testing.T) {
 	everyVersion(t, func(w *world) {
 		w.deploy(job{}).is("healthy")
-		w.deploy(job{Update: noDeployment, Mock: mockCrash}).is("failed/task-failed").at(1)
+		w.recorded("crash").deploy(job{Update: noDeployment, Mock: mockCrash}).is("failed/task-failed").at(1)
 	})
 }
 
 func TestUpdateThatCannotBePlaced(t *testing.T) {
 	everyVersion(t, func(w *world) {
 		w.deploy(job{}).is("healthy")
-		w.deploy(job{Resources: "memory = 999999"}, "--preserve-resources=false", "--placement-timeout=1s").is("failed/unplaceable")
+		w.recorded("memory").
+			deploy(job{Resources: "memory = 999999"}, "--preserve-resources=false", "--placement-timeout=1s").
+			is("failed/unplaceable")
 		equal(w.T, "the deployment", w.deployment().Status, "failed")
 	})
 }
@@ -188,21 +221,22 @@ func TestUpdateThatCannotBePlaced(t *testing.T) {
 func TestInPlaceUpdateAndScalingDown(t *testing.T) {
 	everyVersion(t, func(w *world) {
 		j := job{Script: w.onlyOnce(sleep), Restart: retries}
-		before := w.deploy(j, "--stable-for=1s").is("healthy").Jobs[0].AllocationIDs[0]
+		before := w.recorded("restarted once").deploy(j, "--stable-for=1s").is("healthy").Jobs[0].AllocationIDs[0]
 		// The allocation's earlier failure is not this version's.
 		j.Job = "priority = 60"
-		o := w.deploy(j, "--max-failures=0").is("healthy").at(1)
+		o := w.recorded("in place").deploy(j, "--max-failures=0").is("healthy").at(1)
 		equal(w.T, "the allocation", o.Jobs[0].AllocationIDs[0], before)
 		equal(w.T, "the number of findings", len(o.Findings), 0)
 		j.Count = "0"
-		w.deploy(j).is("healthy").at(2)
+		w.recorded("down to 0").deploy(j).is("healthy").at(2)
 		equal(w.T, "the number of running allocations", len(w.running()), 0)
 	})
 }
 
 func TestUnplaceableBatchIsStopped(t *testing.T) {
 	everyVersion(t, func(w *world) {
-		w.deploy(job{Type: "batch", Job: onPlan9}, "--placement-timeout=1s").is("failed/unplaceable").concludes("has been stopped")
+		w.recorded("constraint").deploy(job{Type: "batch", Job: onPlan9}, "--placement-timeout=1s").
+			is("failed/unplaceable").concludes("has been stopped")
 		equal(w.T, "stop", *w.live().Stop, true)
 	})
 }
@@ -211,7 +245,7 @@ func TestCapacityThatFreesInTime(t *testing.T) {
 	everyVersion(t, func(w *world) {
 		const mostOfTheNode = "memory = 150000"
 		w.deploy(job{ID: w.id + "-holder", Resources: mostOfTheNode}).is("healthy")
-		p := w.begin(job{Resources: mostOfTheNode}).until("waiting for a node")
+		p := w.recorded("memory").begin(job{Resources: mostOfTheNode}).until("waiting for a node")
 		_, _, err := w.agent.API.Jobs().Deregister(w.id+"-holder", false, nil)
 		check(w.T, err)
 		p.wait().is("healthy").says("memory is exhausted")
@@ -243,7 +277,7 @@ func TestSomeoneElseInterferes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			everyVersion(t, func(w *world) {
-				p := w.begin(c.job).until("1 running")
+				p := w.recorded(name).begin(c.job).until("1 running")
 				c.act(w)
 				p.wait().is(c.want)
 			})
@@ -257,7 +291,7 @@ func TestSupersededBeforeScheduling(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			w := offline(t).on(ownAgent(t, nomadtest.Options{Version: version}))
 			w.pauseScheduler(true)
-			broken := w.begin(job{Mock: mockCrash}).until("waiting for the scheduler")
+			broken := w.recorded("superseded").begin(job{Mock: mockCrash}).until("waiting for the scheduler")
 			good := w.begin(job{}).until("registered version 1")
 			w.pauseScheduler(false)
 			good.wait().is("healthy").at(1)
@@ -268,7 +302,7 @@ func TestSupersededBeforeScheduling(t *testing.T) {
 
 func TestPausedDeployment(t *testing.T) {
 	everyVersion(t, func(w *world) {
-		p := w.begin(job{Update: `min_healthy_time = "8s"`}).until("deployment ")
+		p := w.recorded("resumed").begin(job{Update: `min_healthy_time = "8s"`}).until("deployment ")
 		pause := func(paused bool) {
 			_, _, err := w.agent.API.Deployments().Pause(w.deployment().ID, paused, nil)
 			check(w.T, err)
@@ -286,17 +320,17 @@ func TestCanaries(t *testing.T) {
 			return job{Count: "2", Task: env(v), Update: "min_healthy_time = \"1s\"\nmax_parallel = 2\ncanary = 1\n" + update}
 		}
 		w.deploy(version("0", "")).is("healthy")
-		w.deploy(version("1", "")).is("awaiting-promotion").at(1)
+		w.recorded("awaiting promotion").deploy(version("1", "")).is("awaiting-promotion").at(1)
 		state := w.deployment().TaskGroups["app"]
 		equal(w.T, "healthy canaries", state.HealthyAllocs, 1)
 		equal(w.T, "promoted", state.Promoted, false)
-		w.deploy(version("1", "")).is("awaiting-promotion").changed(false)
-		w.deploy(version("1", ""), "--promote").is("healthy").at(1)
-		w.deploy(version("2", "auto_promote = true")).is("healthy").at(2)
+		w.recorded("unchanged").deploy(version("1", "")).is("awaiting-promotion").changed(false)
+		w.recorded("promoted").deploy(version("1", ""), "--promote").is("healthy").at(1)
+		w.recorded("auto promoted").deploy(version("2", "auto_promote = true")).is("healthy").at(2)
 
 		bad := version("3", "")
 		bad.Mock = mockCrash
-		w.deploy(bad, "--promote").is("failed/task-failed")
+		w.recorded("crash").deploy(bad, "--promote").is("failed/task-failed")
 		equal(w.T, "the number of old allocations that still run", len(w.running()), 2)
 	})
 }
@@ -307,7 +341,8 @@ func TestAutoRevert(t *testing.T) {
 		w.deploy(job{Update: update, Mock: mockCrash}).is("failed/task-failed").concludes("no stable job version")
 		w.deploy(job{Update: update}).is("healthy").at(1)
 		for i, restart := range []string{"", retries} { // Nomad fails the first, and we the second
-			got := w.deploy(job{Update: update, Mock: mockCrash, Restart: restart}).is("failed/task-failed").concludes("exited 1", "is running again", "auto_revert").Jobs[0]
+			got := w.recorded(fmt.Sprint("revert ", i+1)).deploy(job{Update: update, Mock: mockCrash, Restart: restart}).
+				is("failed/task-failed").concludes("exited 1", "is running again", "auto_revert").Jobs[0]
 			equal(w.T, "rolled_back", got.RolledBack, true)
 			equal(w.T, "the reported version", *got.Version, uint64(2+2*i))
 			equal(w.T, "the running version", w.running()[0].JobVersion, uint64(3+2*i))

@@ -24,6 +24,8 @@ type world struct {
 	agent            *nomadtest.Agent
 	// quiet keeps the runs out of the test log.
 	quiet bool
+	// recordingPath is empty unless the world's deploy is being recorded.
+	recordingPath string
 }
 
 // offline returns a world with no cluster. Every test runs in parallel.

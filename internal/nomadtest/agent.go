@@ -40,6 +40,8 @@ type Options struct {
 // Agent is a running nomad process.
 type Agent struct {
 	Address string
+	// Version is the version of Nomad.
+	Version string
 	// Token is a management token, if ACLs are on.
 	Token string
 	// API is a client with full access.
@@ -96,7 +98,8 @@ plugin "raw_exec" {
 
 // Start returns once the agent can do its work. The caller must Stop it.
 func Start(ctx context.Context, opts Options) (*Agent, error) {
-	binary, err := Binary(ctx, cmp.Or(opts.Version, Current))
+	version := cmp.Or(opts.Version, Current)
+	binary, err := Binary(ctx, version)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +113,8 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 	}
 	port := freePorts(3)
 	a := &Agent{
-		Dir: dir, Address: fmt.Sprintf("http://127.0.0.1:%d", port), exited: make(chan struct{}),
+		Version: version,
+		Dir:     dir, Address: fmt.Sprintf("http://127.0.0.1:%d", port), exited: make(chan struct{}),
 		RPC: fmt.Sprintf("127.0.0.1:%d", port+1), serf: fmt.Sprintf("127.0.0.1:%d", port+2),
 	}
 	args := []string{"agent"}
