@@ -51,3 +51,38 @@ func TestSequences(t *testing.T) {
 		}
 	}
 }
+
+// A real agent passes through these states too quickly for a recording to hold them.
+func TestNoVerdictWhileNomadIsNotDone(t *testing.T) {
+	awaitPromotion := func(s *Snapshot) {
+		s.Allocs[0].DeploymentStatus = &api.AllocDeploymentStatus{Healthy: new(true)}
+		s.Deployments = []*api.Deployment{{
+			Status:     "running",
+			TaskGroups: map[string]*api.DeploymentState{"g": {DesiredCanaries: 1, HealthyAllocs: 1}},
+		}}
+	}
+	for name, c := range map[string]struct {
+		change func(s *Snapshot)
+		want   result.Status
+	}{
+		"nothing is left to do": {func(*Snapshot) {}, result.Healthy},
+		"an allocation of another version still runs": {func(s *Snapshot) {
+			other := *s.Allocs[0]
+			other.ID, other.JobVersion = "other", 7
+			s.Allocs = append(s.Allocs, &other)
+		}, ""},
+		"the count is 0, and an allocation still runs": {func(s *Snapshot) { s.Job.TaskGroups[0].Count = new(0) }, ""},
+		"the canaries wait for the user":               {awaitPromotion, result.AwaitingPromotion},
+		"Nomad is about to promote the canaries": {func(s *Snapshot) {
+			awaitPromotion(s)
+			s.Job.TaskGroups[0].Update.AutoPromote = new(true)
+		}, ""},
+	} {
+		s := oneAlloc("service", "running", "running")
+		c.change(&s)
+		v, _ := Judge(Target{StableFor: new(time.Duration(0))}, Memory{}, s, time.Unix(1e9, 0))
+		if v.Status != c.want {
+			t.Errorf("%s: got %q, want %q: %s", name, v.Status, c.want, v.Message)
+		}
+	}
+}
