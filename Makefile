@@ -1,7 +1,7 @@
 # A static program, built the same way as in the image.
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-container lint bench generate tzdata rehearse-release
+.PHONY: build demo test test-race test-container record lint bench generate tzdata rehearse-release
 
 build:
 	go build -o bin/nomad-deploy ./entrypoint/nomad-deploy
@@ -12,6 +12,30 @@ demo: build
 # The tests mostly wait for Nomad, so more run at once than there are cores.
 test:
 	go test -count=1 -parallel 12 -timeout 30m ./...
+
+# These e2e tests have several jobs, downloads or nodes under way at once.
+RACE_E2E = TestTheExampleRelease|TestAFailedRelease|TestACancelledRelease|TestPromoteAManifest
+RACE_E2E := $(RACE_E2E)|TestDrainingTwoOfThree|TestOneNodesError|TestEachSourceOnce|TestStrictAllowAndLimits
+
+# These unit tests start no goroutine, and take a minute with the race detector.
+RACE_SKIP = TestTextStaysText|TestLargeResultsFit
+
+# GOFLAGS also reaches the go build with which e2e makes the program. The race
+# detector needs cgo, and so a C compiler.
+test-race: export CGO_ENABLED = 1
+test-race: export GOFLAGS += -race
+test-race:
+	go test -count=1 -skip '$(RACE_SKIP)' $$(go list ./... | grep -v '/e2e$$')
+	go test -count=1 -parallel 12 -run '$(RACE_E2E)' ./e2e
+
+# Each e2e test that is recorded has a directory here, under its own name.
+RECORDINGS = $(CURDIR)/internal/verdict/testdata/recordings
+RECORDED_TESTS = ^($(shell ls '$(RECORDINGS)' | paste -s -d '|' -))$$
+
+# Records the tests that match ONLY, or else all that have recordings.
+record: export E2E_RECORD_INTO = $(RECORDINGS)
+record:
+	go test -count=1 -parallel 12 -timeout 30m -run '$(or $(value ONLY),$(RECORDED_TESTS))' ./e2e
 
 test-container:
 	scripts/test-container.sh
