@@ -45,7 +45,7 @@ linters:
           files: ["**/internal/**", "!**/internal/command/*", "!**/internal/deploy/*", "!**/internal/watch/*", "!**/internal/nodes/*", "!**/internal/placement/*", "!**/internal/secrets/*", "!**/internal/volume/*"]
           deny: [{pkg: github.com/nomaddeploy/nomad-deploy/internal/cluster, desc: "loading, checks and reports need no cluster"}]
         stages:
-          files: ["**/internal/**", "!**/internal/command/*", "!$test"]
+          files: ["**/internal/**", "!**/internal/command/*", "!**/internal/nomadtest/**", "!$test"]
           deny:
             - {pkg: github.com/nomaddeploy/nomad-deploy/internal/command, desc: data flows one way}
             - {pkg: github.com/nomaddeploy/nomad-deploy/internal/load, desc: only command puts the stages together}

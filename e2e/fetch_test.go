@@ -217,3 +217,8 @@ func TestRemoteJobFiles(t *testing.T) {
 	w.run("check", archive+"//jobs?checksum="+fixture.Checksum(nil)).is("rejected/checksum")
 	w.run("check", s.URL+"/gone.hcl?token=url-secret").is("rejected/artifact").says("404").hides("url-secret")
 }
+
+func TestAllowDoesNotSkipAJobFileThatCannotBeFetched(t *testing.T) {
+	w := offline(t)
+	w.run("check", w.file(job{}), w.files().URL+"/gone.nomad.hcl", "--allow", "artifact").is("rejected/artifact").says("404")
+}

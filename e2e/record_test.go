@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/command"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
 	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest/recording"
@@ -64,7 +65,7 @@ func (p *process) record(path string) {
 // perJobInputs returns the flags that can be rules. It leaves out the others,
 // which hold addresses, tokens and paths.
 func perJobInputs(args []string) config.Values {
-	line, _ := config.FromArgs(args) // The program has accepted these arguments.
+	line, _ := config.FromArgs(command.All(), args) // The program has accepted these arguments.
 	inputs := config.Values{}
 	for _, input := range config.Inputs() {
 		values, given := line.Values[input.Name]

@@ -87,7 +87,7 @@ func (s *session) run(ctx context.Context, args []string) int {
 	}
 	res := result.Refusal(findings)
 	if !findings.Refused() {
-		res, s.reports.cfg = command.Run(ctx, cfg, s.host(isAction))
+		res = command.Run(ctx, cfg, s.host(isAction))
 	}
 	return s.reports.write(ctx, res)
 }
@@ -95,7 +95,8 @@ func (s *session) run(ctx context.Context, args []string) int {
 func (s *session) host(isAction bool) command.Host {
 	host := command.Host{
 		Observer: s.reports.log, Stdin: s.stdin, Environ: s.env, Writes: &s.writes,
-		Print: func(json []byte) { fmt.Fprintln(s.stdout, report.Inert(json)) },
+		Configured: func(cfg *config.Config) { s.reports.cfg = cfg },
+		Print:      func(json []byte) { fmt.Fprintln(s.stdout, report.Inert(json)) },
 	}
 	host.Executable, _ = os.Executable() // without it, artifacts are "not verified"
 	runner := s.reports.runner

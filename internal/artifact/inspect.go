@@ -22,7 +22,7 @@ const maxIndexes = 32
 func (f *Fetcher) Inspect(ctx context.Context, spec *jobspec.Spec, pin bool) (*jobspec.Spec, []result.Artifact, result.Findings) {
 	var artifacts []result.Artifact
 	var findings result.Findings
-	pinned := spec.Edit(jobspec.Redefine, func(job *api.Job) {
+	pinned := spec.Edit(jobspec.DropSource, func(job *api.Job) {
 		artifacts, findings = f.inspect(ctx, spec, job, pin)
 	})
 	return pinned, artifacts, findings

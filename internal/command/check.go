@@ -9,7 +9,7 @@ import (
 
 // runCheck has passed once the checks have refused nothing.
 func runCheck(ctx context.Context, r *run) result.Result {
-	return r.withCheckedJobs(ctx, func(checked deploy.Release) result.Result {
+	return r.withCheckedJobs(ctx, func(checked deploy.CheckedRelease) result.Result {
 		return endAll(resultsOf(checked.Jobs), result.Checked)
 	})
 }

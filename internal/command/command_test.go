@@ -62,7 +62,11 @@ func runIn(ctx context.Context, t *testing.T, args string) finished {
 		return finished{Result: result.Refusal(findings)}
 	}
 	f, observer, writes := finished{given: cfg}, &recorder{}, &cluster.Writes{}
-	f.Result, f.applied = Run(ctx, cfg, Host{Observer: observer, Writes: writes, Print: func(json []byte) { f.printed = string(json) }})
+	f.Result = Run(ctx, cfg, Host{
+		Observer: observer, Writes: writes,
+		Print:      func(json []byte) { f.printed = string(json) },
+		Configured: func(cfg *config.Config) { f.applied = cfg },
+	})
 	f.warnings = observer.warnings
 	if writes.Any() {
 		t.Errorf("%s wrote to a cluster", args)

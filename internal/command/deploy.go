@@ -9,7 +9,7 @@ import (
 
 // runDeploy checks the jobs, waits for the nodes if the inputs name any, and deploys.
 func runDeploy(ctx context.Context, r *run) result.Result {
-	return r.withCheckedJobs(ctx, func(checked deploy.Release) result.Result {
+	return r.withCheckedJobs(ctx, func(checked deploy.CheckedRelease) result.Result {
 		r.announceCluster()
 		waitsForNodes := len(r.cfg.Nodes) > 0 || r.cfg.MinNodes > 0
 		if !waitsForNodes {

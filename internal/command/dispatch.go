@@ -21,7 +21,7 @@ func runDispatch(ctx context.Context, r *run) result.Result {
 		params.Meta[pair.Name] = pair.Value
 	}
 
-	return r.unlessStopped(ctx, loaded.Jobs, append(findings, payloadFindings...), func() result.Result {
+	return r.unlessEndedEarly(ctx, loaded.Jobs, append(findings, payloadFindings...), func() result.Result {
 		r.announceCluster()
 		return r.deployer().Dispatch(ctx, loaded.Jobs[0], params)
 	})

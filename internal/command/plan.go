@@ -9,7 +9,7 @@ import (
 
 // runPlan checks the jobs, and shows what a deploy would change.
 func runPlan(ctx context.Context, r *run) result.Result {
-	return r.withCheckedJobs(ctx, func(checked deploy.Release) result.Result {
+	return r.withCheckedJobs(ctx, func(checked deploy.CheckedRelease) result.Result {
 		r.announceCluster()
 		return r.deployer().Plan(ctx, checked)
 	})

@@ -30,6 +30,8 @@ type Host struct {
 	Workspace string
 	// Identity is nil where no OIDC token is to be had.
 	Identity cluster.Identity
+	// Configured is told of the Config that applies, which has the values of the manifest's environment.
+	Configured func(*config.Config)
 	// Writes is told of every write to the cluster.
 	Writes *cluster.Writes
 }
@@ -48,13 +50,13 @@ type run struct {
 	setupFindings result.Findings
 }
 
-// Run does what the inputs ask. ctx ends on a signal. It also returns the Config
-// that applied, which has the values of the manifest's environment.
-func Run(ctx context.Context, inputs *config.Config, host Host) (result.Result, *config.Config) {
+// Run does what the inputs ask. ctx ends on a signal.
+func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	settings, findings := load.ReadSettings(inputs)
 	cfg := settings.Config
+	host.Configured(cfg)
 	if findings.Refused() {
-		return result.Refusal(findings), cfg
+		return result.Refusal(findings)
 	}
 	r := &run{
 		host: host, settings: settings, cfg: cfg, setupFindings: findings,
@@ -70,7 +72,7 @@ func Run(ctx context.Context, inputs *config.Config, host Host) (result.Result, 
 	}
 	rows := table()
 	i := slices.IndexFunc(rows, func(row row) bool { return row.Name == cfg.Command.Name })
-	return rows[i].run(ctx, r), cfg
+	return rows[i].run(ctx, r)
 }
 
 func newFetcher(fetch config.Fetch, host Host) *artifact.Fetcher {

@@ -30,14 +30,15 @@ func (r *run) withNodes(next func(*nodes.Operator) result.Result) result.Result 
 // withJobs loads the jobs, and does not check them.
 func (r *run) withJobs(ctx context.Context, next func([]release.Job) result.Result) result.Result {
 	loaded, findings := r.load(ctx)
-	return r.unlessStopped(ctx, loaded.Jobs, findings, func() result.Result { return next(loaded.Jobs) })
+	return r.unlessEndedEarly(ctx, loaded.Jobs, findings, func() result.Result { return next(loaded.Jobs) })
 }
 
 // withCheckedJobs loads the jobs, and runs the checks that need no cluster.
-func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.Release) result.Result) result.Result {
+func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelease) result.Result) result.Result {
 	loaded, findings := r.load(ctx)
 	if findings.Refused() {
-		return r.unlessStopped(ctx, loaded.Jobs, findings, nil)
+		refused, _ := r.earlyResult(ctx, resultsOf(loaded.Jobs), findings)
+		return refused
 	}
 	bounded, cancel := poll.WithDeadline(ctx, r.deadline)
 	defer cancel()
@@ -50,10 +51,10 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.Release) res
 		})
 	}
 	findings = append(findings, slices.Concat(byJob...)...)
-	if stopped, isStopped := r.stopped(ctx, resultsOf(checked), findings); isStopped {
-		return stopped
+	if early, hasEnded := r.earlyResult(ctx, resultsOf(checked), findings); hasEnded {
+		return early
 	}
-	return next(deploy.Release{Jobs: checked, Volumes: loaded.Volumes})
+	return next(deploy.CheckedRelease{Jobs: checked, Volumes: loaded.Volumes})
 }
 
 func (r *run) load(ctx context.Context) (release.Release, result.Findings) {
@@ -73,20 +74,20 @@ func (r *run) load(ctx context.Context) (release.Release, result.Findings) {
 		}
 		sources.LiveJob = live
 	}
-	loaded, findings := load.Release(ctx, r.settings, sources)
+	loaded, findings := load.Load(ctx, r.settings, sources)
 	return loaded, slices.Concat(r.setupFindings, findings)
 }
 
-func (r *run) unlessStopped(ctx context.Context, jobs []release.Job, findings result.Findings, next func() result.Result) result.Result {
-	if stopped, isStopped := r.stopped(ctx, resultsOf(jobs), findings); isStopped {
-		return stopped
+func (r *run) unlessEndedEarly(ctx context.Context, jobs []release.Job, findings result.Findings, next func() result.Result) result.Result {
+	if early, hasEnded := r.earlyResult(ctx, resultsOf(jobs), findings); hasEnded {
+		return early
 	}
 	return next()
 }
 
-// stopped reports the warnings. It returns the run's result if a finding, the
+// earlyResult reports the warnings. It returns the run's result if a finding, the
 // timeout or a signal keeps the run from going on.
-func (r *run) stopped(ctx context.Context, jobs []result.Job, findings result.Findings) (result.Result, bool) {
+func (r *run) earlyResult(ctx context.Context, jobs []result.Job, findings result.Findings) (result.Result, bool) {
 	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
 	defer cancel()
 	if err := context.Cause(ctx); err != nil {

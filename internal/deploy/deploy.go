@@ -13,7 +13,7 @@ import (
 )
 
 // Deploy plans everything, and only then makes the first write.
-func (d *Deployer) Deploy(ctx context.Context, r Release) result.Result {
+func (d *Deployer) Deploy(ctx context.Context, r CheckedRelease) result.Result {
 	planned, refused := d.planRelease(ctx, r, toDeploy)
 	if refused != nil {
 		return *refused
@@ -26,7 +26,7 @@ func (d *Deployer) Deploy(ctx context.Context, r Release) result.Result {
 	early := slices.DeleteFunc(slices.Clone(volumes), func(v *volume.Provider) bool { return v.PluginJob != nil })
 	parallel.Each(len(early), d.Parallel, func(i int) { early[i].Provide(bounded) })
 
-	rollouts, needs := planned.rollouts, release.Forwards(r.loadedJobs())
+	rollouts, needs := planned.rollouts, release.NeedsOf(r.loadedJobs())
 	parallel.InOrder(d.Parallel, needs, func(i int) {
 		run := rollouts[i].run
 		for _, need := range needs[i] {
@@ -57,7 +57,7 @@ func (d *Deployer) Deploy(ctx context.Context, r Release) result.Result {
 		return result.Result{Jobs: resultsOf(planned.runs()), Volumes: volumeResults}.Settled(d.Cluster.Wrote())
 	}
 	if slices.Contains([]result.Status{result.Failed, result.TimedOut, result.Superseded}, settle().Status) {
-		d.forRecovery().undoRelease(ctx, rollouts, release.Backwards(r.loadedJobs()))
+		d.forRecovery().undoRelease(ctx, rollouts, release.NeededBy(r.loadedJobs()))
 	}
 	parallel.Each(len(rollouts), d.Parallel, func(i int) {
 		run := rollouts[i].run
@@ -69,7 +69,7 @@ func (d *Deployer) Deploy(ctx context.Context, r Release) result.Result {
 }
 
 // SkipAll returns the results of jobs that are not deployed at all.
-func (d *Deployer) SkipAll(r Release, why string) (skipped []result.Job) {
+func (d *Deployer) SkipAll(r CheckedRelease, why string) (skipped []result.Job) {
 	for _, job := range r.Jobs {
 		run := d.newJobRun(job.Job, job.Result())
 		run.skip("%s", why)

@@ -33,14 +33,14 @@ type Deployer struct {
 	Diff     diff.Options
 }
 
-// Release is a release whose jobs have passed the checks that need no cluster.
-type Release struct {
+// CheckedRelease is a release whose jobs have passed the checks that need no cluster.
+type CheckedRelease struct {
 	Jobs    []preflight.Job
 	Volumes []volume.Volume
 }
 
 // loadedJobs returns the jobs without what the checks have learnt.
-func (r Release) loadedJobs() []release.Job {
+func (r CheckedRelease) loadedJobs() []release.Job {
 	jobs := make([]release.Job, len(r.Jobs))
 	for i, job := range r.Jobs {
 		jobs[i] = job.Job

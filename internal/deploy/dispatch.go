@@ -36,7 +36,7 @@ func (d *Deployer) Dispatch(ctx context.Context, job release.Job, params Paramet
 		}
 		return func(ctx context.Context) error { return dispatch(ctx, r, live, params) }, nil
 	}
-	return d.perform(ctx, []release.Job{job}, action{order: release.Forwards, prepare: prepare})
+	return d.perform(ctx, []release.Job{job}, action{order: release.NeedsOf, prepare: prepare})
 }
 
 // check refuses what Nomad would refuse, with a better message.

@@ -49,7 +49,7 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 	preserved := preserve.Merge(job.Spec, live, job.Options)
 	spec := keepMarker(preserved.Spec, live)
 	if len(job.Values) > 0 {
-		spec = spec.Edit(jobspec.Redefine, func(job *api.Job) { secrets.Point(job, values.Keys) })
+		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
 	}
 	return &jobPlan{
 		job: job, spec: spec, preserved: preserved, values: values, volumes: pl.volumes, live: live,

@@ -28,5 +28,5 @@ func keepMarker(spec *jobspec.Spec, live *api.Job) *jobspec.Spec {
 }
 
 func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
-	return spec.Edit(jobspec.Situate, func(job *api.Job) { job.SetMeta(rolloutMarker, marker) })
+	return spec.Edit(jobspec.KeepSource, func(job *api.Job) { job.SetMeta(rolloutMarker, marker) })
 }

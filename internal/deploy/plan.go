@@ -17,7 +17,7 @@ import (
 )
 
 // Plan shows what Deploy would change, and writes nothing.
-func (d *Deployer) Plan(ctx context.Context, r Release) result.Result {
+func (d *Deployer) Plan(ctx context.Context, r CheckedRelease) result.Result {
 	planned, refused := d.planRelease(ctx, r, toShow)
 	if refused != nil {
 		return *refused

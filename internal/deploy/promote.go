@@ -15,7 +15,7 @@ import (
 
 // Promote promotes canaries once they are healthy, and ends as a deploy does.
 func (d *Deployer) Promote(ctx context.Context, jobs []release.Job) result.Result {
-	return d.perform(ctx, jobs, action{order: release.Forwards, prepare: preparePromotion})
+	return d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: preparePromotion})
 }
 
 func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, error) {

@@ -131,7 +131,7 @@ func (c recovery) rollBack(ctx context.Context, to *uint64) bool {
 	return true
 }
 
-// revert leaves back watching the way back, and returns the version that this copies.
+// revert makes a new version that copies an old one, and returns the old one. The run named back watches the new one.
 func (c recovery) revert(ctx context.Context, back *jobRun, to *uint64) (*api.Job, error) {
 	versions, err := c.deployer.Cluster.Versions(ctx, back.job.Ref)
 	if err != nil {

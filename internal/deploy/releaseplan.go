@@ -37,7 +37,7 @@ func (p *releasePlan) hasSucceeded(job jobspec.Ref) bool {
 }
 
 // planRelease writes nothing. It returns the run's result in place of a plan if the run cannot go on.
-func (d *Deployer) planRelease(ctx context.Context, r Release, purpose purpose) (*releasePlan, *result.Result) {
+func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose purpose) (*releasePlan, *result.Result) {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
 	volumes, findings := d.planVolumes(ctx, r.Volumes)

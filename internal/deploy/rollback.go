@@ -19,7 +19,7 @@ import (
 // Rollback reverts jobs, and ends as a deploy does. If to is nil, each goes to its
 // newest older version that is stable and differs.
 func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64) result.Result {
-	return d.perform(ctx, jobs, action{order: release.Backwards, prepare: func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
+	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
 		return prepareRollback(ctx, r, live, to)
 	}})
 }
@@ -105,7 +105,7 @@ func revert(ctx context.Context, r *jobRun, live, old *api.Job) error {
 		write := versionWrite{run: r, live: live, want: old, send: func() (*api.JobRegisterResponse, error) {
 			return r.deployer.Cluster.Revert(ctx, r.job.Ref, *old.Version, *live.Version)
 		}}
-		err := write.make(ctx)
+		err := write.sendAndConfirm(ctx)
 		if errors.Is(err, errStale) {
 			return result.Refusef(result.CodeSuperseded, "someone else has changed the job since version %d.", *live.Version)
 		}

@@ -80,7 +80,7 @@ func (o *rollout) submit(ctx context.Context) error {
 	case !p.isUnchanged():
 		err = o.register(ctx, p.spec)
 	}
-	// Where we were in doubt and registered, Nomad may still have found no change.
+	// Nomad may find no change in a job that we registered. It then counts as unchanged.
 	if err != nil || r.result.Changed {
 		return err
 	}
@@ -111,10 +111,11 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 		return err
 	}
 	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
-		return r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
+		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
+		return reply, explainRefusal(err, spec)
 	}}
-	if err := write.make(ctx); err != nil {
-		return explainRefusal(err, spec)
+	if err := write.sendAndConfirm(ctx); err != nil {
+		return err
 	}
 	// Until now no version used the values, so another run may have removed them.
 	return store.Write(ctx, p.values)

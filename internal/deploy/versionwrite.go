@@ -27,9 +27,9 @@ type versionWrite struct {
 	send func() (*api.JobRegisterResponse, error)
 }
 
-// make sends the write, and leaves the run watching the new version, if Nomad made
+// sendAndConfirm sends the write, and leaves the run watching the new version, if Nomad made
 // one. After a lost reply it looks whether the write landed, before it sends it again.
-func (w versionWrite) make(ctx context.Context) error {
+func (w versionWrite) sendAndConfirm(ctx context.Context) error {
 	r := w.run
 	var before verdict.Snapshot
 	if w.live != nil {

@@ -10,13 +10,13 @@ import (
 type EditKind int
 
 const (
-	// Redefine is an edit of what the job is, such as its image. The source is then
+	// DropSource is an edit of what the job is, such as its image. The source is then
 	// not stored with the job, because running it from Nomad's UI would undo the edit.
-	Redefine EditKind = iota
-	// Situate fits the job to the cluster: its namespace and region, the preserved
+	DropSource EditKind = iota
+	// KeepSource fits the job to the cluster: its namespace and region, the preserved
 	// values, and the rollout marker. The source is still stored, as it is when the
 	// Nomad CLI's flags do such things.
-	Situate
+	KeepSource
 )
 
 // Edit returns a copy of s whose job has been changed by edit. Every change to a
@@ -25,7 +25,7 @@ func (s *Spec) Edit(kind EditKind, edit func(job *api.Job)) *Spec {
 	edited := *s
 	edited.Job = Clone(s.Job)
 	edit(edited.Job)
-	if kind == Redefine && !reflect.DeepEqual(Clone(edited.Job), Clone(s.Job)) {
+	if kind == DropSource && !reflect.DeepEqual(Clone(edited.Job), Clone(s.Job)) {
 		edited.Submission = nil
 	}
 	return &edited

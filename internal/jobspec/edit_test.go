@@ -13,9 +13,9 @@ func TestEditSettlesTheStoredSource(t *testing.T) {
 		edit        func(*api.Job)
 		keepsSource bool
 	}{
-		"a new definition":             {Redefine, raise, false},
-		"an edit that changes nothing": {Redefine, func(job *api.Job) { job.Priority = new(60) }, true},
-		"fitting it to the cluster":    {Situate, raise, true},
+		"a new definition":             {DropSource, raise, false},
+		"an edit that changes nothing": {DropSource, func(job *api.Job) { job.Priority = new(60) }, true},
+		"fitting it to the cluster":    {KeepSource, raise, true},
 	} {
 		spec, _ := Parse("f", []byte(`job "j" { priority = 60 }`), Options{})
 		edited := spec.Edit(c.kind, c.edit)

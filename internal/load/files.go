@@ -36,17 +36,17 @@ type file struct {
 // jobs parses one item of the job input: a file, a glob, an address or "-". It
 // skips the files in parsed and adds its own, so that globs may overlap.
 func (r fileReader) jobs(
-	ctx context.Context, dir, item string, vars jobspec.Options, parsed map[string]bool,
+	ctx context.Context, dir, item string, parser jobParser, parsed map[string]bool,
 ) ([]*jobspec.Spec, result.Findings) {
 	if item == "-" {
 		data, err := readStdin(ctx, r.sources.Stdin)
 		if err != nil {
 			return nil, refusal(result.CodeJobFile, "cannot read standard input: %v.", err)
 		}
-		return parseJobs([]file{{"<stdin>", data}}, vars)
+		return parser.parse([]file{{"<stdin>", data}})
 	}
 	if !exists(resolve(dir, item)) && artifact.IsAddress(item) {
-		return r.remoteJobs(ctx, item, vars)
+		return r.remoteJobs(ctx, item, parser)
 	}
 	names, findings := r.expand(dir, item)
 	var files []file
@@ -58,14 +58,22 @@ func (r fileReader) jobs(
 			files = append(files, source)
 		}
 	}
-	specs, parseFindings := parseJobs(files, vars)
+	specs, parseFindings := parser.parse(files)
 	return specs, append(findings, parseFindings...)
 }
 
-func parseJobs(files []file, vars jobspec.Options) (specs []*jobspec.Spec, findings result.Findings) {
+// jobParser parses job files with their variables.
+type jobParser struct {
+	vars jobspec.Options
+	// opts has the allow input. It applies to what is in a job, and never to a file
+	// that cannot be had: the run would go on without that job.
+	opts config.Options
+}
+
+func (p jobParser) parse(files []file) (specs []*jobspec.Spec, findings result.Findings) {
 	for _, source := range files {
-		spec, parseFindings := jobspec.Parse(source.path, source.data, vars)
-		findings = append(findings, parseFindings...)
+		spec, parseFindings := jobspec.Parse(source.path, source.data, p.vars)
+		findings = append(findings, p.opts.Weigh(parseFindings)...)
 		if spec != nil {
 			specs = append(specs, spec)
 		}
@@ -127,7 +135,7 @@ func (r fileReader) read(kind, dir, name string) (file, result.Findings) {
 		example := filepath.Join(name, "*.nomad.hcl")
 		return file{}, refusal(result.CodeJobFile, "the %s %s is a directory. Name its files, as in %s.", kind, path, example)
 	case err != nil:
-		return file{}, placed(refusal(result.CodeJobFile, "cannot read the %s: %v.", kind, err), result.Place{File: path})
+		return file{}, withDefaultPlace(refusal(result.CodeJobFile, "cannot read the %s: %v.", kind, err), result.Place{File: path})
 	}
 	return file{path, data}, nil
 }

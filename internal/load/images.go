@@ -22,7 +22,7 @@ func setImages(images []config.Image, jobs []*job) (findings result.Findings) {
 	for _, image := range images {
 		matched := false
 		for _, j := range jobs {
-			j.Spec = j.Spec.Edit(jobspec.Redefine, func(job *api.Job) {
+			j.Spec = j.Spec.Edit(jobspec.DropSource, func(job *api.Job) {
 				matched = override.Image(job, image) || matched
 			})
 		}
@@ -43,7 +43,7 @@ func setImages(images []config.Image, jobs []*job) (findings result.Findings) {
 func setManifestImages(settings *manifest.Settings, jobs []*job) (findings result.Findings) {
 	for _, item := range settings.Images {
 		image, _ := config.ParseImage(item.Text) // the manifest has checked it
-		findings = append(findings, placed(setImages([]config.Image{image}, jobs), item.Place)...)
+		findings = append(findings, withDefaultPlace(setImages([]config.Image{image}, jobs), item.Place)...)
 	}
 	return findings
 }

@@ -52,9 +52,9 @@ type job struct {
 	entry *manifest.Job
 }
 
-// Release loads every job of the run. If a finding refuses the run, the Release
+// Load loads every job of the run. If a finding refuses the run, the Release
 // has the jobs that could be read.
-func Release(ctx context.Context, settings Settings, sources Sources) (release.Release, result.Findings) {
+func Load(ctx context.Context, settings Settings, sources Sources) (release.Release, result.Findings) {
 	cfg := settings.Config
 	l := &loader{Settings: settings, sources: sources, files: fileReader{cfg: cfg, sources: sources}}
 	switch {
@@ -102,8 +102,8 @@ func (l *loader) refuse(code result.Code, at result.Place, format string, args .
 	l.report(result.Errorf(code, format, args...).At(at))
 }
 
-// placed gives a place to the findings that have none.
-func placed(findings result.Findings, at result.Place) result.Findings {
+// withDefaultPlace gives a place to the findings that have none.
+func withDefaultPlace(findings result.Findings, at result.Place) result.Findings {
 	findings = slices.Clone(findings)
 	for i := range findings {
 		findings[i].Place = cmp.Or(findings[i].Place, at)
@@ -121,8 +121,8 @@ func (l *loader) addFiles(ctx context.Context) {
 	}
 	parsed := map[string]bool{}
 	for _, item := range cfg.Jobs {
-		specs, findings := l.files.jobs(ctx, cfg.Dir, item, vars.Options, parsed)
-		l.report(cfg.Options.Weigh(findings)...)
+		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{vars.Options, cfg.Options}, parsed)
+		l.report(findings...)
 		for _, spec := range specs {
 			l.add(spec, cfg.Options)
 		}
@@ -148,7 +148,7 @@ func (l *loader) addByID() {
 func (l *loader) add(spec *jobspec.Spec, opts config.Options) *job {
 	suffix := l.Config.IDSuffix
 	if suffix != "" {
-		spec = spec.Edit(jobspec.Redefine, func(job *api.Job) { override.Suffix(job, suffix) })
+		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { override.Suffix(job, suffix) })
 	}
 	spec, ref, findings := locate(spec, l.Config)
 	l.report(findings...)
@@ -182,7 +182,7 @@ func locate(spec *jobspec.Spec, cfg *config.Config) (*jobspec.Spec, jobspec.Ref,
 	}
 	conn := cfg.Connection
 	ref := jobspec.Ref{ID: *spec.Job.ID}
-	located := spec.Edit(jobspec.Situate, func(job *api.Job) {
+	located := spec.Edit(jobspec.KeepSource, func(job *api.Job) {
 		ref.Namespace = settle("namespace", "Namespace", &job.Namespace, conn.Namespace, conn.RunNamespace())
 		ref.Region = settle("region", "Region", &job.Region, conn.Region, conn.RunRegion())
 	})

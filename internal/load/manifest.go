@@ -51,18 +51,18 @@ func (j *job) addNeed(ref jobspec.Ref) {
 // addEntry returns nil if the entry's file does not give exactly one job.
 func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared variables) *job {
 	entryConfig, findings := l.Config.Over("the manifest", l.environment.Inputs, entry.Inputs)
-	l.report(placed(findings, entry.Place)...)
+	l.report(withDefaultPlace(findings, entry.Place)...)
 	opts := entryConfig.Options
 	firstOfEntry := len(l.findings)
 
 	own, findings := l.files.manifestVariables(l.manifestDir, &entry.Settings)
-	l.report(placed(findings, entry.Place)...)
+	l.report(withDefaultPlace(findings, entry.Place)...)
 	if findings.Refused() {
 		return nil
 	}
 	vars := own.under(shared).Options
-	specs, findings := l.files.jobs(ctx, l.manifestDir, entry.File, vars, map[string]bool{})
-	l.report(placed(opts.Weigh(findings), entry.Place)...)
+	specs, findings := l.files.jobs(ctx, l.manifestDir, entry.File, jobParser{vars, opts}, map[string]bool{})
+	l.report(withDefaultPlace(findings, entry.Place)...)
 	if len(specs) > 1 {
 		l.refuse(result.CodeManifest, entry.Place, "the file of %s names %d jobs. Give each an entry of its own.", entry.Name, len(specs))
 	}
@@ -87,7 +87,7 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared varia
 func (l *loader) addSidecars(spec *jobspec.Spec, entry *manifest.Job, vars jobspec.Options) *jobspec.Spec {
 	for _, item := range entry.Sidecars {
 		source, findings := l.files.read("sidecar file", l.manifestDir, item.Text)
-		l.report(placed(findings, item.Place)...)
+		l.report(withDefaultPlace(findings, item.Place)...)
 		if findings.Refused() {
 			continue
 		}
@@ -96,7 +96,7 @@ func (l *loader) addSidecars(spec *jobspec.Spec, entry *manifest.Job, vars jobsp
 		if task == nil {
 			continue
 		}
-		spec = spec.Edit(jobspec.Redefine, func(job *api.Job) {
+		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) {
 			if err := override.Sidecar(job, task); err != nil {
 				l.refuse(result.CodeManifest, item.Place, "%v.", err)
 			}
@@ -108,7 +108,7 @@ func (l *loader) addSidecars(spec *jobspec.Spec, entry *manifest.Job, vars jobsp
 
 // applyEntry gives a job what its entry and the environment ask for.
 func (l *loader) applyEntry(spec *jobspec.Spec, entry *manifest.Job) *jobspec.Spec {
-	return spec.Edit(jobspec.Redefine, func(job *api.Job) {
+	return spec.Edit(jobspec.DropSource, func(job *api.Job) {
 		override.Env(job, entry.Env)
 		override.Meta(job, entry.Meta)
 		if l.environment.Scale != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // remoteJobs downloads an address, and parses the job files in it.
-func (r fileReader) remoteJobs(ctx context.Context, address string, vars jobspec.Options) ([]*jobspec.Spec, result.Findings) {
+func (r fileReader) remoteJobs(ctx context.Context, address string, parser jobParser) ([]*jobspec.Spec, result.Findings) {
 	download, findings := r.sources.Fetcher.Download(ctx, address)
 	if download == nil {
 		return nil, findings
@@ -34,8 +34,8 @@ func (r fileReader) remoteJobs(ctx context.Context, address string, vars jobspec
 			files = append(files, file{remoteName(address, name), source.data})
 		}
 	}
-	vars.Root, vars.Dir = download.Root, dir
-	specs, parseFindings := parseJobs(files, vars)
+	parser.vars.Root, parser.vars.Dir = download.Root, dir
+	specs, parseFindings := parser.parse(files)
 	return specs, append(findings, parseFindings...)
 }
 

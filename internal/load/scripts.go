@@ -40,7 +40,7 @@ func (l *loader) loadScript(ctx context.Context, dir, name string, at result.Pla
 	source, findings := l.files.read("script", dir, name)
 	if findings.Refused() {
 		findings[0].Code = result.CodeScript
-		l.report(placed(findings, at)...)
+		l.report(withDefaultPlace(findings, at)...)
 		return nil
 	}
 	loaded, findings := script.Load(ctx, l.sources.Executable, l.sources.Observer, source.path, source.data)

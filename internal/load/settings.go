@@ -48,7 +48,7 @@ func ReadSettings(inputs *config.Config) (Settings, result.Findings) {
 	settings.environment = environment
 	cfg, inputFindings := inputs.Over("the manifest", withAbsolutePaths(environment.Inputs, settings.manifestDir))
 	settings.Config = cfg
-	return settings, slices.Concat(findings, placed(pickFindings, result.Place{File: source.path}), placed(inputFindings, environment.Place))
+	return settings, slices.Concat(findings, withDefaultPlace(pickFindings, result.Place{File: source.path}), withDefaultPlace(inputFindings, environment.Place))
 }
 
 func pickEnvironment(m *manifest.Manifest, wanted string) (*manifest.Environment, result.Findings) {
@@ -85,7 +85,7 @@ func withAbsolutePaths(inputs config.Values, dir string) config.Values {
 }
 
 // LiveJobNeeded names the job to read from the cluster, for a run that needs a
-// job's definition and has no file. It goes to Release in Sources.LiveJob.
+// job's definition and has no file. It goes to Load in Sources.LiveJob.
 func (s Settings) LiveJobNeeded() (jobspec.Ref, bool) {
 	hasFiles := s.manifest != nil || len(s.Config.Jobs) > 0
 	return s.runRef(s.Config.JobID + s.Config.IDSuffix), s.needsDefinitions() && !hasFiles

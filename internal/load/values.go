@@ -23,13 +23,13 @@ func (l *loader) attachValues() {
 		if len(j.Values) == 0 {
 			continue
 		}
-		l.report(placed(secrets.Check(j.Ref.ID, j.Values), j.entry.Place)...)
-		j.Spec = j.Spec.Edit(jobspec.Redefine, func(job *api.Job) { secrets.Attach(job, j.Values) })
+		l.report(withDefaultPlace(secrets.Check(j.Ref.ID, j.Values), j.entry.Place)...)
+		j.Spec = j.Spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Attach(job, j.Values) })
 	}
 }
 
 func (l *loader) secret(name string, at result.Place) secrets.Value {
 	value, findings := secrets.Read(l.Config, name, l.sources.Observer)
-	l.report(placed(findings, at)...)
+	l.report(withDefaultPlace(findings, at)...)
 	return value
 }

@@ -62,7 +62,7 @@ func (r fileReader) manifestVariables(dir string, settings *manifest.Settings) (
 		vars.Vars[v.Name] = v.Text
 		vars.places[v.Name] = v.Place
 	}
-	return vars, placed(findings, settings.Place)
+	return vars, withDefaultPlace(findings, settings.Place)
 }
 
 // under returns v with the values of above, which win.

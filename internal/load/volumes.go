@@ -44,7 +44,7 @@ func (l *loader) addClaimant(spec *volume.Spec, j *job) {
 	if spec.Owner == "" {
 		return
 	}
-	j.Spec = j.Spec.Edit(jobspec.Redefine, func(job *api.Job) {
+	j.Spec = j.Spec.Edit(jobspec.DropSource, func(job *api.Job) {
 		if err := spec.AddOwnerTask(job); err != nil {
 			l.refuse(result.CodeManifest, spec.Place, "%v.", err)
 		}

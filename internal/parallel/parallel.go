@@ -1,5 +1,5 @@
-// Package parallel starts the program's goroutines. Go ends the process at a
-// panic in any goroutine, with no report and with an exit code that would promise
+// Package parallel runs work side by side. Go ends the process at a panic in
+// any goroutine, with no report and with an exit code that would promise
 // that nothing was written. So a panic is carried back to the goroutine that
 // waits for the work, and from there to the entrypoint's one recover.
 package parallel

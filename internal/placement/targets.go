@@ -38,7 +38,7 @@ func LiveTargets(job, live *api.Job) Targets {
 
 // AddTo returns the job with the targets among its groups' constraints.
 func (ts Targets) AddTo(spec *jobspec.Spec) *jobspec.Spec {
-	return spec.Edit(jobspec.Redefine, func(job *api.Job) {
+	return spec.Edit(jobspec.DropSource, func(job *api.Job) {
 		for i, target := range ts {
 			if target != nil {
 				job.TaskGroups[i].Constrain(target)

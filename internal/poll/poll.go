@@ -23,8 +23,8 @@ type Step struct {
 	Awaited string
 	// Block, if set, returns when something changes, or after at most limit.
 	Block func(limit time.Duration) error
-	// Rest is the least time from the end of this look to the next, so that a
-	// server that answers slowly gets its rest too.
+	// Rest is the shortest pause before the next look. It counts from the end of
+	// this one, so that a slow server is not asked again at once.
 	Rest time.Duration
 }
 

@@ -41,7 +41,7 @@ func Merge(file *jobspec.Spec, live *api.Job, opts config.Options) Merged {
 		return m.Merged
 	}
 	canonical := jobspec.Canonical(file.Job)
-	m.Spec = file.Edit(jobspec.Situate, func(job *api.Job) {
+	m.Spec = file.Edit(jobspec.KeepSource, func(job *api.Job) {
 		for i, group := range job.TaskGroups {
 			inFile := canonical.TaskGroups[i]
 			liveGroup := live.LookupTaskGroup(*inFile.Name)

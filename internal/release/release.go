@@ -60,8 +60,8 @@ func (j Job) Result() result.Job {
 	return started
 }
 
-// Forwards lists, for each job, the indexes of the jobs that it needs.
-func Forwards(jobs []Job) [][]int {
+// NeedsOf lists, for each job, the indexes of the jobs that it needs.
+func NeedsOf(jobs []Job) [][]int {
 	indexOf := map[jobspec.Ref]int{}
 	for i, job := range jobs {
 		indexOf[job.Ref] = i
@@ -75,10 +75,10 @@ func Forwards(jobs []Job) [][]int {
 	return needs
 }
 
-// Backwards lists, for each job, the indexes of the jobs that need it.
-func Backwards(jobs []Job) [][]int {
+// NeededBy lists, for each job, the indexes of the jobs that need it.
+func NeededBy(jobs []Job) [][]int {
 	neededBy := make([][]int, len(jobs))
-	for i, needs := range Forwards(jobs) {
+	for i, needs := range NeedsOf(jobs) {
 		for _, need := range needs {
 			neededBy[need] = append(neededBy[need], i)
 		}

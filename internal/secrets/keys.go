@@ -59,7 +59,7 @@ func NameOf(key string) string {
 	return ""
 }
 
-// Attach gives every task the template, with keys that stand for none.
+// Attach gives every task the template, with placeholder keys that Point replaces.
 func Attach(job *api.Job, values []Value) {
 	keys := Keys{}
 	for _, v := range values {
@@ -122,8 +122,14 @@ func Choose(values []Value, live Keys, stored map[string]string) Keys {
 	for _, v := range values {
 		candidates := append([]string{live[v.Name]}, slices.Sorted(maps.Keys(stored))...)
 		i := slices.IndexFunc(candidates, func(key string) bool {
-			text, ok := stored[key]
-			return NameOf(key) == v.Name && (v.Unknown && key == live[v.Name] || ok && !v.Unknown && text == v.Text)
+			if NameOf(key) != v.Name {
+				return false
+			}
+			if v.Unknown {
+				return key == live[v.Name]
+			}
+			text, isStored := stored[key]
+			return isStored && text == v.Text
 		})
 		if i >= 0 {
 			keys[v.Name] = candidates[i]

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/command"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -65,7 +66,7 @@ func (r Recording) target(options config.Options) verdict.Target {
 func (r Recording) options() (config.Options, error) {
 	given := config.Values{"command": {"deploy"}, "job": {"recorded.nomad.hcl"}}
 	maps.Copy(given, r.Inputs)
-	cfg, findings := config.New(given, nil, false)
+	cfg, findings := config.New(command.All(), given, nil, false)
 	if findings.Refused() {
 		return config.Options{}, fmt.Errorf("the recorded inputs are refused: %v", findings)
 	}
