@@ -59,7 +59,7 @@ linters:
         pure-verdict:
           files: ["**/internal/verdict/*", "!$test"]
           list-mode: strict
-          allow: [cmp, fmt, maps, regexp, slices, strconv, strings, time, github.com/hashicorp/nomad/api, github.com/nomaddeploy/nomad-deploy/internal/result]
+          allow: [cmp, fmt, maps, regexp, slices, strconv, strings, time, github.com/hashicorp/nomad/api, github.com/nomaddeploy/nomad-deploy/internal/result, github.com/nomaddeploy/nomad-deploy/internal/diff]
         test-helpers:
           files: ["!$test", "!**/tools/**"]
           deny:

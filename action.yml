@@ -92,7 +92,7 @@ inputs:
   timeout:
     description: "For the whole run. A rollback gets the same again. Default: `30m`."
   max-failures:
-    description: "Give up on a service or system job when one allocation's task has failed more often than this, and none of its group is healthy. `never` waits for Nomad's verdict. Default: `2`."
+    description: "When to give up on a service or system job that crashes. `auto`: once an allocation has used its restarts and its replacement fails too. A number: once one task has failed more often than that. `never` waits for Nomad's verdict. Default: `auto`."
   placement-timeout:
     description: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit. Default: `5m`."
   stable-for:
@@ -100,11 +100,11 @@ inputs:
   promote:
     description: "Promote canaries once they are healthy and stable. Default: `false`."
   rollback:
-    description: "On failure or timeout, revert a service or system job to its last stable version, and wait for that. Default: `false`."
+    description: "If the rollout of a service or system job fails or times out, go back to its last good release, and wait for that. Default: `false`."
   log-lines:
     description: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted. Default: `25`."
   to-version:
-    description: "The version to roll back to. Unset: the newest older one that is stable and differs."
+    description: "The version to roll back to. Unset: the last good release."
   purge:
     description: "Remove a stopped job, with its versions and their config and secrets. A copy with an `id-suffix` is always removed. Default: `false`."
   meta:

@@ -31,6 +31,7 @@ func template(data string) string {
 func TestFirstDeploys(t *testing.T) {
 	t.Parallel()
 	soon, forever := []string{"--placement-timeout", "1s"}, `run_for = "1h"`
+	twice := []string{"--max-failures=2"}
 	for name, c := range map[string]struct {
 		job   job
 		flags []string
@@ -65,19 +66,19 @@ func TestFirstDeploys(t *testing.T) {
 		"count 0":          {job{Count: "0"}, nil, "healthy", []string{"count of 0"}},
 		"service exits 0":  {job{Mock: `run_for = "10ms"`}, nil, "failed/task-failed", []string{"exited 0, though it should keep running", "foreground"}},
 		"killed by signal": {job{Script: "kill -SEGV $$"}, nil, "failed/task-failed", []string{"signal 11 (SIGSEGV)"}},
-		"crash loop":       {job{Script: crash, Restart: retries}, nil, "failed/task-failed", []string{"exited 1, ", "times", "DATABASE_URL", "max-failures is 2", "marked failed"}},
+		"crash loop":       {job{Script: crash, Restart: retries}, twice, "failed/task-failed", []string{"exited 1, ", "times", "DATABASE_URL", "max-failures is 2", "marked failed"}},
 		"never give up": {
 			job{Mock: mockCrash, Restart: retries, Update: quickly}, []string{"--max-failures=never"}, "failed/task-failed", []string{"Nomad failed the deployment"}},
 		"dies after its deployment": {job{Mock: "run_for = \"5s\"\nexit_code = 1"}, []string{"--stable-for=20s"}, "failed/task-failed", []string{"exited 1"}},
 		"no deployment, runs":       {job{Update: noDeployment}, nil, "healthy", nil},
 		"no deployment, dies late":  {job{Update: noDeployment, Mock: "run_for = \"3s\"\nexit_code = 1"}, nil, "failed/task-failed", []string{"will not replace"}},
-		"no deployment, loops":      {job{Update: noDeployment, Mock: "run_for = \"1s\"\nexit_code = 1", Restart: retries}, nil, "failed/task-failed", []string{"no deployment to fail"}},
+		"no deployment, loops":      {job{Update: noDeployment, Mock: "run_for = \"1s\"\nexit_code = 1", Restart: retries}, twice, "failed/task-failed", []string{"no deployment to fail"}},
 		"lifecycle tasks": {job{Group: mockTask("before", `run_for = "10ms"`, lifecycle("prestart", false)) + mockTask("side", forever, lifecycle("prestart", true)) +
 			mockTask("then", `run_for = "10ms"`, lifecycle("poststart", false)) + mockTask("after", `run_for = "10ms"`, lifecycle("poststop", false))}, nil, "healthy", nil},
 		"prestart fails": {job{Group: mockTask("before", mockCrash, lifecycle("prestart", false))}, nil, "failed/task-failed", []string{`Task "before" exited 1.`}},
 		"sidecar fails":  {job{Group: mockTask("side", mockCrash, lifecycle("poststart", true))}, nil, "failed/task-failed", []string{`Task "side" exited 1`}},
 		"second group fails": {
-			job{Job: "group \"other\" {\n" + mockTask("t", mockCrash, "restart {\n"+retries+"\n}") + "}"}, nil, "failed/task-failed", []string{`group "other"`}},
+			job{Job: "group \"other\" {\n" + mockTask("t", mockCrash, "restart {\n"+retries+"\n}") + "}"}, twice, "failed/task-failed", []string{`group "other"`}},
 
 		"template is broken": {job{Task: template("{{ nosuchfunc }}")}, nil, "failed/task-failed", []string{"could not render a template", "nosuchfunc"}},
 		"template waits":     {job{Task: template(`{{ with nomadVar "no/such" }}{{ .x }}{{ end }}`), Update: quickly}, nil, "failed/unhealthy", []string{"waits for", "no/such"}},
@@ -341,7 +342,7 @@ func TestAutoRevert(t *testing.T) {
 		w.deploy(job{Update: update, Mock: mockCrash}).is("failed/task-failed").concludes("no stable job version")
 		w.deploy(job{Update: update}).is("healthy").at(1)
 		for i, restart := range []string{"", retries} { // Nomad fails the first, and we the second
-			got := w.recorded(fmt.Sprint("revert ", i+1)).deploy(job{Update: update, Mock: mockCrash, Restart: restart}).
+			got := w.recorded(fmt.Sprint("revert ", i+1)).deploy(job{Update: update, Mock: mockCrash, Restart: restart}, "--max-failures=2").
 				is("failed/task-failed").concludes("exited 1", "is running again", "auto_revert").Jobs[0]
 			equal(w.T, "rolled_back", got.RolledBack, true)
 			equal(w.T, "the reported version", *got.Version, uint64(2+2*i))

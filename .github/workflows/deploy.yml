@@ -132,7 +132,7 @@ on:
         description: "For the whole run. A rollback gets the same again. Default: `30m`."
         type: string
       max-failures:
-        description: "Give up on a service or system job when one allocation's task has failed more often than this, and none of its group is healthy. `never` waits for Nomad's verdict. Default: `2`."
+        description: "When to give up on a service or system job that crashes. `auto`: once an allocation has used its restarts and its replacement fails too. A number: once one task has failed more often than that. `never` waits for Nomad's verdict. Default: `auto`."
         type: string
       placement-timeout:
         description: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit. Default: `5m`."
@@ -145,7 +145,7 @@ on:
         type: boolean
         default: false
       rollback:
-        description: "On failure or timeout, revert a service or system job to its last stable version, and wait for that. Default: `false`."
+        description: "If the rollout of a service or system job fails or times out, go back to its last good release, and wait for that. Default: `false`."
         type: boolean
         default: false
       log-lines:

@@ -1,16 +1,30 @@
 package command
 
 import (
+	"bytes"
 	"context"
+	"io"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/load"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
 // runPromote promotes the jobs' canaries.
 func runPromote(ctx context.Context, r *run) result.Result {
-	return r.withJobs(ctx, func(jobs []release.Job) result.Result {
+	// The files are read twice, and standard input can be read only once.
+	var stdin bytes.Buffer
+	byName := *r
+	byName.host.Stdin = io.TeeReader(r.host.Stdin, &stdin)
+	return byName.withJobs(ctx, func(jobs []release.Job) result.Result {
+
+		sources := r.sources()
+		sources.Stdin = &stdin
+		bounded, cancel := poll.WithDeadline(ctx, r.deadline)
+		defer cancel()
+		definitions := load.Definitions(bounded, r.settings, sources)
 		r.announceCluster()
-		return r.deployer().Promote(ctx, jobs)
+		return r.deployer().Promote(ctx, jobs, definitions)
 	})
 }

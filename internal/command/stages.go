@@ -57,13 +57,17 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 	return next(deploy.CheckedRelease{Jobs: checked, Volumes: loaded.Volumes})
 }
 
-func (r *run) load(ctx context.Context) (release.Release, result.Findings) {
-	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
-	defer cancel()
-	sources := load.Sources{
+func (r *run) sources() load.Sources {
+	return load.Sources{
 		Observer: r.host.Observer, Stdin: r.host.Stdin, Fetcher: r.fetcher,
 		Executable: r.host.Executable, Workspace: r.host.Workspace,
 	}
+}
+
+func (r *run) load(ctx context.Context) (release.Release, result.Findings) {
+	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	sources := r.sources()
 	if ref, isNeeded := r.settings.LiveJobNeeded(); isNeeded {
 		if r.setupFindings.Refused() {
 			return release.Release{}, r.setupFindings

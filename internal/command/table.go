@@ -66,9 +66,9 @@ func table() []row {
 			Inputs: slices.Concat(onJobs, judging, []string{"rollback"}),
 		}},
 		{run: runRollback, Command: config.Command{
-			Name: "rollback", Help: "Go back to the last stable version, or to `to-version`, and wait for it.",
+			Name: "rollback", Help: "Go back to the last good release, or to `to-version`, and wait for it.",
 			Subject: config.JobNames, Writes: true,
-			Inputs: slices.Concat(onJobs, judging, []string{"wait", "to-version"}),
+			Inputs: slices.Concat(onJobs, judging, []string{"wait", "to-version", "preserve-counts"}),
 		}},
 		{run: runStop, Command: config.Command{
 			Name: "stop", Help: "Stop a job, and wait until its tasks have ended.",

@@ -24,6 +24,7 @@ func allowable() []string {
 		result.CodeArtifactLayout, result.CodeArtifactInsecure, result.CodeArtifactUnverified, result.CodeChecksum,
 		result.CodeSymlinkEscape, result.CodeLinkFlattened, result.CodeLinkFragile, result.CodePlaceholder,
 		result.CodeIgnoredField, result.CodeResourcesPreserved, result.CodeCountPreserved, result.CodeVolume, result.CodePolicy,
+		result.CodeOutage,
 	}
 	words := make([]string, len(codes))
 	for i, code := range codes {

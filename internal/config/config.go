@@ -13,6 +13,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/node"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // Values holds inputs as text, by name. A scalar has one item.
@@ -121,9 +122,8 @@ type Options struct {
 	PolicyOverride    bool
 	Force             bool
 
-	Wait bool
-	// MaxFailures is negative for "never".
-	MaxFailures      int
+	Wait             bool
+	MaxFailures      verdict.FailureLimit
 	PlacementTimeout time.Duration
 	StableFor        *time.Duration
 	Promote          bool

@@ -148,7 +148,7 @@ func waitInputs() []Input {
 			value: func(c *Config) value { return boolean(&c.Options.Wait) }},
 		{Name: "timeout", Scope: PerEnvironment, Default: "30m", Help: "For the whole run. A rollback gets the same again.",
 			value: func(c *Config) value { return scalar(&c.Timeout, parsePositiveDuration) }},
-		{Name: "max-failures", Scope: PerJob, Default: "2", Help: "Give up on a service or system job when one allocation's task has failed more often than this, and none of its group is healthy. `never` waits for Nomad's verdict.",
+		{Name: "max-failures", Scope: PerJob, Default: "auto", Help: "When to give up on a service or system job that crashes. `auto`: once an allocation has used its restarts and its replacement fails too. A number: once one task has failed more often than that. `never` waits for Nomad's verdict.",
 			value: func(c *Config) value { return scalar(&c.Options.MaxFailures, parseMaxFailures) }},
 		{Name: "placement-timeout", Scope: PerJob, Default: "5m", Help: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit.",
 			value: func(c *Config) value { return scalar(&c.Options.PlacementTimeout, ParseDuration) }},
@@ -156,7 +156,7 @@ func waitInputs() []Input {
 			value: func(c *Config) value { return scalar(&c.Options.StableFor, optional(ParseDuration)) }},
 		{Name: "promote", Scope: PerJob, Default: "false", Help: "Promote canaries once they are healthy and stable.",
 			value: func(c *Config) value { return boolean(&c.Options.Promote) }},
-		{Name: "rollback", Scope: PerJob, Default: "false", Help: "On failure or timeout, revert a service or system job to its last stable version, and wait for that.",
+		{Name: "rollback", Scope: PerJob, Default: "false", Help: "If the rollout of a service or system job fails or times out, go back to its last good release, and wait for that.",
 			value: func(c *Config) value { return boolean(&c.Options.Rollback) }},
 		{Name: "log-lines", Scope: PerJob, Default: "25", Help: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
 			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }},
@@ -165,7 +165,7 @@ func waitInputs() []Input {
 
 func cycleInputs() []Input {
 	return []Input{
-		{Name: "to-version", Help: "The version to roll back to. Unset: the newest older one that is stable and differs.",
+		{Name: "to-version", Help: "The version to roll back to. Unset: the last good release.",
 			value: func(c *Config) value { return scalar(&c.ToVersion, optional(parseIndex)) }, strict: true},
 		{Name: "purge", Default: "false", Help: "Remove a stopped job, with its versions and their config and secrets. A copy with an `id-suffix` is always removed.",
 			value: func(c *Config) value { return boolean(&c.Purge) }, strict: true},

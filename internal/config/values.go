@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // value is a field of a Config that text can be parsed into.
@@ -92,15 +93,18 @@ func atLeast(least int) parser[int] {
 	}
 }
 
-func parseMaxFailures(s string) (int, error) {
-	if strings.EqualFold(s, "never") {
-		return -1, nil
+func parseMaxFailures(s string) (verdict.FailureLimit, error) {
+	switch strings.ToLower(s) {
+	case "auto":
+		return verdict.Auto, nil
+	case "never":
+		return verdict.Never, nil
 	}
 	n, err := atLeast(0)(s)
 	if err != nil {
-		return 0, fmt.Errorf("%q is neither a whole number nor never.", s)
+		return 0, fmt.Errorf("%q is not auto, never or a whole number.", s)
 	}
-	return n, nil
+	return verdict.FailureLimit(n), nil
 }
 
 // ParseDuration reads 90s or 5m. A bare number is seconds.

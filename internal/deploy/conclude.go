@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -31,6 +32,8 @@ func (r *jobRun) conclude(ctx context.Context) {
 	r.explain(ctx, outcome)
 	if r.result.Status == result.Failed || r.result.Status == result.TimedOut {
 		recoverFrom(ctx, r)
+	} else if r.result.Status != result.Superseded {
+		noteServing(r, outcome)
 	}
 }
 
@@ -40,19 +43,34 @@ func (r *jobRun) follow(ctx context.Context) (watch.Outcome, error) {
 	if known := r.watch.Latest(); known.IsFinal() && !awaitsUs(known) {
 		return known, nil
 	}
-	for attempt := 1; ; attempt++ {
+	promotion := promotion{run: r}
+	for {
 		outcome, err := r.watch.Follow(ctx)
-		if err != nil || !awaitsUs(outcome) {
-			return outcome, err
+		switch {
+		case err != nil:
+		case outcome.Nudge != verdict.NoRepair:
+			err = r.nudge(ctx, outcome.Nudge)
+		case awaitsUs(outcome):
+			// This is the one place where canaries are promoted, and so the place for any further test of them.
+			err = promotion.request(ctx, outcome.DeploymentID)
+		default:
+			return outcome, nil
 		}
-		// This is the one place where canaries are promoted, and so the place for any further test of them.
-		if attempt == 1 {
-			r.log("the canaries are healthy; promoting them")
-		}
-		if err := promoteCanaries(ctx, r, outcome.DeploymentID); err != nil {
+		if err != nil {
 			return outcome, err
 		}
 	}
+}
+
+// nudge asks a scheduler that has stalled for an evaluation. If Nomad refuses, the wait goes on without one.
+func (r *jobRun) nudge(ctx context.Context, repair verdict.Repair) error {
+	r.log("nothing is under way; asking the scheduler to look again")
+	err := evaluate(ctx, r, repair)
+	if cluster.Is(err, cluster.Denied, cluster.Refused, cluster.NotFound) {
+		r.log("%v", err)
+		return nil
+	}
+	return err
 }
 
 // recordIDs puts the deployment, the evaluation and the allocations into the result.
@@ -60,9 +78,13 @@ func (r *jobRun) recordIDs(outcome watch.Outcome) {
 	r.result.DeploymentID = outcome.DeploymentID
 	for _, eval := range outcome.Snapshot.Evals {
 		startsVersion := eval.TriggeredBy == "job-register" || eval.TriggeredBy == "periodic-job"
-		if r.result.Changed && startsVersion && eval.JobModifyIndex == *r.result.ModifyIndex {
+		if r.madeVersion != nil && startsVersion && eval.JobModifyIndex == *r.result.ModifyIndex {
 			r.result.EvalID = cmp.Or(r.result.EvalID, eval.ID)
 		}
+	}
+	if judged := outcome.Job; judged != nil && *judged.Version != *r.result.Version {
+		r.note("Someone has scaled or restarted the job meanwhile. Version %d is the same release as version %d.", *judged.Version, *r.result.Version)
+		r.result.Version, r.result.ModifyIndex = judged.Version, judged.JobModifyIndex
 	}
 	for _, a := range outcome.Allocs {
 		r.result.AllocationIDs = append(r.result.AllocationIDs, a.ID)
@@ -105,10 +127,8 @@ func (r *jobRun) succeed(ctx context.Context, outcome watch.Outcome) {
 	for _, warning := range outcome.Warnings {
 		r.deployer.Observer.Warn(warning.At(r.result.Place))
 	}
-	// Nomad marks a version stable only through a deployment, and a rollback needs one that is.
-	runsWithoutDeployment := outcome.Status == result.Healthy && outcome.Deployment == nil && len(outcome.Allocs) > 0
-	if r.result.Changed && runsWithoutDeployment {
-		if err := client.SetStable(ctx, r.job.Ref, version, true); err != nil {
+	if r.madeVersion != nil && runsWithoutDeployment(outcome) {
+		if err := setStable(ctx, r, outcome.Job, true); err != nil {
 			r.note("Version %d was not marked as one to roll back to. %v", version, err)
 		}
 	}

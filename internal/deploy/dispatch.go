@@ -112,7 +112,7 @@ func dispatch(ctx context.Context, r *jobRun, parent *api.Job, params Parameters
 // startChild returns the child's ID.
 func startChild(ctx context.Context, r *jobRun, parent *api.Job, params Parameters) (string, error) {
 	if !parent.IsParameterized() {
-		return launchPeriodic(ctx, r)
+		return launchPeriodic(ctx, r, jobspec.Value(parent.Periodic.ProhibitOverlap))
 	}
 	childID, err := r.deployer.Cluster.Dispatch(ctx, r.job.Ref, params.Meta, params.Payload)
 	r.result.Changed = cluster.MayHaveLanded(err)
@@ -121,12 +121,17 @@ func startChild(ctx context.Context, r *jobRun, parent *api.Job, params Paramete
 
 // launchPeriodic returns the ID of the child that it starts. After a lost reply it
 // looks for one, and never asks again: the first request may still arrive.
-func launchPeriodic(ctx context.Context, r *jobRun) (string, error) {
+func launchPeriodic(ctx context.Context, r *jobRun, prohibitsOverlap bool) (string, error) {
 	const looks = 10
 	client, ref := r.deployer.Cluster, r.job.Ref
 	before, err := client.Launches(ctx, ref)
 	if err != nil {
 		return "", err
+	}
+	if prohibitsOverlap {
+		if err := warnOfOverlap(ctx, r, before); err != nil {
+			return "", err
+		}
 	}
 	evalID, launchErr := client.Launch(ctx, ref)
 	r.result.Changed = cluster.MayHaveLanded(launchErr)
@@ -154,6 +159,28 @@ func launchPeriodic(ctx context.Context, r *jobRun) (string, error) {
 		}
 	}
 	return "", cmp.Or(launchErr, result.Refusef(result.CodeNomadError, "Nomad accepted the launch, but shows no child for it."))
+}
+
+// warnOfOverlap warns if one of the latest children has not ended. Nomad applies
+// prohibit_overlap only to the launches of the schedule.
+func warnOfOverlap(ctx context.Context, r *jobRun, launches []*api.Evaluation) error {
+	const latest = 5
+	launches = slices.SortedFunc(slices.Values(launches), func(a, b *api.Evaluation) int { return cmp.Compare(b.CreateIndex, a.CreateIndex) })
+	for _, launch := range launches[:min(len(launches), latest)] {
+		ref := r.job.Ref
+		ref.ID = launch.JobID
+		child, err := r.deployer.Cluster.Job(ctx, ref)
+		if err != nil {
+			return err
+		}
+		if child != nil && *child.Status != "dead" {
+			r.deployer.Observer.Warn(result.Warnf(result.CodeOverlap,
+				"%s has not ended, and the new child runs beside it: prohibit_overlap holds only for the schedule. "+
+					"If two must never run at once, stop one of them.", ref.ID))
+			return nil
+		}
+	}
+	return nil
 }
 
 // outputOf reads what the main tasks of the first few allocations wrote.

@@ -38,23 +38,8 @@ type jobPlan struct {
 	live *api.Job
 	// response is nil in a draft.
 	response *api.JobPlanResponse
-}
-
-// draft returns a plan with the job that would be registered. It does not ask Nomad's scheduler.
-func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*jobPlan, error) {
-	values, err := pl.deployer.secretsOf(job).Plan(ctx, job.Values, live, pl.purpose == toShow)
-	if err != nil {
-		return nil, err
-	}
-	preserved := preserve.Merge(job.Spec, live, job.Options)
-	spec := keepMarker(preserved.Spec, live)
-	if len(job.Values) > 0 {
-		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
-	}
-	return &jobPlan{
-		job: job, spec: spec, preserved: preserved, values: values, volumes: pl.volumes, live: live,
-		findings: slices.Concat(preserved.Findings, values.Findings),
-	}, nil
+	// suitedNodes counts, for each group of a system job that exists, the nodes that its constraints allow.
+	suitedNodes map[string]int
 }
 
 // plan returns only a draft if a policy refuses the job.
@@ -79,7 +64,17 @@ func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
 	if changedMeanwhile {
 		return pl.plan(ctx, job)
 	}
-	p.findings = slices.Concat(p.findings, p.nomadWarnings(), p.checkSchedule(), p.checkPlacement())
+	if p.keepsWhatCannotRun() {
+		job.Options.PreserveResources = false
+		if plain, err := pl.plan(ctx, job); err != nil || len(jobspec.Value(plain.response).FailedTGAllocs) == 0 {
+			return plain, err
+		}
+	}
+	outages, err := pl.checkSystemJob(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	p.findings = slices.Concat(p.findings, p.nomadWarnings(), p.checkSchedule(), outages, p.checkPlacement())
 	return p, nil
 }
 

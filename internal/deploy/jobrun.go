@@ -18,7 +18,12 @@ type jobRun struct {
 	rules    watch.Rules
 	// promotes says whether canaries are promoted once they are healthy.
 	promotes bool
-	result   result.Job
+	// inPlaceGroups is verdict.Target's.
+	inPlaceGroups []string
+
+	result result.Job
+	// madeVersion is the version that this run has made, or nil.
+	madeVersion *uint64
 	// watch is nil until there is a version to follow.
 	watch *watch.Watch
 }
@@ -71,15 +76,22 @@ func (r *jobRun) finish(work func() error) {
 // watchNew makes a version that this run has made the one to judge. What had
 // happened to the allocations in before is not held against it.
 func (r *jobRun) watchNew(version *api.Job, before []*api.AllocationListStub) {
-	r.watchSubject(watch.Subject{Ref: r.job.Ref, Version: version, Before: before})
+	r.madeVersion = version.Version
+	r.watchSubject(watch.Subject{Version: version, Before: before})
 }
 
 // watchExisting is watchNew for a version that was live before this run.
-func (r *jobRun) watchExisting(version *api.Job, before []*api.AllocationListStub) {
-	r.watchSubject(watch.Subject{Ref: r.job.Ref, Version: version, Before: before, Existing: true})
+func (r *jobRun) watchExisting(version *api.Job) {
+	r.watchSubject(watch.Subject{Version: version, Existing: true})
+}
+
+// fitTo takes from a plan what the watch must know of it.
+func (r *jobRun) fitTo(p *jobPlan) {
+	r.rules.FileMemory, r.inPlaceGroups = p.preserved.FileMemory, p.inPlaceGroups()
 }
 
 func (r *jobRun) watchSubject(subject watch.Subject) {
+	subject.Ref, subject.InPlaceGroups = r.job.Ref, r.inPlaceGroups
 	r.watch = watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules)
 	r.result.Type = *subject.Version.Type
 	r.result.Version = subject.Version.Version

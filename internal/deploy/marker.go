@@ -6,27 +6,53 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
-
-// rolloutMarker is the job meta key that forces a new version. A change of job
-// meta replaces every allocation, so later deploys carry the value forward.
-// Users' clusters hold this key: never rename it.
-const rolloutMarker = "nomad_deploy_rollout"
 
 // withNewMarker returns a job that rolls out although nothing else has changed.
 func withNewMarker(spec *jobspec.Spec) *jobspec.Spec {
 	return withMarker(spec, time.Now().UTC().Format("20060102T150405Z-")+rand.Text()[:6])
 }
 
-// keepMarker returns a job with the live job's marker, if that has one. live may be nil.
-func keepMarker(spec *jobspec.Spec, live *api.Job) *jobspec.Spec {
-	if live == nil || live.Meta[rolloutMarker] == "" {
+func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
+	if marker == spec.Job.Meta[jobspec.RolloutMarker] {
 		return spec
 	}
-	return withMarker(spec, live.Meta[rolloutMarker])
+	return spec.Edit(jobspec.KeepSource, func(job *api.Job) {
+		job.SetMeta(jobspec.RolloutMarker, marker)
+		if marker == "" {
+			delete(job.Meta, jobspec.RolloutMarker)
+		}
+	})
 }
 
-func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
-	return spec.Edit(jobspec.KeepSource, func(job *api.Job) { job.SetMeta(rolloutMarker, marker) })
+// mayRunAnotherMarker reports whether the live job's marker may belong to a retry
+// that never took over. Carrying that one forward would replace what still runs.
+func mayRunAnotherMarker(job, live *api.Job) bool {
+	isRetry := live.Meta[jobspec.RolloutMarker] != "" && !*live.Stable
+	return isRetry && verdict.RunsForever(live) && !diff.IsRelease(job, live)
+}
+
+// runningMarker returns the marker that leaves most allocations alone: that of a running
+// version of the job's own release, or else of the version with the most allocations running.
+func runningMarker(job, live *api.Job, record *preserve.Record) string {
+	running := map[uint64]int{}
+	for _, a := range record.Allocs {
+		if verdict.IsRunning(a) && !verdict.Marked(a, false) {
+			running[a.JobVersion]++
+		}
+	}
+	best := live
+	for _, version := range record.Versions {
+		if running[*version.Version] > 0 && diff.IsRelease(job, version) {
+			return version.Meta[jobspec.RolloutMarker]
+		}
+		if running[*version.Version] > running[*best.Version] {
+			best = version
+		}
+	}
+	return best.Meta[jobspec.RolloutMarker]
 }

@@ -53,14 +53,18 @@ func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
 		showChange(r, p, fmt.Sprintf("A deploy would change version %d.", version))
 		return nil
 	}
-	isFailing, err := watchUnchanged(ctx, r, p.live)
-	if err != nil {
+	repair, err := examineUnchanged(ctx, r, p)
+	switch {
+	case err != nil:
 		return err
-	}
-	if isFailing {
+	case repair == verdict.NewRollout:
 		return showNewRollout(ctx, r, p, fmt.Sprintf("No changes, but version %d is failing, so a deploy would try it again.", version))
+	case repair != verdict.NoRepair:
+		r.result.Changed = true
+		r.end(result.Planned, "", "No changes, but version %d lacks allocations, so a deploy would have Nomad place them.", version)
+	default:
+		r.end(result.Planned, "", "No changes to version %d.", version)
 	}
-	r.end(result.Planned, "", "No changes to version %d.", version)
 	return nil
 }
 
@@ -114,6 +118,9 @@ func (p *jobPlan) describeGroup(name string, updates *api.DesiredUpdates) result
 	if verdict.RunsForever(job) && isRolling {
 		group.Replace += group.Keep
 		group.Keep = 0
+	}
+	if suited, isKnown := p.suitedNodes[name]; isKnown {
+		group = withoutRuledOut(group, suited)
 	}
 	failed := p.response.FailedTGAllocs[name]
 	if failed != nil && !verdict.RunsEverywhere(job) && !p.awaitsVolume(job.LookupTaskGroup(name)) {

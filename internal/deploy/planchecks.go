@@ -43,7 +43,7 @@ func (p *jobPlan) checkPlacement() (findings result.Findings) {
 		if p.awaitsVolume(job.TaskGroups[i]) {
 			continue
 		}
-		problem := verdict.Unplaceable(job, job.TaskGroups[i], p.response.FailedTGAllocs[name])
+		problem := verdict.Unplaceable(job, job.TaskGroups[i], p.response.FailedTGAllocs[name], nil)
 		finding := result.Warnf(result.CodeUnplaceable, "%s %s", problem.Summary, problem.Advice)
 		if p.job.Options.PlacementTimeout == 0 {
 			finding.Level = result.Error
@@ -59,6 +59,10 @@ func (p *jobPlan) unplaceableGroups(job *api.Job) []string {
 	failed := slices.Sorted(maps.Keys(p.response.FailedTGAllocs))
 	if !verdict.RunsEverywhere(job) {
 		return failed
+	}
+	// A node that is ruled out is no shortage, though it may be the only one that the plan has tried.
+	if slices.ContainsFunc(slices.Collect(maps.Values(p.suitedNodes)), func(suited int) bool { return suited > 0 }) {
+		return slices.DeleteFunc(failed, func(name string) bool { return p.response.FailedTGAllocs[name].NodesExhausted == 0 })
 	}
 	var placed uint64
 	for _, updates := range jobspec.Value(p.response.Annotations).DesiredTGUpdates {

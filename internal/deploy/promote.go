@@ -7,15 +7,73 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // Promote promotes canaries once they are healthy, and ends as a deploy does.
-func (d *Deployer) Promote(ctx context.Context, jobs []release.Job) result.Result {
-	return d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: preparePromotion})
+// definitions has the jobs as their files define them, where those could be read.
+func (d *Deployer) Promote(ctx context.Context, jobs []release.Job, definitions map[jobspec.Ref]*jobspec.Spec) result.Result {
+	prepare := func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
+		// A check-index has named the very version that is meant.
+		if file := definitions[r.job.Ref]; file != nil && live != nil && r.job.CheckIndex == nil {
+			replacedBy, err := findReplacement(ctx, r, file, live)
+			if err != nil || replacedBy != nil {
+				return replacedBy, err
+			}
+		}
+		return preparePromotion(ctx, r, live)
+	}
+	return d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: prepare})
+}
+
+// findReplacement compares a job's file with its versions. If the file is an older version that
+// never became stable, another run has replaced it, and the step that it returns says so.
+func findReplacement(ctx context.Context, r *jobRun, file *jobspec.Spec, live *api.Job) (step, error) {
+	versions, err := r.deployer.Cluster.Versions(ctx, r.job.Ref)
+	if err != nil {
+		return nil, err
+	}
+	matched := versionOf(file, versions, r.job.Options)
+	switch {
+	case matched != nil && diff.SameRelease(matched, live):
+		return nil, nil
+	case matched == nil || *matched.Stable:
+		r.deployer.Observer.Warn(result.Warnf(result.CodeFileDiffers,
+			"the file differs from version %d of job %q, which is the one to be promoted. To be sure of the version, set check-index.",
+			*live.Version, *live.ID).At(r.job.Place()))
+		return nil, nil
+	}
+	return func(context.Context) error {
+		r.result.Type, r.result.Version, r.result.ModifyIndex = *live.Type, matched.Version, matched.JobModifyIndex
+		r.end(result.Superseded, result.CodeSuperseded,
+			"The file is version %d, which version %d has replaced, so nothing was promoted. To promote version %[2]d, use its file or job-id.",
+			*matched.Version, *live.Version)
+		return nil
+	}, nil
+}
+
+// versionOf returns the newest version that a deploy of the file could have made, or nil.
+// One that has the file's own resources goes before one that has preserved others.
+func versionOf(file *jobspec.Spec, versions []*api.Job, opts config.Options) *api.Job {
+	for _, preserves := range []bool{false, true} {
+		opts.PreserveResources = preserves
+		for _, version := range versions {
+			job := jobspec.Clone(preserve.Merge(file, version, nil, opts).Spec.Job)
+			secrets.Point(job, secrets.KeysOf(version))
+			if diff.IsRelease(job, version) {
+				return version
+			}
+		}
+	}
+	return nil
 }
 
 func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
@@ -31,6 +89,11 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 	if err != nil {
 		return nil, err
 	}
+	past, err := r.deployer.historyOf(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	// Canaries that were promoted before the job was scaled count too, so that promote can be run again.
 	hasCanaries := false
 	for _, d := range snapshot.Deployments {
 		if d.JobCreateIndex != *live.CreateIndex {
@@ -42,7 +105,7 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 			return nil, result.Refusef(result.CodeSuperseded,
 				"version %d of job %q has failed, and auto_revert has brought back version %d. Deploy again.", d.JobVersion, ref.ID, *revertedTo)
 		}
-		if d.JobVersion == *live.Version && wantsCanaries(d) {
+		if d.JobVersion >= *past.Live().Oldest().Version && wantsCanaries(d) {
 			hasCanaries = true
 		}
 	}
@@ -51,7 +114,7 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 			"version %d of job %q has no canaries to promote. A first deploy and an update in place have none.", *live.Version, ref.ID)}
 	}
 	return func(ctx context.Context) error {
-		r.watchExisting(live, snapshot.Allocs)
+		r.watchExisting(live)
 		r.promotes = true
 		r.conclude(ctx)
 		return nil
@@ -67,12 +130,25 @@ func wantsCanaries(d *api.Deployment) bool {
 	return false
 }
 
-// promoteCanaries makes one request, and gives Nomad a moment to act on it.
-func promoteCanaries(ctx context.Context, r *jobRun, deploymentID string) error {
+// promotion promotes the canaries of one job.
+type promotion struct {
+	run      *jobRun
+	requests int
+}
+
+// request asks once, and gives Nomad a moment to act.
+func (p *promotion) request(ctx context.Context, deploymentID string) error {
+	const maxRequests = 3
+	r := p.run
+	p.requests++
+	if p.requests == 1 {
+		r.log("the canaries are healthy; promoting them")
+	}
 	err := r.deployer.Cluster.Promote(ctx, r.job.Ref, deploymentID)
 	r.result.Changed = r.result.Changed || cluster.MayHaveLanded(err)
-	// If Nomad refuses, the deployment has moved on, and the next look shows where.
-	if err != nil && !cluster.Is(err, cluster.Refused) {
+	// Nomad refuses if the deployment has moved on, and the next look shows where. A refusal that stays is for the user.
+	mayHaveMovedOn := cluster.Is(err, cluster.Refused) && p.requests < maxRequests
+	if err != nil && !mayHaveMovedOn {
 		return err
 	}
 	r.watch.ReportStep("promoting")

@@ -1,23 +1,26 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/history"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/watch"
 )
 
-// recovery runs after a job has failed or timed out. It keeps the job from turning
-// green behind a red step, and brings back the old version if asked to. It adds
-// notes to the job's result, and never changes its status.
+// recovery runs after a job has failed or timed out. It keeps an unfinished rollout from
+// turning green behind a red step, and brings back the old release if asked to. It never
+// undoes a release that was healthy before the run. It adds notes, and never changes the status.
 type recovery struct {
 	// deployer has the whole timeout again.
 	deployer *Deployer
@@ -26,8 +29,7 @@ type recovery struct {
 
 func recoverFrom(ctx context.Context, r *jobRun) {
 	live := r.watch.Latest().Snapshot.Job
-	leaveAlone := r.result.Status == result.TimedOut && !r.job.Options.Rollback
-	if live == nil || leaveAlone {
+	if live == nil {
 		return
 	}
 	c := recovery{deployer: r.deployer.forRecovery(), run: r}
@@ -48,6 +50,10 @@ func (c recovery) recoverBatch(ctx context.Context) {
 	if !r.watch.Latest().GaveUp {
 		return
 	}
+	if r.madeVersion == nil {
+		r.noteCommand("This run did not start the job, so it is left alone, and may still start. To end that", "job stop")
+		return
+	}
 	if _, err := c.deployer.Cluster.Stop(ctx, r.job.Ref, false); err != nil {
 		r.note("The job may still start later, as it could not be stopped. %v", err)
 		return
@@ -57,32 +63,78 @@ func (c recovery) recoverBatch(ctx context.Context) {
 
 func (c recovery) recoverService(ctx context.Context) {
 	r := c.run
-	version, wantsRollback := *r.result.Version, r.job.Options.Rollback
 	outcome := r.watch.Latest()
+	past, err := c.deployer.historyOf(ctx, r.job.Ref)
+	if err != nil {
+		r.note("Nothing was undone, as the job's versions could not be read. %v", err)
+		noteServing(r, outcome)
+		return
+	}
+	isUnfinished := c.isUnfinished(past, outcome)
+	wantsRollback := r.job.Options.Rollback
+	// After a timeout Nomad carries on, unless we are to roll back.
+	intervenes := r.result.Status == result.Failed || wantsRollback
+	if intervenes && (isUnfinished || c.judgedOwnVersion()) {
+		outcome = c.endRollout(ctx, outcome, isUnfinished)
+	}
+
+	switch {
+	case outcome.RevertedTo != nil:
+		outcome = c.followAutoRevert(ctx, outcome)
+	case !isUnfinished && wantsRollback:
+		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
+	case !isUnfinished && r.madeVersion == nil && r.result.Status == result.Failed:
+		r.note("What is healthy was left alone. To replace every allocation, deploy with force.")
+	case isUnfinished && wantsRollback:
+		outcome = c.undoRollout(ctx, past, outcome)
+	case isUnfinished:
+		noteServing(r, outcome)
+		noteWayBack(r, past)
+		return
+	}
+	noteServing(r, outcome)
+}
+
+func (c recovery) judgedOwnVersion() bool {
+	return c.run.madeVersion != nil && *c.run.madeVersion == *c.run.result.Version
+}
+
+// isUnfinished reports whether the judged release has never been healthy, apart from
+// any moment in this run. It may be one that a killed run has left behind.
+func (c recovery) isUnfinished(past history.History, outcome watch.Outcome) bool {
+	r := c.run
+	judged := *r.result.Version
+	// If auto_revert has acted already, the judged release is no longer the live one.
+	i := slices.IndexFunc(past, func(release history.Release) bool { return *release.Oldest().Version <= judged })
+	if i < 0 {
+		return false
+	}
+	firstOfRun := cmp.Or(r.madeVersion, new(judged+1))
+	wasScaledBeyondRoom := r.madeVersion != nil && !c.judgedOwnVersion() && r.result.Reason == result.CodeUnplaceable
+	if past[i].WasHealthyBefore(*firstOfRun) || wasScaledBeyondRoom {
+		return false
+	}
+	// With no deployment, nothing may have marked a version that has long been working.
+	first := *past[i].Oldest().Version
+	isUnmarked := first < *firstOfRun && verdict.DeploymentOf(outcome.Snapshot.Deployments, *outcome.Job.CreateIndex, first) == nil
+	return !isUnmarked || !verdict.HasRun(outcome.Snapshot, first, r.rules.StableFor, time.Now())
+}
+
+// endRollout keeps a version from turning green, and from being picked as one to go back to.
+func (c recovery) endRollout(ctx context.Context, outcome watch.Outcome, isUnfinished bool) watch.Outcome {
+	r := c.run
 	switch {
 	case isUnderWay(outcome.Deployment):
 		outcome = c.failDeployment(ctx, outcome.Deployment.ID)
-	case outcome.GaveUp && !wantsRollback:
-		r.noteCommand(fmt.Sprintf("There is no deployment to fail, so Nomad keeps trying version %d. To end that", version), "job stop")
+	case outcome.GaveUp && !r.job.Options.Rollback:
+		r.noteCommand(fmt.Sprintf("There is no deployment to fail, so Nomad keeps trying version %d. To end that", *r.result.Version), "job stop")
 	}
-
-	// Nomad calls a system job stable although it fits no node.
-	live := outcome.Snapshot.Job
-	isMarkedStable := live != nil && *live.Version == version && *live.Stable
-	if r.result.Changed && isMarkedStable {
+	// Nomad calls a version stable whose tasks died after its deployment, and a system job that fits no node.
+	if isUnfinished && *outcome.Job.Stable {
 		// At worst a later rollback picks this version, and reports how that went.
-		_ = c.deployer.Cluster.SetStable(ctx, r.job.Ref, version, false)
+		_ = setStable(ctx, r, outcome.Job, false)
 	}
-
-	if outcome.RevertedTo == nil && !wantsRollback {
-		return
-	}
-	r.log("%s: %s", r.result.Status, r.result.Message)
-	if outcome.RevertedTo != nil {
-		c.followAutoRevert(ctx, outcome)
-	} else {
-		c.rollBack(ctx, nil)
-	}
+	return outcome
 }
 
 func isUnderWay(d *api.Deployment) bool {
@@ -93,6 +145,7 @@ func isUnderWay(d *api.Deployment) bool {
 func (c recovery) failDeployment(ctx context.Context, id string) watch.Outcome {
 	r := c.run
 	failErr := c.deployer.Cluster.FailDeployment(ctx, r.job.Ref, id)
+	r.result.Changed = r.result.Changed || cluster.MayHaveLanded(failErr)
 	outcome, lookErr := r.watch.Look(ctx)
 	if lookErr == nil && jobspec.Value(outcome.Deployment).Status == api.DeploymentStatusFailed {
 		r.note("The deployment has been marked failed.")
@@ -102,68 +155,24 @@ func (c recovery) failDeployment(ctx context.Context, id string) watch.Outcome {
 	return outcome
 }
 
-// followAutoRevert waits for the version that Nomad made in the same step as it
-// failed the deployment. Nothing links the two but the version's number.
-func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) {
-	r, to := c.run, *failed.RevertedTo
-	r.log("auto_revert is bringing back version %d", to)
-	versions, err := c.deployer.Cluster.Versions(ctx, r.job.Ref)
-	i := slices.IndexFunc(versions, func(v *api.Job) bool { return *v.Version == *r.result.Version+1 })
-	if err != nil || i < 0 {
-		r.note("auto_revert is bringing back version %d, but we could not follow it.", to)
+func noteServing(r *jobRun, outcome watch.Outcome) {
+	if outcome.Serving != "" {
+		r.note("Now: %s.", outcome.Serving)
+	}
+}
+
+// noteWayBack names the command that brings back the last good release, if there is one.
+func noteWayBack(r *jobRun, past history.History) {
+	good, err := past.LastGood()
+	if err != nil || past.IsWayBack() || past.FollowsAStop() {
 		return
 	}
-	back := c.deployer.newJobRun(r.job, r.job.Result())
-	back.watchNew(versions[i], failed.Snapshot.Allocs)
-	c.followWayBack(ctx, back, to, "auto_revert")
-}
-
-// rollBack reverts the job if it is still at the version in its result, and
-// reports whether that has begun. to is nil for the last stable version.
-func (c recovery) rollBack(ctx context.Context, to *uint64) bool {
-	back := c.deployer.newJobRun(c.run.job, c.run.job.Result())
-	old, err := c.revert(ctx, back, to)
-	if err != nil {
-		c.run.note("It was not rolled back: %v", err)
-		return false
+	args := []string{"--job-id", r.job.Ref.ID}
+	if r.job.Ref.Namespace != api.DefaultNamespace {
+		args = append(args, "--namespace", r.job.Ref.Namespace)
 	}
-	c.followWayBack(ctx, back, *old.Version, "rollback")
-	return true
-}
-
-// revert makes a new version that copies an old one, and returns the old one. The run named back watches the new one.
-func (c recovery) revert(ctx context.Context, back *jobRun, to *uint64) (*api.Job, error) {
-	versions, err := c.deployer.Cluster.Versions(ctx, back.job.Ref)
-	if err != nil {
-		return nil, err
-	}
-	if len(versions) == 0 || *versions[0].Version != *c.run.result.Version {
-		return nil, errors.New("someone else has changed the job since.")
-	}
-	old, err := pickVersion(versions[0], versions, to)
-	if err != nil {
-		return nil, err
-	}
-	return old, revert(ctx, back, versions[0], old)
-}
-
-// followWayBack waits for the version that back watches, and notes how that went.
-func (c recovery) followWayBack(ctx context.Context, back *jobRun, to uint64, how string) {
-	r := c.run
-	// Canaries of a version that was stable need nobody's approval.
-	back.promotes = true
-	outcome, err := back.follow(ctx)
-	switch {
-	case err == nil && outcome.Status == result.Healthy:
-		r.result.RolledBack = true
-		r.note("Version %d is running again, as version %d (%s).", to, *back.result.Version, how)
-	case err == nil && len(outcome.Problems) > 0:
-		r.note("Going back to version %d (%s) failed too. %s", to, how, outcome.Problems[0].Summary)
-	case err == nil:
-		r.note("Going back to version %d (%s) failed too. %s", to, how, outcome.Message)
-	case cluster.Is(err, cluster.Lost, cluster.Denied):
-		r.note("Going back to version %d (%s) has begun, but we could not follow it. %v", to, how, err)
-	default:
-		r.note("Going back to version %d (%s) has begun, and has no verdict yet: %s.", to, how, outcome.Message)
-	}
+	r.result.Notes = append(r.result.Notes, result.Note{
+		Text:    fmt.Sprintf("To go back to version %d", *good.Version),
+		Command: result.ShellCommand("nomad-deploy rollback", args...),
+	})
 }

@@ -2,14 +2,13 @@ package deploy
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -17,14 +16,37 @@ import (
 )
 
 // Rollback reverts jobs, and ends as a deploy does. If to is nil, each goes to its
-// newest older version that is stable and differs.
+// last good release, which package history picks.
 func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64) result.Result {
-	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
-		return prepareRollback(ctx, r, live, to)
-	}})
+	var goingBack atomic.Int32
+	var warnOnce sync.Once
+	prepare := func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
+		back, err := prepareRollback(ctx, r, live, to)
+		if err != nil {
+			return nil, err
+		}
+		if back == nil {
+			return func(ctx context.Context) error { return stayAt(ctx, r, live, to) }, nil
+		}
+		goingBack.Add(1)
+		return func(ctx context.Context) error {
+			warnOnce.Do(func() { d.warnOfMix(int(goingBack.Load())) })
+			return rollBack(ctx, *back)
+		}, nil
+	}
+	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: prepare})
 }
 
-func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) (step, error) {
+func (d *Deployer) warnOfMix(jobs int) {
+	if jobs > 1 {
+		d.Observer.Warn(result.Warnf(result.CodeMixedRollback,
+			"each of %d jobs goes back to its own last good release, also if the last deploy did not change it. "+
+				"Those may never have run together. To take back one job alone, pick it with job-id.", jobs))
+	}
+}
+
+// prepareRollback returns nil if the job is where the rollback would take it.
+func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) (*reversion, error) {
 	if live == nil {
 		return nil, nothingToDo{cluster.NoSuchJob(r.job.Ref)}
 	}
@@ -32,89 +54,74 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 		return nil, nothingToDo{result.Refusef(result.CodeInput,
 			"job %q is a %s job, whose old version would run again. If that is meant, deploy its old file.", *live.ID, *live.Type)}
 	}
-	versions, err := r.deployer.Cluster.Versions(ctx, r.job.Ref)
+	past, err := r.deployer.historyOf(ctx, r.job.Ref)
 	if err != nil {
 		return nil, err
 	}
-	old, err := pickVersion(live, versions, to)
+	if modifyIndexOf(past.Live().Newest()) != modifyIndexOf(live) {
+		return nil, result.Refusef(result.CodeSuperseded, "someone else is changing job %q. Run this again when that has ended.", *live.ID)
+	}
+	var old *api.Job
+	switch {
+	case to != nil:
+		old, err = past.Version(*to)
+	case past.IsWayBack():
+		return nil, nil
+	default:
+		old, err = past.LastGood()
+	}
 	if err != nil {
 		return nil, nothingToDo{err}
 	}
-	return func(ctx context.Context) error { return rollBackTo(ctx, r, live, old) }, nil
+	back := newReversion(r, past, old)
+	if back.changesNothing() {
+		return nil, nil
+	}
+	return &back, nil
 }
 
-// pickVersion returns the version to roll back to: the one that is wanted, or else
-// the newest older one that is stable and differs. It takes versions newest first.
-func pickVersion(live *api.Job, versions []*api.Job, wanted *uint64) (*api.Job, error) {
-	if wanted != nil {
-		return versionByNumber(live, versions, *wanted)
-	}
-	for _, old := range versions {
-		wasGood := *old.Version < *live.Version && *old.Stable && !*old.Stop
-		if wasGood && !diff.SameVersions(old, live, rolloutMarker) {
-			return old, nil
-		}
-	}
-	if len(versions) <= 1 {
-		return nil, result.Refusef(result.CodeInput, "job %q is new, so there is no version to go back to.", *live.ID)
-	}
-	return nil, result.Refusef(result.CodeInput,
-		"no older version of job %q is both stable and different. To pick one, use the rollback command with to-version.", *live.ID)
-}
-
-func versionByNumber(live *api.Job, versions []*api.Job, wanted uint64) (*api.Job, error) {
-	var retained []string
-	for _, version := range versions {
-		switch {
-		case *version.Version != wanted:
-			retained = append(retained, fmt.Sprint(*version.Version))
-		case *version.Stop:
-			return nil, result.Refusef(result.CodeInput, "version %d of job %q is a stopped one. Pick another, or use stop.", wanted, *live.ID)
-		default:
-			return version, nil
-		}
-	}
-	return nil, result.Refusef(result.CodeInput,
-		"Nomad retains no version %d of job %q. It has %s.", wanted, *live.ID, strings.Join(retained, ", "))
-}
-
-func rollBackTo(ctx context.Context, r *jobRun, live, old *api.Job) error {
+func rollBack(ctx context.Context, back reversion) error {
+	r := back.run
 	bounded, cancel := r.deployer.withDeadline(ctx)
 	defer cancel()
-	if err := revert(bounded, r, live, old); err != nil {
+	event := result.Event{Job: r.job.Ref.ID, Text: fmt.Sprintf("rolling back to version %d", *back.old.Version)}
+	r.result.Plan = back.describe(bounded)
+	if lines := jobspec.Value(r.result.Plan).Diff; len(lines) > 0 {
+		event.Evidence = []result.Evidence{{Title: "changes", Lines: lines}}
+	}
+	r.deployer.Observer.Event(event)
+	if err := back.apply(bounded); err != nil {
 		return err
 	}
-	if jobspec.IsParent(old) || !r.job.Options.Wait {
-		r.end(result.Registered, "", "Version %d is registered.", *r.result.Version)
-	} else {
-		// Canaries of a version that has been live need nobody's approval.
-		r.promotes = true
-		r.conclude(ctx)
+	if r.madeVersion != nil && back.keepsCounts {
+		r.note("Version %d is a copy of version %d, with the live counts.", *r.madeVersion, *back.old.Version)
+	} else if r.madeVersion != nil {
+		r.note("Version %d is a copy of version %d.", *r.madeVersion, *back.old.Version)
 	}
-	if r.result.Changed {
-		r.result.RolledBack = r.result.Status == result.Healthy
-		r.note("Version %d is a copy of version %d.", *r.result.Version, *old.Version)
-	}
+	awaitRollback(ctx, r, back.old)
+	r.result.RolledBack = r.madeVersion != nil && r.result.Status == result.Healthy
 	return nil
 }
 
-// revert leaves the run watching a new version that copies old, or live if that is the same.
-func revert(ctx context.Context, r *jobRun, live, old *api.Job) error {
-	if !diff.SameVersions(old, live, "") {
-		r.log("rolling back to version %d", *old.Version)
-		write := versionWrite{run: r, live: live, want: old, send: func() (*api.JobRegisterResponse, error) {
-			return r.deployer.Cluster.Revert(ctx, r.job.Ref, *old.Version, *live.Version)
-		}}
-		err := write.sendAndConfirm(ctx)
-		if errors.Is(err, errStale) {
-			return result.Refusef(result.CodeSuperseded, "someone else has changed the job since version %d.", *live.Version)
-		}
-		if err != nil {
-			return err
-		}
+// stayAt judges a job that needs no rollback. An earlier run may have begun one, and been killed.
+func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) error {
+	if to == nil {
+		r.note("Version %d is already the way back from a bad release, so it stays. To go further back, set to-version.", *live.Version)
+	} else {
+		r.note("Version %d is the same release as version %d, so it stays. To restore the counts too, set preserve-counts to false.",
+			*live.Version, *to)
 	}
-	if !r.result.Changed {
-		r.watchExisting(live, nil)
-	}
+	r.watchExisting(live)
+	awaitRollback(ctx, r, live)
 	return nil
+}
+
+func awaitRollback(ctx context.Context, r *jobRun, job *api.Job) {
+	if jobspec.IsParent(job) || !r.job.Options.Wait {
+		r.end(result.Registered, "", "Version %d is registered.", *r.result.Version)
+		return
+	}
+	// Canaries of a version that has been live need nobody's approval.
+	r.promotes = true
+	r.conclude(ctx)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // errStale means that the live job is no longer the one that was planned against.
@@ -43,7 +44,7 @@ func (o *rollout) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if o.run.result.Changed && !o.plan.isUnchanged() {
+	if o.run.madeVersion != nil && !o.plan.isUnchanged() {
 		o.run.result.Plan = o.plan.describe(o.run.deployer.Diff)
 	}
 	if jobspec.IsParent(o.plan.spec.Job) || !o.run.job.Options.Wait {
@@ -72,7 +73,7 @@ func (o *rollout) planAgain(ctx context.Context) error {
 // submit makes the write that the plan calls for, if any, and leaves the run watching the version to wait for.
 func (o *rollout) submit(ctx context.Context) error {
 	r, p := o.run, o.plan
-	r.rules.FileMemory = p.preserved.FileMemory
+	r.fitTo(p)
 	var err error
 	switch {
 	case r.job.Options.Force && p.live != nil:
@@ -81,20 +82,29 @@ func (o *rollout) submit(ctx context.Context) error {
 		err = o.register(ctx, p.spec)
 	}
 	// Nomad may find no change in a job that we registered. It then counts as unchanged.
-	if err != nil || r.result.Changed {
+	if err != nil || r.madeVersion != nil {
 		return err
 	}
 
-	isFailing, err := watchUnchanged(ctx, r, p.live)
-	if err != nil {
+	repair, err := examineUnchanged(ctx, r, p)
+	switch {
+	case err != nil:
 		return err
-	}
-	if !isFailing {
+	case repair == verdict.NoRepair:
 		r.log("unchanged at version %d", *p.live.Version)
 		return nil
+	case repair == verdict.NewRollout:
+		r.log("unchanged, but version %d is failing; trying it again", *p.live.Version)
+		return o.register(ctx, withNewMarker(p.spec))
 	}
-	r.log("unchanged, but version %d is failing; trying it again", *p.live.Version)
-	return o.register(ctx, withNewMarker(p.spec))
+	r.log("unchanged, but version %d lacks allocations; asking Nomad to place them", *p.live.Version)
+	r.watch.ReportNewProblems(ctx)
+	if err := evaluate(ctx, r, repair); err != nil {
+		return err
+	}
+	// What the first look has shown no longer holds.
+	r.watchExisting(p.live)
+	return nil
 }
 
 // register stores the job's values, and makes at most one new version.
@@ -103,13 +113,14 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 	opts := &api.RegisterOptions{
 		EnforceIndex: true, ModifyIndex: modifyIndexOf(p.live),
 		PolicyOverride:    r.job.Options.PolicyOverride,
-		PreserveResources: r.job.Options.PreserveResources && !p.preserved.AddsResources,
+		PreserveResources: p.job.Options.PreserveResources && !p.preserved.ChangesResources,
 		Submission:        spec.Submission,
 	}
 	store := r.deployer.secretsOf(r.job)
 	if err := store.Write(ctx, p.values); err != nil {
 		return err
 	}
+	keepWayBack(ctx, r, p.live)
 	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
 		return reply, explainRefusal(err, spec)

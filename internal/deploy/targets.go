@@ -3,12 +3,9 @@ package deploy
 import (
 	"context"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/placement"
-	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -50,29 +47,30 @@ func (pl planner) placementRequest(ctx context.Context, job release.Job) (placem
 	if err != nil {
 		return placement.Request{}, err
 	}
-	definition := jobspec.Canonical(preserve.Merge(job.Spec, snapshot.Job, job.Options).Spec.Job)
-	kept, err := pl.targetsToKeep(ctx, job, snapshot.Job)
-	return placement.Request{Job: job, Definition: definition, Live: snapshot.Job, Allocs: snapshot.Allocs, Kept: kept}, err
+	draft, err := pl.draft(ctx, job, snapshot.Job)
+	if err != nil {
+		return placement.Request{}, err
+	}
+	kept, err := pl.targetsToKeep(ctx, draft)
+	return placement.Request{Job: job, Definition: jobspec.Canonical(draft.spec.Job), Live: snapshot.Job, Allocs: snapshot.Allocs, Kept: kept}, err
 }
 
 // targetsToKeep returns the live targets of a batch job that has not failed and is
 // otherwise unchanged, since other targets would run it again. For other jobs it returns nil.
-func (pl planner) targetsToKeep(ctx context.Context, job release.Job, live *api.Job) (placement.Targets, error) {
+func (pl planner) targetsToKeep(ctx context.Context, draft *jobPlan) (placement.Targets, error) {
+	job, live := draft.job, draft.live
 	runsOnce := !verdict.RunsForever(job.Spec.Job) && !jobspec.IsParent(job.Spec.Job)
 	if live == nil || !runsOnce || job.Options.Force {
 		return nil, nil
 	}
-	draft, err := pl.draft(ctx, job, live)
-	if err != nil {
-		return nil, err
-	}
+
 	targets := placement.LiveTargets(draft.spec.Job, live)
 	if diff.First(targets.AddTo(draft.spec).Job, live) != "" {
 		return nil, nil
 	}
 	run := pl.deployer.newJobRun(job, job.Result())
-	isFailing, err := watchUnchanged(ctx, run, live)
-	if err != nil || isFailing || len(run.watch.Latest().Allocs) == 0 {
+	repair, err := examineUnchanged(ctx, run, draft)
+	if err != nil || repair != verdict.NoRepair || len(run.watch.Latest().Allocs) == 0 {
 		return nil, err
 	}
 	return targets, nil

@@ -1,43 +1,61 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
-// watchUnchanged makes the run watch a live job that needs no register. It
-// reports whether that job is failing, and so should be tried again.
-func watchUnchanged(ctx context.Context, r *jobRun, live *api.Job) (isFailing bool, _ error) {
-	r.watchExisting(live, nil)
-	if jobspec.IsParent(live) {
+// examineUnchanged makes the run watch a live job that needs no register. It
+// returns the smallest act that may mend that job, if it needs one.
+func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repair, error) {
+	r.fitTo(p)
+	r.watchExisting(p.live)
+	if jobspec.IsParent(p.live) {
 		now, err := r.deployer.Cluster.Job(ctx, r.job.Ref)
-		if err == nil && modifyIndexOf(now) != modifyIndexOf(live) {
+		if err == nil && modifyIndexOf(now) != modifyIndexOf(p.live) {
 			err = errStale
 		}
-		return false, err
+		return verdict.NoRepair, err
 	}
 	outcome, err := r.watch.Look(ctx)
 	if err != nil {
-		return false, err
+		return verdict.NoRepair, err
 	}
-	if modifyIndexOf(outcome.Snapshot.Job) != modifyIndexOf(live) {
-		return false, errStale
+	if modifyIndexOf(outcome.Snapshot.Job) != modifyIndexOf(p.live) {
+		return verdict.NoRepair, errStale
 	}
-	if outcome.Status.OK() {
-		return false, nil
+	// A system job's snapshot does not show which nodes should have an allocation.
+	isSchedulerDone := !isUnderWay(outcome.Deployment) && !slices.ContainsFunc(outcome.Snapshot.Evals, verdict.IsDue)
+	if outcome.Repair == verdict.NoRepair && isSchedulerDone && p.lacksANode(outcome.Allocs) {
+		return verdict.Evaluate, nil
 	}
-	// A new version would find no more room than this one.
-	hasFailed := outcome.IsFinal() && outcome.Reason != result.CodeUnplaceable
-	if hasFailed || outcome.Failing {
-		return true, nil
+	return outcome.Repair, nil
+}
+
+// evaluate has the scheduler look at the job again. That makes no version, and leaves healthy allocations alone.
+func evaluate(ctx context.Context, r *jobRun, repair verdict.Repair) error {
+	evalID, err := r.deployer.Cluster.Evaluate(ctx, r.job.Ref, repair == verdict.Reschedule)
+	r.result.Changed = r.result.Changed || cluster.MayHaveLanded(err)
+	r.result.EvalID = cmp.Or(r.result.EvalID, evalID)
+	return err
+}
+
+// inPlaceGroups names the groups of a sysbatch job that Nomad will not run again.
+func (p *jobPlan) inPlaceGroups() (names []string) {
+	if p.response == nil || jobspec.Value(p.spec.Job.Type) != api.JobTypeSysbatch {
+		return nil
 	}
-	if !outcome.IsFinal() {
-		// What is under way is judged by what it does from now on.
-		r.watchExisting(live, outcome.Snapshot.Allocs)
+	for name, updates := range jobspec.Value(p.response.Annotations).DesiredTGUpdates {
+		if updates.InPlaceUpdate > 0 {
+			names = append(names, name)
+		}
 	}
-	return false, nil
+	return names
 }

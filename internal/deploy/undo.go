@@ -14,7 +14,7 @@ import (
 func (d *Deployer) undoRelease(ctx context.Context, rollouts []*rollout, neededBy [][]int) {
 	parallel.InOrder(d.Parallel, neededBy, func(i int) {
 		r := rollouts[i].run
-		wentLive := r.result.Changed && r.result.Status.OK()
+		wentLive := r.madeVersion != nil && r.result.Status.OK()
 		if wentLive && r.job.Options.Rollback && ctx.Err() == nil {
 			d.undoJob(ctx, r, rollouts[i].plan)
 		}
@@ -33,17 +33,25 @@ func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan) {
 	case was == nil || *was.Stop:
 		r.note("It was not rolled back: it did not run before, and is left running.")
 		return
-	case p.isUnchanged():
-		r.note("It was not rolled back: it was only restarted.")
-		return
-	}
-	var to *uint64
-	if *was.Stable {
-		to = was.Version
 	}
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	hasBegun := recovery{deployer: d, run: r}.rollBack(ctx, to)
+	past, err := d.historyOf(ctx, r.job.Ref)
+	switch {
+	case err != nil:
+		r.note("It was not rolled back: %v", err)
+		return
+	case *past.Live().Oldest().Version > *r.madeVersion:
+		r.note("It was not rolled back: someone else has changed the job since.")
+		return
+	case *past.Live().Oldest().Version < *r.madeVersion:
+		r.note("It was not rolled back: it was only restarted or scaled.")
+		return
+	case past.IsWayBack():
+		r.note("It was not rolled back: this release is itself the way back from a bad one.")
+		return
+	}
+	_, hasBegun := recovery{deployer: d, run: r}.rollBack(ctx, past)
 	if hasBegun {
 		r.end(result.Failed, result.CodeRolledBack, "Version %d had passed, and was taken back because the release failed.", *r.result.Version)
 		r.result.Endpoints = nil

@@ -21,6 +21,8 @@ type Step struct {
 	Done bool
 	// Awaited tells the user what is still missing.
 	Awaited string
+	// Explain, if set, adds to the reminder after a quiet spell: why it is still missing, and what shows that.
+	Explain func() (why string, evidence []result.Evidence)
 	// Block, if set, returns when something changes, or after at most limit.
 	Block func(limit time.Duration) error
 	// Rest is the shortest pause before the next look. It counts from the end of
@@ -52,7 +54,7 @@ func (l *Loop) Run(ctx context.Context, look func() (Step, error)) error {
 			return err
 		}
 		looked := time.Now()
-		l.Report(step.Awaited)
+		l.Report(step)
 		if step.Block != nil {
 			if err := step.Block(l.blockLimit()); err != nil {
 				return err
@@ -65,19 +67,23 @@ func (l *Loop) Run(ctx context.Context, look func() (Step, error)) error {
 }
 
 // Report logs what is awaited, unless the log has said so lately.
-func (l *Loop) Report(awaited string) {
+func (l *Loop) Report(step Step) {
 	now := time.Now()
-	text := awaited
+	event := result.Event{Job: l.subject, Text: step.Awaited, Transient: true}
 	switch {
-	case awaited != l.awaited:
-		l.awaited, l.changed = awaited, now
-	case now.Sub(l.told) >= remindAfter:
-		text = fmt.Sprintf("still waiting after %s: %s", now.Sub(l.began).Round(time.Second), awaited)
-	default:
+	case step.Awaited != l.awaited:
+		l.awaited, l.changed = step.Awaited, now
+	case now.Sub(l.told) < remindAfter:
 		return
+	default:
+		event.Text = fmt.Sprintf("still waiting after %s: %s", now.Sub(l.began).Round(time.Second), step.Awaited)
+		if step.Explain != nil {
+			why, evidence := step.Explain()
+			event.Text, event.Evidence = event.Text+". "+why, evidence
+		}
 	}
 	l.told = now
-	l.observer.Event(result.Event{Job: l.subject, Text: text, Transient: true})
+	l.observer.Event(event)
 }
 
 // blockLimit is how long to wait for a change before looking anyway. A Step blocks

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -21,8 +22,10 @@ type Merged struct {
 	Spec *jobspec.Spec
 	// Findings has a warning for each kept value that differs from the file's.
 	Findings result.Findings
-	// AddsResources is true if a task's resources hold anything that the live task's do not.
-	AddsResources bool
+	// KeepsOthers is true if a kept value differs from the file's.
+	KeepsOthers bool
+	// ChangesResources is true if a task that exists gets any resources but its live ones.
+	ChangesResources bool
 	// FileMemory has the file's memory, in MB, of each task that keeps another limit.
 	FileMemory map[jobspec.TaskName]int
 }
@@ -31,76 +34,128 @@ type Merged struct {
 type merger struct {
 	Merged
 	file *jobspec.Spec
-	opts config.Options
+	live *api.Job
+	// record is nil if every live value is taken to have run.
+	record *Record
+	opts   config.Options
 }
 
-// Merge returns the file's job as it is, if live is nil.
-func Merge(file *jobspec.Spec, live *api.Job, opts config.Options) Merged {
-	m := &merger{Merged: Merged{Spec: file, FileMemory: map[jobspec.TaskName]int{}}, file: file, opts: opts}
-	if live == nil {
+// Merge keeps nothing of a job that is new or stopped. Without a record, it keeps
+// every live value; where that KeepsOthers, merge again with one.
+func Merge(file *jobspec.Spec, live *api.Job, record *Record, opts config.Options) Merged {
+	m := &merger{file: file, live: live, record: record, opts: opts}
+	m.Spec, m.FileMemory = file, map[jobspec.TaskName]int{}
+	if live == nil || *live.Stop {
+		m.ChangesResources = live != nil
 		return m.Merged
 	}
 	canonical := jobspec.Canonical(file.Job)
 	m.Spec = file.Edit(jobspec.KeepSource, func(job *api.Job) {
 		for i, group := range job.TaskGroups {
 			inFile := canonical.TaskGroups[i]
-			liveGroup := live.LookupTaskGroup(*inFile.Name)
-			if liveGroup == nil {
+			if live.LookupTaskGroup(*inFile.Name) == nil {
 				continue
 			}
 			at := jobspec.Path("").Item("TaskGroups", i)
-			m.keepCount(group, inFile, liveGroup, at)
+			if keepsCount(inFile, opts) {
+				m.keepCount(group, inFile, at)
+			} else {
+				m.warnOfReset(group, inFile, at)
+			}
 			if opts.PreserveResources {
-				m.keepResources(group, inFile, liveGroup, at)
+				m.keepResources(group, inFile, at)
 			}
 		}
 	})
 	return m.Merged
 }
 
+// keepsCount applies preserve-counts to a canonical group.
+func keepsCount(group *api.TaskGroup, opts config.Options) bool {
+	isScaled := group.Scaling != nil && *group.Scaling.Enabled
+	return opts.PreserveCounts == "true" || opts.PreserveCounts == "auto" && isScaled
+}
+
+// withinBounds takes a canonical scaling block, which may be nil.
+func withinBounds(count int, scaling *api.ScalingPolicy) int {
+	if scaling == nil {
+		return count
+	}
+	count = max(count, int(*scaling.Min))
+	if scaling.Max != nil {
+		count = min(count, int(*scaling.Max))
+	}
+	return count
+}
+
 // keepCount changes group. inFile is the same group with its defaults filled in.
-func (m *merger) keepCount(group, inFile, live *api.TaskGroup, at jobspec.Path) {
-	scaling := inFile.Scaling
-	isScaled := scaling != nil && *scaling.Enabled
-	keeps := m.opts.PreserveCounts == "true" || m.opts.PreserveCounts == "auto" && isScaled
-	if !keeps {
+func (m *merger) keepCount(group, inFile *api.TaskGroup, at jobspec.Path) {
+	count, found := m.record.countThatRan(m.live, *inFile.Name)
+	if !found {
 		return
 	}
-	count := int64(*live.Count)
-	if scaling != nil {
+	count = withinBounds(count, inFile.Scaling)
+	if inFile.Scaling != nil {
 		// An unset min follows the count, so it must be fixed before the count moves.
-		group.Scaling.Min = scaling.Min
-		count = max(count, *scaling.Min)
-		if scaling.Max != nil {
-			count = min(count, *scaling.Max)
-		}
+		group.Scaling.Min = inFile.Scaling.Min
 	}
-	if group.Count != nil && int64(*group.Count) != count {
+	if group.Count != nil && *group.Count != count {
+		m.KeepsOthers = true
 		m.Findings = append(m.Findings, result.Warnf(result.CodeCountPreserved,
 			"group %q keeps a count of %d, where the file says %d. To apply the file's, set preserve-counts to false.",
 			*group.Name, count, *group.Count).At(m.file.Place(at.Field("Count"))))
 	}
-	group.Count = new(int(count))
+	group.Count = &count
+}
+
+// warnOfReset warns where a count changes although the file names none.
+func (m *merger) warnOfReset(group, inFile *api.TaskGroup, at jobspec.Path) {
+	liveCount := *m.live.LookupTaskGroup(*inFile.Name).Count
+	if group.Count == nil && liveCount != *inFile.Count {
+		m.Findings = append(m.Findings, result.Warnf(result.CodeCountReset,
+			"group %q goes from a count of %d to %d, as the file has no count. Give it one, or set preserve-counts to true.",
+			*inFile.Name, liveCount, *inFile.Count).At(m.file.Place(at)))
+	}
 }
 
 // keepResources changes the tasks of group. inFile is the same group with its defaults filled in.
-func (m *merger) keepResources(group, inFile, live *api.TaskGroup, at jobspec.Path) {
+func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 	for i, task := range group.Tasks {
-		liveTask := jobspec.Task(live, task.Name)
-		if liveTask == nil || liveTask.Resources == nil {
+		name := jobspec.TaskName{Group: *inFile.Name, Task: task.Name}
+		asked, current := inFile.Tasks[i].Resources, resourcesOf(m.live, name)
+		toKeep := m.resourcesToKeep(name, *asked)
+		if !diff.Same(toKeep, current) {
+			m.ChangesResources = true
+		}
+		if toKeep == nil {
 			continue
 		}
-		asked := inFile.Tasks[i].Resources
-		merged, kept, adds := mergeResources(*asked, *liveTask.Resources)
+		merged, kept, adds := mergeResources(*asked, *toKeep)
 		task.Resources = &merged
-		m.AddsResources = m.AddsResources || adds
+		m.ChangesResources = m.ChangesResources || adds
 		if *merged.MemoryMB != *asked.MemoryMB {
-			m.FileMemory[jobspec.TaskName{Group: *inFile.Name, Task: task.Name}] = *asked.MemoryMB
+			m.FileMemory[name] = *asked.MemoryMB
 		}
 		if len(kept) > 0 {
+			m.KeepsOthers = true
 			m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesPreserved,
 				"task %q keeps %s. To apply the file's, set preserve-resources to false.",
 				task.Name, strings.Join(kept, ", and ")).At(m.file.Place(at.Item("Tasks", i).Field("Resources"))))
 		}
 	}
+}
+
+// resourcesToKeep returns nil if the file's apply.
+func (m *merger) resourcesToKeep(name jobspec.TaskName, asked api.Resources) *api.Resources {
+	ran := m.record.resourcesThatRan(m.live, name)
+	if ran == nil {
+		return nil
+	}
+	// A limit that is killing the task is not kept against a higher one.
+	if memoryLimit(asked) > memoryLimit(*ran) && m.record.wasKilledAt(name, memoryLimit(*ran)) {
+		raised := *ran
+		raised.MemoryMB, raised.MemoryMaxMB = asked.MemoryMB, asked.MemoryMaxMB
+		return &raised
+	}
+	return ran
 }

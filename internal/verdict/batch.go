@@ -12,11 +12,11 @@ import (
 // decideBatch judges batch and sysbatch jobs, which get the retries they ask for.
 func (j *judge) decideBatch() {
 	var parts []string
-	done, short := 0, false
+	done := 0
 	for _, g := range j.groups {
 		succeeded := g.count(func(a *alloc) bool { return succeeded(g, a) })
 		done += succeeded
-		short = short || succeeded < j.wanted(g)
+
 		parts = append(parts, fmt.Sprintf("%s %d/%d complete", g.name, succeeded, j.wanted(g))+tally(
 			counted{g.count(func(a *alloc) bool { return a.ClientStatus == api.AllocClientStatusRunning }), "running"},
 			counted{g.count(func(a *alloc) bool { return a.ClientStatus == api.AllocClientStatusPending && !a.failed }), "starting"},
@@ -24,55 +24,96 @@ func (j *judge) decideBatch() {
 			counted{g.count((*alloc).isOver) - succeeded, "failed"},
 		))
 	}
-	// A sysbatch allocation that was stopped is not replaced, and leaves no gap in a count.
-	short = short || RunsEverywhere(j.spec) && j.cutShort() != nil
-	active := j.anyAlloc(func(_ *group, a *alloc) bool { return !a.isOver() })
 	j.v.Message = j.progress(parts)
-	j.v.Failing = !active && short && !j.moreToCome() || j.anyAlloc(func(g *group, a *alloc) bool {
-		return a.isOver() && !succeeded(g, a) || a.failed && a.ClientStatus == api.AllocClientStatusPending
-	})
+	awaitsMoreNodes := RunsEverywhere(j.spec) && j.moreToCome()
 
 	switch {
 	case j.scheduling():
 		j.v.Watch = Evaluations
-	case active:
+	case j.neverStarts():
+		j.giveUp(result.CodeUnhealthy, "Gave up, as nothing has started in %s.", defaultHealthyDeadline)
+	case j.anyAlloc(func(_ *group, a *alloc) bool { return !a.isOver() }):
 		// Allocations that queue behind the job's own are making progress.
 		j.memory.unplacedSince = j.now
 	case j.unplacedTooLong():
 		j.giveUp(result.CodeUnplaceable, "Gave up, as placement-timeout is %s.", j.PlacementTimeout)
 	case len(j.unplaced()) > 0:
-	case !short && (!RunsEverywhere(j.spec) || !j.moreToCome()):
+	case !j.isBatchShort() && !awaitsMoreNodes:
 		j.end(result.Completed, "", "Version %d ran to success, with %s.", j.Version, result.Count(done, "allocation"))
+		if !j.anyAlloc(func(_ *group, a *alloc) bool { return a.JobVersion == j.Version }) && done > 0 {
+			j.v.Message = fmt.Sprintf("Version %d needs no new run, and the last one succeeded, with %s.", j.Version, result.Count(done, "allocation"))
+		}
 		j.warnOfSuccess()
 	case !j.moreToCome() && j.confirmed(j.allocsClaim()):
 		j.end(result.Failed, "", "No retries are left.")
 	}
 }
 
-// succeeded looks at the exits too: a task that is killed ends "complete".
+// isBatchShort reports whether fewer allocations have succeeded than the job wants.
+func (j *judge) isBatchShort() bool {
+	// A sysbatch allocation that was stopped is not replaced, and leaves no gap in a count.
+	if RunsEverywhere(j.spec) && j.cutShort() != nil {
+		return true
+	}
+	return j.anyGroup(func(g *group) bool { return g.count(func(a *alloc) bool { return succeeded(g, a) }) < j.wanted(g) })
+}
+
+// neverStarts reports whether an allocation has waited too long for its first start.
+// Giving up stops the job, so it holds back while any task is at work, a prestart task too.
+func (j *judge) neverStarts() bool {
+	isAtWork := j.anyAlloc(func(g *group, a *alloc) bool {
+		return !a.isOver() && slices.ContainsFunc(g.spec.Tasks, func(task *api.Task) bool {
+			state := a.TaskStates[task.Name]
+			isSidecar := task.Lifecycle != nil && task.Lifecycle.Sidecar
+			return state != nil && !isSidecar && !state.StartedAt.IsZero() && state.State != "dead"
+		})
+	})
+	if isAtWork {
+		// The wait counts from the end of that work.
+		clear(j.memory.slots)
+		return false
+	}
+	return j.MaxFailures != Never && j.anyAlloc(func(_ *group, a *alloc) bool {
+		return !a.isOver() && !a.failed && a.waited > defaultHealthyDeadline
+	})
+}
+
+// succeeded looks at the exits too. An allocation also ends "complete" when its
+// tasks are killed, and at its max_run_duration even if they never started.
 func succeeded(g *group, a *alloc) bool {
 	if a.ClientStatus != api.AllocClientStatusComplete {
 		return false
 	}
 	for _, task := range g.spec.Tasks {
 		state := a.TaskStates[task.Name]
-		if state != nil && (state.Failed || task.Lifecycle == nil && wasCutShort(state)) {
+		hasFailed := state != nil && state.Failed
+		if hasFailed || isMain(task) && !finishedByItself(state) {
 			return false
 		}
 	}
 	return true
 }
 
-func wasCutShort(state *api.TaskState) bool {
-	if slices.ContainsFunc(state.Events, func(e *api.TaskEvent) bool { return e.Type == api.TaskLeaderDead }) {
+// finishedByItself reports whether a task has exited 0 without being told to end,
+// or was ended because its group's leader had finished.
+func finishedByItself(state *api.TaskState) (finished bool) {
+	if state == nil || state.State != "dead" {
 		return false
 	}
-	for _, event := range slices.Backward(state.Events) {
-		if event.Type == api.TaskTerminated {
-			return event.ExitCode != 0 || event.Signal != 0
+	wasToldToEnd := false
+	for _, event := range state.Events {
+		switch event.Type {
+		case api.TaskLeaderDead:
+			return true
+		case api.TaskStarted:
+			wasToldToEnd, finished = false, false
+		case api.TaskKilling:
+			wasToldToEnd = true
+		case api.TaskTerminated:
+			finished = !wasToldToEnd && event.ExitCode == 0 && event.Signal == 0
 		}
 	}
-	return false
+	return finished
 }
 
 // cutShort returns an allocation of the target that was stopped or lost, and

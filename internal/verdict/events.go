@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -15,47 +16,84 @@ type failure struct {
 	kind              Kind
 	// what completes `Task "name" …`.
 	what string
+	// at is by the node's clock.
+	at time.Time
+	// past is true for a failure from before this run.
+	past bool
+	// relapse is true if the allocation had been healthy before.
+	relapse bool
 }
 
-// readEvents records the task's failures since the last snapshot, and reports
-// whether there were any. Restarts would miscount: a template causes them too.
-func (j *judge) readEvents(g *group, a *alloc, task *api.Task, state *api.TaskState) (failed bool) {
+// isInTheJob reports whether the job itself is wrong, so that no retry can help.
+func (f failure) isInTheJob() bool {
+	return f.kind == ConfigInvalid || f.kind == TemplateFailed && strings.Contains(f.what, "parse:")
+}
+
+const exitedEarly = "exited 0, though it should keep running"
+
+// readEvents records the task's failures since the last snapshot. The task's count
+// of restarts would not do: a template causes restarts too.
+func (j *judge) readEvents(g *group, a *alloc, task *api.Task, state *api.TaskState) cursor {
 	key := taskKey{a.ID, task.Name}
-	at := j.memory.cursors[key]
+	read := j.memory.cursors[key]
 	record := func(kind Kind, what string) {
-		at.blamed, failed = true, true
-		j.memory.failures = append(j.memory.failures, failure{g.name, task.Name, a.slot, a.AllocationListStub, kind, what})
+		f := failure{
+			group: g.name, task: task.Name, slot: a.slot, alloc: a.AllocationListStub, kind: kind, what: what,
+			at: time.Unix(0, read.time), past: j.Existing && !j.moving && j.before.looks == 0,
+		}
+		f.relapse = a.wasStable || a.isMarkedHealthy() && f.at.After(a.DeploymentStatus.Timestamp)
+		j.memory.failures = append(j.memory.failures, f)
+		read.blamed, read.cameBack = true, false
+		a.failed = true
+		a.failedInRun = a.failedInRun || !f.past
 	}
-	seen := at.time
+	seen := read.time
 	for _, event := range state.Events {
 		if event.Time <= seen {
 			continue
 		}
-		at.time = max(at.time, event.Time)
-		if kind, what := j.classify(task, event, at); what != "" && !at.blamed {
+		read.time = max(read.time, event.Time)
+		kind, what := j.classify(task, event, read)
+		switch {
+		case kind == noFailure || read.blamed:
+		case kind == ExitedEarly && a.isMarkedHealthy():
+			// That is no crash, for as long as Nomad starts the task again.
+			read.exitedCleanly = true
+		case event.FailsTask && read.exitedCleanly:
+			record(ExitedEarly, exitedEarly)
+		default:
 			record(kind, what)
 		}
-		switch event.Type {
-		case api.TaskStarted, api.TaskRestarting:
-			at.stopping, at.blamed = false, false
-		case api.TaskKilling, api.TaskRestartSignal, api.TaskLeaderDead, api.TaskSiblingFailed, "Main Tasks Dead":
-			at.stopping = true
-		}
+		read = read.after(event)
 	}
-	if state.Failed && !at.blamed {
+	if state.Failed && !read.blamed {
 		record(SetupFailed, "failed")
 	}
-	j.memory.cursors[key] = at
-	return failed
+	j.memory.cursors[key] = read
+	return read
 }
 
-// classify returns an empty description for an event that is no failure.
+// after notes what an event says about the task's starts and stops.
+func (c cursor) after(event *api.TaskEvent) cursor {
+	switch event.Type {
+	case api.TaskStarted:
+		return cursor{time: c.time, cameBack: c.exitedCleanly}
+	case api.TaskRestarting:
+		c.stopping, c.blamed = false, false
+		c.restartDelay = time.Duration(event.StartDelay)
+	case api.TaskKilling, api.TaskRestartSignal, api.TaskLeaderDead, api.TaskSiblingFailed, "Main Tasks Dead":
+		c.stopping = true
+	}
+	return c
+}
+
+// classify returns the kind of failure that an event is, and words for it.
 func (j *judge) classify(task *api.Task, event *api.TaskEvent, at cursor) (Kind, string) {
 	message := eventMessage(event)
 	switch {
 	case event.Type == api.TaskTerminated:
 		if at.stopping {
-			return 0, ""
+			return noFailure, ""
 		}
 		return j.classifyExit(task, event)
 	case event.Type == api.TaskRestartSignal && strings.HasPrefix(message, "healthcheck:"):
@@ -73,7 +111,7 @@ func (j *judge) classify(task *api.Task, event *api.TaskEvent, at cursor) (Kind,
 	case event.Type == api.TaskSetupFailure, event.Type == "Task hook failed", event.FailsTask:
 		return SetupFailed, "failed: " + message
 	}
-	return 0, ""
+	return noFailure, ""
 }
 
 func (j *judge) classifyExit(task *api.Task, event *api.TaskEvent) (Kind, string) {
@@ -94,9 +132,9 @@ func (j *judge) classifyExit(task *api.Task, event *api.TaskEvent) (Kind, string
 	case event.ExitCode != 0:
 		return Exited, fmt.Sprintf("exited %d", event.ExitCode)
 	case RunsForever(j.spec) && runsThroughout(task):
-		return ExitedEarly, "exited 0, though it should keep running"
+		return ExitedEarly, exitedEarly
 	}
-	return 0, ""
+	return noFailure, ""
 }
 
 func eventMessage(event *api.TaskEvent) string {

@@ -8,8 +8,12 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// defaultStableFor applies where no deployment vouches for an allocation.
-const defaultStableFor = 10 * time.Second
+const (
+	// defaultStableFor applies where no deployment vouches for an allocation.
+	defaultStableFor = 10 * time.Second
+	// defaultHealthyDeadline is Nomad's own default. It also applies to a group with no update block.
+	defaultHealthyDeadline = 5 * time.Minute
+)
 
 // group is one task group of the target version.
 type group struct {
@@ -19,31 +23,10 @@ type group struct {
 	state *api.DeploymentState
 	// current has the allocations that are wanted and have no replacement.
 	current []*alloc
-	// old counts live allocations of other versions.
-	old int
-}
-
-type alloc struct {
-	*api.AllocationListStub
-	allocMemory
-	// slot is the same for an allocation and its replacements.
-	slot string
-	// stable is true once it has been up for long enough.
-	stable bool
-}
-
-func (a *alloc) isUp() bool { return !a.upSince.IsZero() }
-
-func (a *alloc) isOver() bool { return IsOver(a.AllocationListStub) }
-
-// IsOver reports whether an allocation's tasks have ended for good.
-func IsOver(a *api.AllocationListStub) bool {
-	return a.ClientStatus == api.AllocClientStatusComplete || a.ClientStatus == api.AllocClientStatusFailed || a.ClientStatus == api.AllocClientStatusLost
-}
-
-// Marked reports whether a deployment has given an allocation this health.
-func Marked(a *api.AllocationListStub, healthy bool) bool {
-	return a.DeploymentStatus != nil && a.DeploymentStatus.Healthy != nil && *a.DeploymentStatus.Healthy == healthy
+	// old has the live allocations of other versions.
+	old []*api.AllocationListStub
+	// deadOld has the failed allocations of other versions that nothing has replaced.
+	deadOld []*api.AllocationListStub
 }
 
 func (g *group) count(matches func(*alloc) bool) (n int) {
@@ -55,115 +38,128 @@ func (g *group) count(matches func(*alloc) bool) (n int) {
 	return n
 }
 
+func (g *group) has(matches func(*alloc) bool) bool { return slices.ContainsFunc(g.current, matches) }
+
+func (g *group) healthyDeadline() time.Duration {
+	if u := g.spec.Update; u != nil && u.HealthyDeadline != nil && *u.HealthyDeadline > 0 {
+		return *u.HealthyDeadline
+	}
+	return defaultHealthyDeadline
+}
+
+// awaitsPromotion reports whether the group's deployment is at its canaries.
+func (g *group) awaitsPromotion() bool {
+	return g.state != nil && g.state.DesiredCanaries > 0 && !g.state.Promoted
+}
+
+// mayReschedule reports whether the group's policy lets Nomad replace a failed allocation at all.
+func (g *group) mayReschedule() bool {
+	policy := g.spec.ReschedulePolicy
+	return policy != nil && (isSet(policy.Unlimited) || policy.Attempts != nil && *policy.Attempts > 0)
+}
+
+// hasRescheduleLeft reports whether the group's policy lets Nomad replace this allocation.
+func (g *group) hasRescheduleLeft(a *alloc) bool {
+	if !g.mayReschedule() {
+		return false
+	}
+	policy := g.spec.ReschedulePolicy
+	return isSet(policy.Unlimited) || a.RescheduleTracker == nil || len(a.RescheduleTracker.Events) < *policy.Attempts
+}
+
+func isSet(flag *bool) bool { return flag != nil && *flag }
+
+func (j *judge) anyAlloc(matches func(*group, *alloc) bool) bool {
+	return slices.ContainsFunc(j.groups, func(g *group) bool {
+		return g.has(func(a *alloc) bool { return matches(g, a) })
+	})
+}
+
+func (j *judge) anyGroup(matches func(*group) bool) bool {
+	return slices.ContainsFunc(j.groups, matches)
+}
+
+// slotOf is the same for an allocation and its replacements.
+func (j *judge) slotOf(stub *api.AllocationListStub) string {
+	if RunsEverywhere(j.spec) {
+		return stub.Name + "@" + stub.NodeID
+	}
+	return stub.Name
+}
+
+// isOurs reports whether an allocation stands for the target version.
+func (j *judge) isOurs(stub *api.AllocationListStub) bool {
+	if stub.JobVersion == j.Version {
+		return true
+	}
+	return IsOver(stub) && !j.scheduling() && slices.Contains(j.InPlaceGroups, stub.TaskGroup)
+}
+
 func (j *judge) newGroup(spec *api.TaskGroup) *group {
 	g := &group{spec: spec, name: *spec.Name}
 	if j.v.Deployment != nil {
 		g.state = j.v.Deployment.TaskGroups[g.name]
 	}
+	var stubs []*api.AllocationListStub
+	// newest and firstFailed have, for each slot, an allocation's create index.
+	newest, firstFailed := map[string]uint64{}, map[string]uint64{}
 	for _, stub := range j.Allocs {
 		if stub.TaskGroup != g.name {
 			continue
 		}
-		wanted := stub.DesiredStatus == api.AllocDesiredStatusRun
-		if stub.JobVersion != j.Version {
-			if wanted && !IsOver(stub) {
-				g.old++
+		stubs = append(stubs, stub)
+		slot := j.slotOf(stub)
+		if isWanted(stub) {
+			newest[slot] = max(newest[slot], stub.CreateIndex)
+		}
+		earlier, hasFailed := firstFailed[slot]
+		if stub.JobVersion == j.Version && isFailed(stub) && (!hasFailed || stub.CreateIndex < earlier) {
+			firstFailed[slot] = stub.CreateIndex
+		}
+	}
+	for _, stub := range stubs {
+		slot := j.slotOf(stub)
+		// A system job's replacement is not always linked to what it replaces.
+		isReplaced := stub.NextAllocation != "" || IsOver(stub) && stub.CreateIndex < newest[slot]
+		// A system job wants nothing on a node that is gone.
+		isOnLostNode := *j.spec.Type == api.JobTypeSystem && stub.ClientStatus == api.AllocClientStatusLost
+		isCurrent := isWanted(stub) && !isReplaced && !isOnLostNode
+		switch {
+		case j.isOurs(stub):
+			a := j.observe(g, stub)
+			failedAt, hasFailed := firstFailed[slot]
+			a.replacesFailed = hasFailed && failedAt < stub.CreateIndex
+			if isCurrent {
+				g.current = append(g.current, a)
 			}
-			continue
-		}
-		a := j.observe(g, stub)
-		if wanted && stub.NextAllocation == "" {
-			g.current = append(g.current, a)
+		case isWanted(stub) && !IsOver(stub):
+			g.old = append(g.old, stub)
+		case isCurrent && isFailed(stub) && *j.spec.Type == api.JobTypeService:
+			g.deadOld = append(g.deadOld, stub)
 		}
 	}
-	// A system job's replacement is not always linked to what it replaces.
-	newest := map[string]uint64{}
-	for _, a := range g.current {
-		newest[a.slot] = max(newest[a.slot], a.CreateIndex)
+	if len(g.current) >= *spec.Count {
+		g.deadOld = nil
 	}
-	g.current = slices.DeleteFunc(g.current, func(a *alloc) bool { return a.isOver() && a.CreateIndex < newest[a.slot] })
 	slices.SortFunc(g.current, func(a, b *alloc) int { return cmp.Or(cmp.Compare(a.slot, b.slot), cmp.Compare(a.ID, b.ID)) })
 	for _, a := range g.current {
+		a.waited = j.timeWaitedFor(a)
 		j.v.Allocs = append(j.v.Allocs, a.AllocationListStub)
 	}
 	return g
 }
 
-// observe brings the memory of one allocation up to date.
-func (j *judge) observe(g *group, stub *api.AllocationListStub) *alloc {
-	remembered, known := j.memory.allocs[stub.ID]
-	a := &alloc{AllocationListStub: stub, allocMemory: remembered, slot: stub.Name}
-	if RunsEverywhere(j.spec) {
-		a.slot += "@" + stub.NodeID
-	}
-	if !known {
-		a.firstSeen = j.now
-	}
-	var lastStart time.Time
-	for _, task := range g.spec.Tasks {
-		if state := stub.TaskStates[task.Name]; state != nil {
-			a.failed = j.readEvents(g, a, task, state) || a.failed
-			if state.StartedAt.After(lastStart) && runsThroughout(task) {
-				lastStart = state.StartedAt
-			}
-		}
-	}
-	switch {
-	case !j.allRunning(g, stub):
-		a.upSince = time.Time{}
-	case !known && j.Existing && !lastStart.IsZero() && lastStart.Before(j.now):
-		a.upSince = lastStart
-	case !a.isUp() || !lastStart.Equal(a.lastStart):
-		a.upSince = j.now
-	}
-	a.lastStart = lastStart
-	j.memory.allocs[stub.ID] = a.allocMemory
-
-	if a.isUp() && RunsForever(j.spec) {
-		left := j.window(g, a) - j.now.Sub(a.upSince)
-		if a.stable = left <= 0; !a.stable {
-			j.recheckIn(left)
-		}
-	}
-	return a
-}
-
-// window is how long an allocation must have been up.
-func (j *judge) window(g *group, a *alloc) time.Duration {
-	switch {
-	case j.StableFor != nil:
-		return *j.StableFor
-	case (g.state != nil || j.moving) && !a.failed && Marked(a.AllocationListStub, true):
+// timeWaitedFor returns how long a current allocation's slot has not been stable.
+func (j *judge) timeWaitedFor(a *alloc) time.Duration {
+	slot := j.memory.slots[a.slot]
+	if a.stable {
+		delete(j.memory.slots, a.slot)
 		return 0
 	}
-	return defaultStableFor
-}
-
-// runsThroughout tells main tasks and sidecars from those that run once.
-func runsThroughout(task *api.Task) bool {
-	return task.Lifecycle == nil || task.Lifecycle.Hook == "" || task.Lifecycle.Sidecar
-}
-
-// allRunning does not trust a mark of healthy, which stays on a crashed allocation.
-func (j *judge) allRunning(g *group, a *api.AllocationListStub) bool {
-	if a.DesiredStatus != api.AllocDesiredStatusRun || a.ClientStatus != api.AllocClientStatusRunning || Marked(a, false) || len(j.unmetChecks(g, a.ID)) > 0 {
-		return false
+	isFirstReplacement := a.replacesFailed && !slot.wasReplaced
+	if slot.waitingSince.IsZero() || isFirstReplacement {
+		slot = slotMemory{waitingSince: j.now, wasReplaced: a.replacesFailed}
 	}
-	for _, task := range g.spec.Tasks {
-		state := a.TaskStates[task.Name]
-		switch {
-		case task.Lifecycle != nil && task.Lifecycle.Hook == api.TaskLifecycleHookPoststop:
-		case state == nil, state.Failed, state.State == "pending", runsThroughout(task) && state.State != "running":
-			return false
-		}
-	}
-	return true
-}
-
-// unmetChecks returns the checks that gate the allocation's health and do not pass.
-func (j *judge) unmetChecks(g *group, allocID string) []api.AllocCheckStatus {
-	if u := g.spec.Update; u != nil && u.HealthCheck != nil && *u.HealthCheck != "checks" && *u.HealthCheck != "" {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(j.Checks[allocID]), func(c api.AllocCheckStatus) bool { return c.Status == "success" || c.Mode == "readiness" })
+	j.memory.slots[a.slot] = slot
+	return j.now.Sub(slot.waitingSince)
 }

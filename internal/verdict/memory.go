@@ -11,9 +11,12 @@ import (
 // Memory is what earlier snapshots showed and a later one may not: a task keeps
 // only its last ten events. The zero Memory has seen nothing.
 type Memory struct {
+	// looks counts the snapshots so far.
+	looks    int
 	spec     *api.Job
 	cursors  map[taskKey]cursor
 	allocs   map[string]allocMemory
+	slots    map[string]slotMemory
 	failures []failure
 
 	unplacedSince time.Time
@@ -21,32 +24,48 @@ type Memory struct {
 	placed int
 	// claim is what the last snapshot alone could not prove.
 	claim string
+	stall stall
 }
 
 type taskKey struct{ allocID, task string }
 
-// cursor is how far a task's events have been read.
+// cursor is how far a task's events have been read, and what they said.
 type cursor struct {
 	time int64
 	// stopping is true once Nomad has asked the task to end.
 	stopping bool
 	// blamed is true if this attempt's failure has been recorded.
 	blamed bool
+	// exitedCleanly is true from an exit with code 0 that is no failure, until the next start.
+	exitedCleanly bool
+	// cameBack is true once the task has been started again after such an exit.
+	cameBack bool
+	// restartDelay is how long Nomad waits before the next start. It is zero while the task runs.
+	restartDelay time.Duration
 }
 
 type allocMemory struct {
-	firstSeen time.Time
 	// upSince is zero while the allocation is not up.
 	upSince time.Time
 	// lastStart changes with every restart.
 	lastStart time.Time
-	failed    bool
+	// failed is true if one of its tasks has ever failed, and failedInRun if that was during this run.
+	failed, failedInRun bool
+	wasStable           bool
+}
+
+// slotMemory is about an allocation and its replacements.
+type slotMemory struct {
+	// waitingSince is when we began to wait for the slot to be stable. It is zero while it is.
+	waitingSince time.Time
+	// wasReplaced is true once a failed allocation has been replaced. The first replacement starts the wait anew.
+	wasReplaced bool
 }
 
 // Baseline returns a Memory in which everything that has already happened to
 // allocs is past. An in-place update keeps allocations, with their old events.
 func Baseline(allocs []*api.AllocationListStub) Memory {
-	m := Memory{}.next()
+	m := Memory{cursors: map[taskKey]cursor{}}
 	for _, alloc := range allocs {
 		for task, state := range alloc.TaskStates {
 			if state != nil && len(state.Events) > 0 {
@@ -59,11 +78,18 @@ func Baseline(allocs []*api.AllocationListStub) Memory {
 
 // next returns a copy to write to.
 func (m Memory) next() Memory {
-	cursors, allocs := map[taskKey]cursor{}, map[string]allocMemory{}
-	maps.Copy(cursors, m.cursors)
-	maps.Copy(allocs, m.allocs)
-	m.cursors, m.allocs, m.failures, m.claim = cursors, allocs, slices.Clip(m.failures), ""
+	m.looks++
+	m.cursors, m.allocs, m.slots = copyOf(m.cursors), copyOf(m.allocs), copyOf(m.slots)
+	m.failures = slices.Clip(m.failures)
+	m.claim = ""
 	return m
+}
+
+// copyOf is maps.Clone, but never returns nil.
+func copyOf[K comparable, V any](original map[K]V) map[K]V {
+	copied := make(map[K]V, len(original))
+	maps.Copy(copied, original)
+	return copied
 }
 
 // Of returns m knowing the target version's definition, which a snapshot no

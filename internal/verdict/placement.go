@@ -36,22 +36,39 @@ func (j *judge) unplaced() map[string]*api.AllocationMetric {
 		reasons = latestFailure.FailedTGAllocs
 	}
 	unplaced := map[string]*api.AllocationMetric{}
-	nowhere := !slices.ContainsFunc(j.Allocs, func(a *api.AllocationListStub) bool {
-		return a.JobVersion == j.Version && (a.DesiredStatus == api.AllocDesiredStatusRun || !RunsForever(j.spec))
-	})
 	for _, g := range j.groups {
 		metric := reasons[g.name]
-		switch {
-		case *g.spec.Count == 0:
-		case !RunsEverywhere(j.spec):
-			if placed := g.count(func(a *alloc) bool { return !a.isOver() || succeeded(g, a) && !RunsForever(j.spec) }); blocked && metric != nil && placed < *g.spec.Count {
-				unplaced[g.name] = metric
-			}
-		case nowhere && !j.scheduling(), metric != nil && metric.NodesExhausted > 0 && (blocked || latest == latestFailure):
+		var lacksNode bool
+		if RunsEverywhere(j.spec) {
+			lacksRoom := metric != nil && metric.NodesExhausted > 0 && (blocked || latest == latestFailure)
+			lacksNode = lacksRoom || j.fitsNoNode()
+		} else {
+			lacksNode = blocked && metric != nil && j.hasTooFewPlaced(g)
+		}
+		if lacksNode && *g.spec.Count > 0 {
 			unplaced[g.name] = metric
 		}
 	}
 	return unplaced
+}
+
+func (j *judge) hasTooFewPlaced(g *group) bool {
+	wanted := *g.spec.Count
+	if g.awaitsPromotion() {
+		wanted = g.state.DesiredCanaries
+	}
+	return g.count(func(a *alloc) bool { return !a.isOver() || !RunsForever(j.spec) && succeeded(g, a) }) < wanted
+}
+
+// fitsNoNode reports whether the scheduler has finished with a system or sysbatch job, and has placed nothing.
+func (j *judge) fitsNoNode() bool {
+	isPlaced := len(j.v.Allocs) > 0 || !RunsForever(j.spec) && slices.ContainsFunc(j.Allocs, j.isOurs)
+	if isPlaced || j.scheduling() {
+		return false
+	}
+	// An update goes node by node, and so far it may have met only nodes that are ruled out.
+	hasNodesToTry := RunsForever(j.spec) && j.anyGroup(func(g *group) bool { return len(g.old) > 0 })
+	return !hasNodesToTry || j.isStuck()
 }
 
 // unplacedTooLong starts its clock anew whenever more allocations find a place.
@@ -74,8 +91,8 @@ func (j *judge) unplacedTooLong() bool {
 }
 
 // Unplaceable says why the scheduler found no node for a group of a canonical
-// job. metric may be nil.
-func Unplaceable(job *api.Job, group *api.TaskGroup, metric *api.AllocationMetric) Problem {
+// job. metric may be nil. old has the group's allocations of other versions, if they are known.
+func Unplaceable(job *api.Job, group *api.TaskGroup, metric *api.AllocationMetric, old []*api.AllocationListStub) Problem {
 	metric = cmp.Or(metric, &api.AllocationMetric{})
 	var reasons []string
 	var advice string
@@ -84,15 +101,11 @@ func Unplaceable(job *api.Job, group *api.TaskGroup, metric *api.AllocationMetri
 		advice = "Ask for less, free some capacity, or add a node."
 	}
 	for _, constraint := range slices.Sorted(maps.Keys(metric.ConstraintFiltered)) {
-		nodes := result.Count(metric.ConstraintFiltered[constraint], "node")
-		switch {
-		case constraint == "missing drivers":
-			reasons = append(reasons, fmt.Sprintf("the driver %s is missing or unhealthy on %s", drivers(group), nodes))
-			advice = cmp.Or(advice, "Check the driver's name, and that it is enabled on the clients.")
-		case constraint == "computed class ineligible" && len(metric.ConstraintFiltered) > 1:
-		default:
-			reasons = append(reasons, fmt.Sprintf("the constraint %q rules out %s", constraint, nodes))
-			advice = cmp.Or(advice, "Relax the constraint, or add a node that meets it.")
+		repeatsAnother := constraint == "computed class ineligible" && len(metric.ConstraintFiltered) > 1
+		if !repeatsAnother {
+			reason, fix := explainFilter(constraint, result.Count(metric.ConstraintFiltered[constraint], "node"), group, old)
+			reasons = append(reasons, reason)
+			advice = cmp.Or(advice, fix)
 		}
 	}
 	for _, quota := range metric.QuotaExhausted {
@@ -110,6 +123,56 @@ func Unplaceable(job *api.Job, group *api.TaskGroup, metric *api.AllocationMetri
 		Kind: NoNode, Reason: result.CodeUnplaceable, Group: *group.Name, Advice: advice, Key: "unplaced " + *group.Name,
 		Summary: fmt.Sprintf("Group %q cannot be placed: %s.", *group.Name, strings.Join(reasons, "; ")),
 	}
+}
+
+// explainFilter puts one of the scheduler's reasons for ruling out nodes in the job's terms.
+// Many are not constraints that the user wrote.
+func explainFilter(filter, nodes string, group *api.TaskGroup, old []*api.AllocationListStub) (reason, advice string) {
+	isImplied := func(attribute string) bool { return strings.HasPrefix(filter, "${attr."+attribute) }
+	switch {
+	case filter == "missing drivers":
+		return fmt.Sprintf("the driver %s is missing or unhealthy on %s", drivers(group), nodes),
+			"Check the driver's name, and that it is enabled on the clients."
+	case isImplied("consul."):
+		return fmt.Sprintf("it needs Consul, which is missing or too old on %s (%s)", nodes, filter),
+			`A service uses Consul unless it says provider = "nomad". Set that, or run Consul on the clients.`
+	case isImplied("vault."):
+		return fmt.Sprintf("it needs Vault, which is not set up on %s (%s)", nodes, filter),
+			"Enable Vault in the clients' configuration, or remove the vault block."
+	case isImplied("plugins.cni."):
+		return fmt.Sprintf("its network needs a CNI plugin that is missing on %s (%s)", nodes, filter),
+			"Install the CNI plugins on the clients, or use another network mode."
+	case filter == "missing compatible host volumes":
+		reason = fmt.Sprintf("the host volume %s is missing or in use on %s", hostVolumes(group), nodes)
+	case strings.Contains(filter, "CSI "):
+		reason = filter
+	default:
+		return fmt.Sprintf("the constraint %q rules out %s", filter, nodes), "Relax the constraint, or add a node that meets it."
+	}
+	if len(old) == 0 || !hasExclusiveVolume(group) {
+		return reason, "Look at the volume, and at who has claimed it, with `nomad volume status`."
+	}
+	return fmt.Sprintf("%s, and allocation %s of version %d holds it", reason, result.ShortID(old[0].ID), old[0].JobVersion),
+		"A canary runs beside the old allocation, so it cannot share a volume that takes one writer. Remove canary, or the limit."
+}
+
+func hostVolumes(group *api.TaskGroup) string {
+	var sources []string
+	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
+		if claim := group.Volumes[name]; claim.Type != "csi" {
+			sources = append(sources, claim.Source)
+		}
+	}
+	return quoted(sources)
+}
+
+func hasExclusiveVolume(group *api.TaskGroup) bool {
+	for _, claim := range group.Volumes {
+		if strings.Contains(claim.AccessMode, "single") && !claim.ReadOnly {
+			return true
+		}
+	}
+	return false
 }
 
 func asked(group *api.TaskGroup, dimension string) string {

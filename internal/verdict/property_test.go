@@ -41,6 +41,8 @@ func (d dice) job() *api.Job {
 func (d dice) snapshot(spec *api.Job) Snapshot {
 	job := *spec
 	job.Version, job.CreateIndex, job.Stop = new(pick[uint64](d, ourVersion, 4)), new(pick[uint64](d, 0, 9)), new(pick(d, false, true))
+	// Another version is another release.
+	job.Meta = map[string]string{"version": fmt.Sprint(*job.Version)}
 	s := Snapshot{Job: pick(d, &job, nil), Evals: []*api.Evaluation{{Status: pick(d, "complete", "pending", "blocked", "canceled", "failed", "new")}}}
 	deployment := &api.Deployment{
 		JobVersion: pick[uint64](d, ourVersion, 2, 4), TaskGroups: map[string]*api.DeploymentState{},
@@ -50,7 +52,9 @@ func (d dice) snapshot(spec *api.Job) Snapshot {
 		s.Deployments = []*api.Deployment{deployment}
 	}
 	client, task := "running", "running"
+	var events []*api.TaskEvent
 	if !RunsForever(spec) {
+		events = []*api.TaskEvent{{Type: api.TaskTerminated, Time: 1}}
 		client, task = "complete", "dead"
 	}
 	for _, group := range spec.TaskGroups {
@@ -61,7 +65,7 @@ func (d dice) snapshot(spec *api.Job) Snapshot {
 				ID: name, Name: name, NodeID: name, TaskGroup: *group.Name, JobVersion: pick[uint64](d, ourVersion, 2, 4),
 				DesiredStatus: pick(d, "run", "stop", "evict"), ClientStatus: pick(d, client, "pending", "running", "complete", "failed", "lost", "unknown", "new"),
 				DeploymentStatus: &api.AllocDeploymentStatus{Healthy: pick(d, new(true), new(false), nil)},
-				TaskStates:       map[string]*api.TaskState{"main": {State: pick(d, task, "pending", "dead"), Failed: pick(d, false, true)}},
+				TaskStates:       map[string]*api.TaskState{"main": {State: pick(d, task, "pending", "dead"), Failed: pick(d, false, true), Events: events}},
 			})
 		}
 	}
@@ -104,7 +108,7 @@ func TestNoSuccessWithoutEnoughAllocations(t *testing.T) {
 	for seed := range uint64(10_000) {
 		d := dice{rand.New(rand.NewPCG(seed, 0))}
 		job, now, memory := d.job(), time.Unix(1e9, 0), Memory{}
-		target := Target{Version: ourVersion, Existing: d.IntN(2) == 0, MaxFailures: d.IntN(4) - 1, StableFor: pick(d, nil, new(time.Duration(0)))}
+		target := Target{Version: ourVersion, Existing: d.IntN(2) == 0, MaxFailures: FailureLimit(d.IntN(5) - 2), StableFor: pick(d, nil, new(time.Duration(0)))}
 		for range 4 {
 			s := d.snapshot(job)
 			var v Verdict

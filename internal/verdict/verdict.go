@@ -16,6 +16,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -42,15 +43,30 @@ const (
 	Allocations List = "allocations"
 )
 
-// Target is the version to judge, and the rules to judge it by.
+// FailureLimit is how often a task may fail before we give up: a number, or one of the two words below.
+type FailureLimit int
+
+const (
+	// Never waits for Nomad's own verdict.
+	Never FailureLimit = -1
+	// Auto follows the job's own restart and reschedule policies.
+	Auto FailureLimit = -2
+)
+
+// Target is the version to judge, and the rules to judge it by. If a newer
+// version is the same release, as after scaling, the verdict moves on to that.
 type Target struct {
 	// CreateIndex tells a job from a purged one of the same name and version.
 	CreateIndex, Version uint64
-	// Existing is true for a version that was live before this run. Time that
-	// its tasks have already run then counts towards StableFor.
+	// Existing is true for a version that was live before this run. Time that its
+	// tasks have already run then counts towards StableFor, and their earlier
+	// failures do not count towards MaxFailures.
 	Existing bool
-	// MaxFailures is negative for never giving up.
-	MaxFailures      int
+	// InPlaceGroups names the groups of a sysbatch job that Nomad's plan updates in
+	// place. It does not run those again, and their allocations keep their old version.
+	InPlaceGroups []string
+
+	MaxFailures      FailureLimit
 	PlacementTimeout time.Duration
 	StableFor        *time.Duration
 
@@ -66,8 +82,15 @@ type Verdict struct {
 	// Message is the outcome, or what is still awaited.
 	Message  string
 	Warnings result.Findings
-	// Failing is true if an allocation is down or unhealthy now.
-	Failing bool
+	// Job is the version that was judged. It is nil if that was never seen.
+	Job *api.Job
+	// Serving says what runs now, of any version. It is empty for a batch job.
+	Serving string
+	// Repair is the smallest act that may mend an Existing version, as it is now.
+	Repair Repair
+	// Nudge asks for an evaluation, because the scheduler has stalled. It is set
+	// once for each state, and the next snapshot must come after that evaluation was asked for.
+	Nudge Repair
 	// GaveUp marks a failure by our rules, while Nomad is still trying.
 	GaveUp bool
 	// RevertedTo is the version that auto_revert has brought back.
@@ -103,6 +126,10 @@ func RunsEverywhere(job *api.Job) bool {
 func Judge(target Target, before Memory, s Snapshot, now time.Time) (Verdict, Memory) {
 	j := newJudge(target, before, s, now)
 	j.decide()
+	j.v.Job, j.v.Serving = j.spec, j.serving()
+	if target.Existing {
+		j.v.Repair = j.repair()
+	}
 	j.v.Problems = j.problems()
 	if j.v.Status == result.Failed && j.v.Reason == "" {
 		j.v.Reason = result.CodeDeploymentFailed
@@ -128,20 +155,47 @@ type judge struct {
 
 func newJudge(target Target, before Memory, s Snapshot, now time.Time) *judge {
 	j := &judge{Target: target, Snapshot: s, now: now, before: before, memory: before.next(), v: Verdict{Watch: Allocations}}
+	if !j.moving {
+		j.followRelease()
+	}
 	if j.isLive() {
 		j.memory.spec = s.Job
 	}
-	for _, d := range s.Deployments {
-		if d.JobVersion == target.Version && d.JobCreateIndex == target.CreateIndex && (j.v.Deployment == nil || d.CreateIndex > j.v.Deployment.CreateIndex) {
-			j.v.Deployment = d
-		}
-	}
-	if j.spec = j.memory.spec; j.spec != nil {
+	j.v.Deployment = DeploymentOf(s.Deployments, j.CreateIndex, j.Version)
+	j.spec = j.memory.spec
+	if j.spec != nil {
 		for _, spec := range j.spec.TaskGroups {
 			j.groups = append(j.groups, j.newGroup(spec))
 		}
 	}
 	return j
+}
+
+// followRelease moves the target to the live version, if that is the same release.
+func (j *judge) followRelease() {
+	known := j.memory.spec
+	if known == nil {
+		return
+	}
+	j.Version = max(j.Version, *known.Version)
+	isNewer := j.Job != nil && *j.Job.CreateIndex == j.CreateIndex && *j.Job.Version > j.Version
+	// After a failure, auto_revert may bring back the same release with other counts.
+	own := DeploymentOf(j.Deployments, j.CreateIndex, j.Version)
+	hasFailed := own != nil && own.Status == api.DeploymentStatusFailed
+	if isNewer && !hasFailed && diff.SameRelease(known, j.Job) {
+		j.Version = *j.Job.Version
+	}
+}
+
+// DeploymentOf returns the newest deployment of a version, or nil.
+func DeploymentOf(deployments []*api.Deployment, createIndex, version uint64) (newest *api.Deployment) {
+	for _, d := range deployments {
+		isOwn := d.JobVersion == version && d.JobCreateIndex == createIndex
+		if isOwn && (newest == nil || d.CreateIndex > newest.CreateIndex) {
+			newest = d
+		}
+	}
+	return newest
 }
 
 func (j *judge) isLive() bool {

@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,7 +39,7 @@ func TestSequences(t *testing.T) {
 		"a requested restart only resets it":       {[]Snapshot{running, reloaded, reloaded, reloaded}, result.Healthy},
 		"a crash counts":                           {[]Snapshot{running, oneAlloc("service", "pending", "pending", event(api.TaskTerminated))}, result.Failed},
 		"a failure is final only when seen twice":  {[]Snapshot{failed, failed}, result.Failed},
-		"its retry may show one snapshot late":     {[]Snapshot{failed, retrying, retrying, oneAlloc("batch", "complete", "dead")}, result.Completed},
+		"its retry may show one snapshot late":     {[]Snapshot{failed, retrying, retrying, oneAlloc("batch", "complete", "dead", &api.TaskEvent{Type: api.TaskTerminated})}, result.Completed},
 		"complete, but killed, is not a success":   {[]Snapshot{oneAlloc("batch", "complete", "dead", event(api.TaskKilling), event(api.TaskTerminated)), oneAlloc("batch", "complete", "dead", event(api.TaskKilling), event(api.TaskTerminated))}, result.Failed},
 		"a type that we do not know is no verdict": {[]Snapshot{oneAlloc("novel", "running", "running")}, result.Unknown},
 	} {
@@ -84,5 +86,67 @@ func TestNoVerdictWhileNomadIsNotDone(t *testing.T) {
 		if v.Status != c.want {
 			t.Errorf("%s: got %q, want %q: %s", name, v.Status, c.want, v.Message)
 		}
+	}
+}
+
+// settle judges one snapshot until there is a verdict, for ten minutes at most.
+func settle(s Snapshot) (v Verdict, after time.Duration) {
+	var memory Memory
+	for ; after <= 10*time.Minute; after += 5 * time.Second {
+		v, memory = Judge(Target{MaxFailures: Auto}, memory, s, time.Unix(1e9, 0).Add(after))
+		if v.IsFinal() {
+			break
+		}
+	}
+	return v, after
+}
+
+// Nomad 2.0.5 shows these states, and no older release has max_run_duration.
+func TestBatchThatIsCutOffAtItsMaxRunDuration(t *testing.T) {
+	const why = "allocation exceeded max_run_duration"
+	started, killing := api.TaskEvent{Type: api.TaskStarted}, api.TaskEvent{Type: api.TaskKilling, DisplayMessage: why}
+	waiting := api.TaskEvent{Type: "Template", DisplayMessage: "Missing: nomad.var.block(no/such@default.global)"}
+	for name, s := range map[string]Snapshot{
+		"it still runs":              oneAlloc("batch", "complete", "running", new(started), new(killing)),
+		"it has been killed":         oneAlloc("batch", "complete", "dead", new(started), new(killing), &api.TaskEvent{Type: api.TaskTerminated, ExitCode: 137}),
+		"it exits 0 when told to":    oneAlloc("batch", "complete", "dead", new(started), new(killing), &api.TaskEvent{Type: api.TaskTerminated}),
+		"it has not started":         oneAlloc("batch", "complete", "pending", new(waiting), new(killing)),
+		"it ended without any start": oneAlloc("batch", "complete", "dead", new(waiting), new(killing)),
+	} {
+		s.Allocs[0].ClientDescription = why
+		v, _ := settle(s)
+		if v.Status != result.Failed || !strings.Contains(v.Problems[0].Summary, why) {
+			t.Errorf("%s: the verdict is %q, with %v", name, v.Status, v.Problems)
+		}
+	}
+}
+
+func TestBatchThatNeverStartsIsRedAtTheHealthyDeadline(t *testing.T) {
+	s := oneAlloc("batch", "pending", "pending", &api.TaskEvent{Type: "Template", DisplayMessage: "Missing: nomad.var.block(no/such)"})
+	s.Allocs[0].TaskStates["t"].StartedAt = time.Time{}
+	v, after := settle(s)
+	if v.Reason != result.CodeUnhealthy || after != defaultHealthyDeadline+5*time.Second || v.Problems[0].Kind != TemplateWaiting {
+		t.Errorf("after %s the verdict is %q, with %v", after, v.Reason, v.Problems)
+	}
+	if v, _ := settle(oneAlloc("batch", "running", "running")); v.IsFinal() {
+		t.Errorf("a task that runs for long ended as %q", v.Status)
+	}
+}
+
+func TestDeploymentThatIsStuckWithAllHealthyIsNamed(t *testing.T) {
+	s := oneAlloc("service", "running", "running")
+	s.Allocs[0].DeploymentStatus = &api.AllocDeploymentStatus{Healthy: new(true)}
+	s.Deployments = []*api.Deployment{{Status: "running", TaskGroups: map[string]*api.DeploymentState{"g": {DesiredTotal: 2, HealthyAllocs: 1}}}}
+	var v Verdict
+	var memory Memory
+	nudges := 0
+	for second := range int64(10) {
+		v, memory = Judge(Target{MaxFailures: Auto}, memory, s, time.Unix(1e9+second, 0))
+		if v.Nudge != NoRepair {
+			nudges++
+		}
+	}
+	if nudges != 1 || v.IsFinal() || !strings.Contains(fmt.Sprint(v.Problems), "does not go on") {
+		t.Errorf("after %d nudges the verdict is %q, with %v", nudges, v.Status, v.Problems)
 	}
 }

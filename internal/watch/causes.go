@@ -13,25 +13,58 @@ import (
 // MaxCauses bounds a report, and the requests behind it.
 const MaxCauses = 5
 
-// ReportNewProblems logs each problem when it first shows, while the verdict is
-// open. It keeps the task's logs, which vanish when Nomad collects the allocation.
+// lasting is how long something that is normal at a start may go on before it is logged.
+// In a quiet log, the reminder has named it by then.
+const lasting = 35 * time.Second
+
+// ReportNewProblems logs each problem when it first shows, while the verdict is open.
 func (w *Watch) ReportNewProblems(ctx context.Context) {
 	if w.latest.IsFinal() {
 		return
 	}
 	for _, p := range w.latest.Problems {
-		_, isKnown := w.reported[p.Key]
-		if isKnown || p.Early || len(w.reported) >= 2*MaxCauses {
+		if w.firstSeen[p.Key].IsZero() {
+			w.firstSeen[p.Key] = time.Now()
+		}
+		hasLasted := p.Timing == verdict.IfItLasts && time.Since(w.firstSeen[p.Key]) > lasting
+		_, isReported := w.reported[p.Key]
+		if isReported || len(w.reported) >= 2*MaxCauses {
 			continue
 		}
-		logs := w.logsOf(ctx, p)
-		w.reported[p.Key] = logs
-		text := p.Summary
-		if p.Where != "" {
-			text += " (" + p.Where + ")"
+		if p.Timing == verdict.AtOnce || hasLasted {
+			w.observer.Event(result.Event{Job: w.subject.Ref.ID, Text: describe(p), Evidence: w.firstEvidence(ctx, p)})
 		}
-		w.observer.Event(result.Event{Job: w.subject.Ref.ID, Text: text, Evidence: logs.Evidence})
 	}
+}
+
+// reminder returns what explains a long wait, or nil if no problem does.
+func (w *Watch) reminder(ctx context.Context) func() (string, []result.Evidence) {
+	i := slices.IndexFunc(w.latest.Problems, func(p verdict.Problem) bool { return p.Timing != verdict.AtTimeout })
+	if i < 0 {
+		return nil
+	}
+	p := w.latest.Problems[i]
+	return func() (string, []result.Evidence) {
+		if _, isReported := w.reported[p.Key]; isReported {
+			return describe(p), nil
+		}
+		return describe(p), w.firstEvidence(ctx, p)
+	}
+}
+
+func describe(p verdict.Problem) string {
+	if p.Where == "" {
+		return p.Summary
+	}
+	return p.Summary + " (" + p.Where + ")"
+}
+
+// firstEvidence returns what to show when a problem is first logged. It keeps the
+// task's logs, which vanish when Nomad collects the allocation.
+func (w *Watch) firstEvidence(ctx context.Context, p verdict.Problem) []result.Evidence {
+	logs := w.logsOf(ctx, p)
+	w.reported[p.Key] = logs
+	return slices.Concat(p.Evidence, logs.Evidence)
 }
 
 // Causes explains the first MaxCauses problems of the latest outcome. If Nomad is
@@ -50,11 +83,18 @@ func (w *Watch) Causes(ctx context.Context, isReachable bool) (causes []result.C
 		}
 		causes = append(causes, result.Cause{
 			Summary: p.Summary, Where: p.Where,
-			Evidence: slices.Concat(p.Evidence, logs.Evidence),
+			Evidence: slices.Concat(p.Evidence, eventsOf(p), logs.Evidence),
 			Next:     slices.Concat(w.advice(p, logs), w.moreOn(p)),
 		})
 	}
 	return causes
+}
+
+func eventsOf(p verdict.Problem) []result.Evidence {
+	if len(p.Events) == 0 {
+		return nil
+	}
+	return []result.Evidence{{Title: "events", Lines: p.Events}}
 }
 
 func (w *Watch) advice(p verdict.Problem, logs Logs) []result.Note {

@@ -28,13 +28,15 @@ type Subject struct {
 	// Before has allocations as they were before this run. What had happened to
 	// them by then is not held against Version.
 	Before []*api.AllocationListStub
+	// InPlaceGroups is verdict.Target's.
+	InPlaceGroups []string
 	// Move is set for a service that a drain moves, which is judged by that alone.
 	Move *verdict.Move
 }
 
 // Rules says how the subject is judged and reported.
 type Rules struct {
-	MaxFailures      int
+	MaxFailures      verdict.FailureLimit
 	PlacementTimeout time.Duration
 	StableFor        *time.Duration
 	LogLines         int
@@ -70,22 +72,26 @@ type Watch struct {
 	latest  Outcome
 	// reported has the logs of each problem that the log has told of, by the problem's key.
 	reported map[string]Logs
+	// firstSeen has when each problem first showed, by its key.
+	firstSeen map[string]time.Time
 }
 
 // New returns a Watch that has not looked yet.
 func New(client *cluster.Client, observer result.Observer, subject Subject, rules Rules) *Watch {
 	target := verdict.Target{
-		Existing: subject.Existing, MaxFailures: rules.MaxFailures, PlacementTimeout: rules.PlacementTimeout, StableFor: rules.StableFor,
+		Existing: subject.Existing, InPlaceGroups: subject.InPlaceGroups,
+		MaxFailures: rules.MaxFailures, PlacementTimeout: rules.PlacementTimeout, StableFor: rules.StableFor,
 	}
 	if version := subject.Version; version != nil {
 		target.CreateIndex, target.Version = *version.CreateIndex, *version.Version
 	}
 	return &Watch{
 		cluster: client, observer: observer, subject: subject, rules: rules, target: target,
-		health:   []healthSource{newNomadChecks(client, subject.Ref)},
-		loop:     poll.New(observer, subject.Ref.ID),
-		memory:   verdict.Baseline(subject.Before).Of(subject.Version),
-		reported: map[string]Logs{},
+		health:    []healthSource{newNomadChecks(client, subject.Ref)},
+		loop:      poll.New(observer, subject.Ref.ID),
+		memory:    verdict.Baseline(subject.Before).Of(subject.Version),
+		reported:  map[string]Logs{},
+		firstSeen: map[string]time.Time{},
 	}
 }
 
@@ -98,13 +104,33 @@ func (w *Watch) Look(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return w.latest, err
 	}
-	snapshot.Checks = w.readHealth(ctx, snapshot)
 	judge := verdict.Judge
 	if w.subject.Move != nil {
 		judge = w.subject.Move.Judge
 	}
-	w.latest.Verdict, w.memory = judge(w.target, w.memory, snapshot, time.Now())
-	w.latest.Snapshot, w.indexes = snapshot, indexes
+	// The first look at an existing version decides whether it is repaired, so it must see every check.
+	extent := someAllocs
+	if w.subject.Existing && w.indexes == nil {
+		extent = everyAlloc
+	}
+	health := w.readHealth(ctx, snapshot, extent)
+	snapshot.Checks = health.checks
+	judged, memory := judge(w.target, w.memory, snapshot, time.Now())
+	// So must a look that would end in success.
+	if judged.Status.OK() && extent == someAllocs {
+		health = w.readHealth(ctx, snapshot, everyAlloc)
+		snapshot.Checks = health.checks
+		judged, memory = judge(w.target, w.memory, snapshot, time.Now())
+	}
+	if err := context.Cause(ctx); err != nil {
+		return w.latest, err
+	}
+	if judged.Status.OK() && health.unread != nil {
+		judged.Warnings = append(judged.Warnings, result.Warnf(result.CodeChecksUnseen,
+			"%s: it passed, but the checks of some allocations could not be read. %v", w.subject.Ref.ID, health.unread))
+	}
+	w.latest.Verdict, w.latest.Snapshot = judged, snapshot
+	w.memory, w.indexes = memory, indexes
 	if w.latest.Deployment != nil {
 		w.latest.DeploymentID = w.latest.Deployment.ID
 	}
@@ -112,12 +138,13 @@ func (w *Watch) Look(ctx context.Context) (Outcome, error) {
 }
 
 // Follow looks until there is a verdict, and logs progress and problems on the way.
-// Healthy canaries are a verdict. So a caller can test them, promote them, and call Follow again.
+// Healthy canaries are a verdict. So a caller can test them, promote them, and call
+// Follow again. It also returns for a Nudge, which the caller sends before it calls again.
 func (w *Watch) Follow(ctx context.Context) (Outcome, error) {
 	err := w.loop.Run(ctx, func() (poll.Step, error) {
 		knownDeployment := w.latest.DeploymentID
 		outcome, err := w.Look(ctx)
-		if err != nil || outcome.IsFinal() {
+		if err != nil || outcome.IsFinal() || outcome.Nudge != verdict.NoRepair {
 			return poll.Step{Done: true}, err
 		}
 		if outcome.DeploymentID != knownDeployment {
@@ -126,6 +153,7 @@ func (w *Watch) Follow(ctx context.Context) (Outcome, error) {
 		w.ReportNewProblems(ctx)
 		return poll.Step{
 			Awaited: cmp.Or(outcome.Message, "waiting"),
+			Explain: w.reminder(ctx),
 			Rest:    restAfter(outcome.Snapshot),
 			Block: func(limit time.Duration) error {
 				if outcome.Recheck > 0 {
@@ -139,7 +167,7 @@ func (w *Watch) Follow(ctx context.Context) (Outcome, error) {
 }
 
 // ReportStep logs a step of the caller's as part of the job's progress.
-func (w *Watch) ReportStep(step string) { w.loop.Report(step) }
+func (w *Watch) ReportStep(step string) { w.loop.Report(poll.Step{Awaited: step}) }
 
 // restAfter slows the looks at a large job, which changes all the time. Each look is five requests.
 func restAfter(snapshot verdict.Snapshot) time.Duration {

@@ -23,10 +23,13 @@ type assembler struct {
 	partial verdict.Snapshot
 	// registered is nil until the program has registered the job.
 	registered *api.JobRegisterResponse
+	hasPlanned bool
+	// vouchedFor has the allocations that Nomad has found healthy since the register.
+	vouchedFor map[string]bool
 }
 
 func assemble(replies []reply) (Recording, error) {
-	var a assembler
+	a := assembler{vouchedFor: map[string]bool{}}
 	for _, r := range replies {
 		if a.beginsRecovery(r) {
 			break
@@ -53,12 +56,19 @@ func assemble(replies []reply) (Recording, error) {
 func (a *assembler) beginsRecovery(r reply) bool {
 	failsDeployment := strings.HasPrefix(r.path, "/v1/deployment/fail/")
 	readsVersions := r.reads("/v1/job/*/versions")
-	return len(a.recording.Steps) > 0 && (failsDeployment || readsVersions)
+	// The versions are also read for a plan, and that comes before any step that is kept.
+	return a.hasPlanned && len(a.recording.Steps) > 0 && (failsDeployment || readsVersions)
 }
 
 func (a *assembler) add(r reply) error {
 	if strings.HasPrefix(r.path, "/v1/deployment/promote/") {
 		a.lastStep().Promoted = true
+		return nil
+	}
+	// What the program saw before it planned, or before it repaired an unchanged job, is not judged again.
+	repairs := strings.HasSuffix(r.path, "/evaluate") && a.registered == nil && len(a.recording.Steps) == 1
+	if plans := strings.HasSuffix(r.path, "/plan") && a.registered == nil; plans || repairs {
+		a.hasPlanned, a.recording.Steps = true, nil
 		return nil
 	}
 	readsJob := r.reads("/v1/job/*")
@@ -114,7 +124,7 @@ func (a *assembler) addAllocations(r reply) error {
 }
 
 // keptChecks returns the check results that the program carries over from the
-// last snapshot. It drops those of a new allocation that Nomad has found healthy.
+// last snapshot. It drops those of a new allocation when Nomad finds it healthy.
 func (a *assembler) keptChecks(allocs []*api.AllocationListStub) map[string][]api.AllocCheckStatus {
 	checks := map[string][]api.AllocCheckStatus{}
 	if last := a.lastStep(); last != nil {
@@ -123,7 +133,8 @@ func (a *assembler) keptChecks(allocs []*api.AllocationListStub) map[string][]ap
 	for _, alloc := range allocs {
 		running := alloc.ClientStatus == api.AllocClientStatusRunning
 		wanted := alloc.DesiredStatus == api.AllocDesiredStatusRun
-		if a.registered != nil && running && wanted && verdict.Marked(alloc, true) {
+		if a.registered != nil && running && wanted && verdict.Marked(alloc, true) && !a.vouchedFor[alloc.ID] {
+			a.vouchedFor[alloc.ID] = true
 			delete(checks, alloc.ID)
 		}
 	}

@@ -41,11 +41,6 @@ func (r Recording) Replay() (verdict.Verdict, error) {
 				describe(got.Status, got.Reason), describe(wantStatus, wantReason), got.Message)
 		}
 
-		// The program judges a rollout that it joins by what happens from then on.
-		joinsRollout := isFirstLook && got.Status == ""
-		if joinsRollout {
-			memory = verdict.Baseline(step.Snapshot.Allocs).Of(r.Job)
-		}
 	}
 	return got, nil
 }
@@ -101,6 +96,7 @@ func Text(v verdict.Verdict) string {
 	}
 	for _, problem := range v.Problems {
 		lines = append(lines, problem.Summary, problem.Where, problem.Advice)
+		lines = append(lines, problem.Events...)
 		for _, evidence := range problem.Evidence {
 			lines = append(lines, evidence.Lines...)
 		}

@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// scale changes the count as an autoscaler does, once no deployment is under way.
+func (w *world) scale(count int) {
+	w.Helper()
+	w.eventually("Nomad has taken the count", func() bool {
+		_, _, err := w.agent.API.Jobs().Scale(w.id, "app", &count, "", false, nil, nil)
+		return err == nil
+	})
+}
+
+func (w *world) liveCount() int { return *w.live().TaskGroups[0].Count }
+
+// releaseOf is a healthy service that liveEnv can tell from others.
+func releaseOf(name string) job {
+	return job{Task: env(name), Update: "min_healthy_time = \"1s\"\nmax_parallel = 3"}
+}
+
+func TestRollbackTwiceIsOnce(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		for _, name := range []string{"z", "a", "b"} {
+			w.deploy(releaseOf(name)).is("healthy")
+		}
+		w.scale(3)
+		w.eventually("three run", func() bool { return len(w.running()) == 3 && w.deployment().Status == "successful" })
+
+		o := w.byID("rollback", "--show-values").is("healthy").says(`- `, `V = "b"`, `V = "a"`).concludes("with the live counts")
+		equal(w.T, "rolled back", o.Jobs[0].RolledBack, true)
+		w.byID("rollback").is("healthy").changed(false).concludes("already the way back", "to-version")
+		equal(w.T, "the live release", w.liveEnv(), "a")
+		equal(w.T, "the count", w.liveCount(), 3)
+
+		w.byID("rollback", "--to-version=0").is("healthy").changed(true)
+		w.byID("rollback", "--to-version=0").is("healthy").changed(false)
+		equal(w.T, "the live release", w.liveEnv(), "z")
+	})
+}
+
+func TestRollbackAfterAutoRevertWritesNothing(t *testing.T) {
+	w := current(t)
+	for _, name := range []string{"z", "a"} {
+		w.deploy(releaseOf(name)).is("healthy")
+	}
+	w.deploy(job{Mock: mockCrash, Update: patiently + "auto_revert = true"}).is("failed/task-failed")
+	w.byID("rollback").is("healthy").changed(false)
+	equal(t, "the live release", w.liveEnv(), "a")
+}
+
+func TestRollbackOfAManifestCanBeRunAgain(t *testing.T) {
+	w := current(t)
+	first, second := w.id+"-first", w.id+"-second"
+	manifest := func(name string) string {
+		a, b := releaseOf(name), releaseOf(name)
+		a.ID, b.ID = first, second
+		return w.write("manifest.yml", fmt.Sprintf("version: 1\njobs:\n  a: {file: %s}\n  b: {file: %s, needs: [a]}\n", w.file(a), w.file(b)))
+	}
+	w.run("deploy", "--manifest", manifest("good")).is("healthy")
+	w.run("deploy", "--manifest", manifest("bad")).is("healthy")
+
+	p := w.start("rollback", "--manifest", "manifest.yml").until("registered version")
+	check(t, p.cmd.Process.Signal(os.Interrupt))
+	p.wait().is("cancelled/cancelled").warns(result.CodeMixedRollback)
+	w.run("rollback", "--manifest", "manifest.yml").is("healthy")
+	for _, id := range []string{first, second} {
+		equal(t, "the release of "+id, w.liveJob(id).TaskGroups[0].Tasks[0].Env["V"], "good")
+	}
+}
+
+func TestRollbackOfAPeriodicJob(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		deploy := func(name string) {
+			w.deploy(job{Type: "batch", Job: `periodic { crons = ["0 0 29 2 *"] }`, Task: env(name)}).is("scheduled")
+		}
+		deploy("a")
+		for range 2 {
+			deploy("b")
+			w.byID("rollback").is("registered").changed(true)
+			w.byID("rollback").is("registered").changed(false)
+			equal(w.T, "the live release", w.liveEnv(), "a")
+		}
+	})
+}
+
+func TestRollbackFindsAVersionThatHadNoDeployment(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		// Nobody waits for this version, so nobody marks it as stable.
+		w.deploy(job{Task: env("a"), Update: noDeployment}, "--wait=false").is("registered")
+		w.deploy(job{Task: env("a"), Update: noDeployment}, "--stable-for=2s").is("healthy").changed(false)
+		w.deploy(job{Mock: mockCrash, Update: noDeployment}, "--rollback", "--stable-for=2s").
+			is("failed/task-failed").concludes("Version 0 is running again")
+	})
+}
+
+func TestScalingSupersedesNothing(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		p := w.recorded("scaled").begin(job{}, "--stable-for=12s").until("deployment ")
+		w.scale(2)
+		equal(w.T, "the number of allocations", len(p.wait().is("healthy").at(1).Jobs[0].AllocationIDs), 2)
+	})
+}
+
+func TestStoppedJobStaysStopped(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		w.deploy(releaseOf("a")).is("healthy")
+		w.byID("stop").is("done")
+		o := w.deploy(job{Mock: mockCrash, Update: patiently}, "--rollback").is("failed/task-failed").concludes("stopped again")
+		equal(w.T, "rolled back", o.Jobs[0].RolledBack, false)
+		equal(w.T, "stop", *w.live().Stop, true)
+	})
+}
+
+func TestPromoteKnowsWhichReleaseItsFileIs(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		file := func(name string) string {
+			return w.file(job{Task: env(name), Update: "canary = 1\nmin_healthy_time = \"1s\""})
+		}
+		w.run("deploy", file("a")).is("healthy")
+		w.run("deploy", file("b")).is("awaiting-promotion")
+		index := *w.run("deploy", file("c")).is("awaiting-promotion").Jobs[0].ModifyIndex
+
+		w.run("promote", file("b")).is("superseded/superseded").changed(false).concludes("The file is version 1")
+		equal(w.T, "promoted", w.deployment().TaskGroups["app"].Promoted, false)
+		w.run("promote", file("other")).is("healthy").warns(result.CodeFileDiffers)
+		w.run("promote", file("b"), fmt.Sprint("--check-index=", index)).is("healthy").changed(false)
+		equal(w.T, "the number of findings", len(w.run("promote", file("c")).is("healthy").Findings), 0)
+	})
+}

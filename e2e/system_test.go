@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+func onlyOn(node string) string {
+	return fmt.Sprintf("constraint {\nattribute = \"${node.unique.name}\"\nvalue = %q\n}", node)
+}
+
+func TestSystemJobOnTwoNodes(t *testing.T) {
+	onTwoNodes(t, func(w *world, clients []*nomadtest.Agent) {
+		const soon = "--stable-for=1s"
+		j := job{Type: "system", Update: "min_healthy_time = \"1s\"\nstagger = \"1s\""}
+		w.deploy(j, soon).is("healthy")
+		both := w.runningIDs()
+
+		// An edit that no node can run is refused, however it comes about.
+		for _, edit := range []job{{Job: `datacenters = ["dc-1"]`}, {Job: onPlan9}, {Resources: "memory = 999999"}} {
+			edit.Type, edit.Task = "system", env("2")
+			w.deploy(edit, "--preserve-resources=false").is("rejected/outage").says("could start nothing in its place")
+		}
+		w.stillRun(both...)
+
+		// Nomad does not replace an allocation of a system job that was stopped.
+		_, err := w.agent.API.Allocations().Stop(&api.Allocation{ID: both[0]}, nil)
+		check(w.T, err)
+		w.eventually("the allocation has been stopped", func() bool { return !slices.Contains(w.runningIDs(), both[0]) })
+		equal(w.T, "the number of allocations", len(w.deploy(j, soon).is("healthy").at(0).Jobs[0].AllocationIDs), 2)
+		w.stillRun(both[1])
+
+		// A node that is ruled out may be the first that the update meets.
+		for i, node := range []string{"node-1", "node-2", "node-1"} {
+			one := j
+			one.Job, one.Task = onlyOn(node), env(fmt.Sprint(i))
+			group := w.run("plan", w.file(one)).is("planned").hides("cannot be placed").Jobs[0].Plan.Groups[0]
+			equal(w.T, "the plan", group.String(), `group "app": 1 to replace, 1 to stop`)
+			w.deploy(one, soon, "--placement-timeout=1s").is("healthy")
+			w.deploy(j, soon).is("healthy")
+		}
+
+		clients[1].Kill()
+		w.eventually("the node is down", func() bool { return len(w.running()) == 1 })
+		left := w.runningIDs()
+		w.deploy(j, soon).is("healthy").changed(false)
+		w.stillRun(left...)
+
+		j.Job = `datacenters = ["dc-1"]`
+		w.deploy(j, "--allow=outage", "--placement-timeout=1s").is("failed/unplaceable").warns(result.CodeOutage)
+	})
+}
+
+func TestDisconnectedNodeIsNamed(t *testing.T) {
+	w := offline(t)
+	_, clients := w.ownCluster(1, 1)
+	j := job{Group: "disconnect {\nlost_after = \"1h\"\nreplace = false\n}"}
+	w.deploy(j).is("healthy")
+	clients[0].Kill()
+	w.eventually("the allocation is unknown", func() bool { return w.allocs()[0].ClientStatus == "unknown" })
+	w.recorded("unchanged").deploy(j, "--timeout=5s").is("timed-out/timeout").changed(false).concludes("lost contact with the node node-1")
+}

@@ -1,0 +1,77 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+)
+
+// draft returns a plan with the job that would be registered. It does not ask Nomad's scheduler.
+func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*jobPlan, error) {
+	values, err := pl.deployer.secretsOf(job).Plan(ctx, job.Values, live, pl.purpose == toShow)
+	if err != nil {
+		return nil, err
+	}
+	spec := job.Spec
+	if len(job.Values) > 0 {
+		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
+	}
+	p := &jobPlan{job: job, values: values, volumes: pl.volumes, live: live}
+	p.preserved = preserve.Merge(spec, live, nil, job.Options)
+	p.spec = p.preserved.Spec
+	if live != nil {
+		if err := pl.fitToPast(ctx, p, spec); err != nil {
+			return nil, err
+		}
+	}
+	p.findings = slices.Concat(p.preserved.Findings, values.Findings)
+	return p, nil
+}
+
+// fitToPast settles the preserved values and the rollout marker of a job that exists. It
+// reads the job's past only if that can make a difference. unmerged is the job without either.
+func (pl planner) fitToPast(ctx context.Context, p *jobPlan, unmerged *jobspec.Spec) error {
+	marker := p.live.Meta[jobspec.RolloutMarker]
+	doubtsMarker := mayRunAnotherMarker(p.spec.Job, p.live)
+	if p.preserved.KeepsOthers || doubtsMarker {
+		record, err := pl.deployer.recordOf(ctx, p.job.Ref)
+		if err != nil {
+			return err
+		}
+		p.preserved = preserve.Merge(unmerged, p.live, record, p.job.Options)
+		if mayRunAnotherMarker(p.preserved.Spec.Job, p.live) {
+			marker = runningMarker(p.preserved.Spec.Job, p.live, record)
+		}
+	}
+	p.spec = withMarker(p.preserved.Spec, marker)
+	return nil
+}
+
+func (d *Deployer) recordOf(ctx context.Context, ref jobspec.Ref) (*preserve.Record, error) {
+	versions, err := d.Cluster.Versions(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, _, err := d.Cluster.Snapshot(ctx, ref)
+	return &preserve.Record{Versions: versions, Snapshot: snapshot}, err
+}
+
+// keepsWhatCannotRun reports whether preserved resources keep the children of a periodic or
+// parameterized job from every node. Such a job has no allocations of its own to show that.
+func (p *jobPlan) keepsWhatCannotRun() bool {
+	if !jobspec.IsParent(p.spec.Job) || !p.preserved.KeepsOthers || !p.job.Options.PreserveResources {
+		return false
+	}
+	for _, metric := range p.response.FailedTGAllocs {
+		if metric.NodesExhausted > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,86 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/history"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// historyOf refuses a job that does not exist.
+func (d *Deployer) historyOf(ctx context.Context, ref jobspec.Ref) (history.History, error) {
+	versions, err := d.Cluster.Versions(ctx, ref)
+	if err == nil && len(versions) == 0 {
+		err = cluster.NoSuchJob(ref)
+	}
+	return history.Of(versions), err
+}
+
+// reversion is the write that brings back an old version.
+type reversion struct {
+	run       *jobRun
+	live, old *api.Job
+	// spec is old with the live counts that are kept, and keepsCounts says whether there are any.
+	spec        *jobspec.Spec
+	keepsCounts bool
+}
+
+func newReversion(r *jobRun, past history.History, old *api.Job) reversion {
+	spec, keepsCounts := preserve.ForRollback(old, past.Live(), r.job.Options)
+	return reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}
+}
+
+// changesNothing reports whether the live job is what the reversion would make of it.
+func (v reversion) changesNothing() bool {
+	return diff.SameRelease(v.old, v.live) && !slices.ContainsFunc(v.spec.Job.TaskGroups, func(g *api.TaskGroup) bool {
+		return *g.Count != *v.live.LookupTaskGroup(*g.Name).Count
+	})
+}
+
+// apply leaves the run watching the new version, or the live one if Nomad finds no change.
+func (v reversion) apply(ctx context.Context) error {
+	r := v.run
+	// The mark tells the next rollback not to come back here. It must be made first, while the version is live.
+	if err := setStable(ctx, r, v.live, false); err != nil {
+		if result.IsInterruption(err) {
+			return err
+		}
+		r.note("Version %d could not be marked as not stable, so another rollback would return to it. %v", *v.live.Version, err)
+	}
+	write := versionWrite{run: r, live: v.live, want: v.spec.Job, send: func() (*api.JobRegisterResponse, error) {
+		client := r.deployer.Cluster
+		if !v.keepsCounts {
+			return client.Revert(ctx, r.job.Ref, *v.old.Version, *v.live.Version)
+		}
+		// Nomad's revert would restore the old counts too.
+		opts := &api.RegisterOptions{EnforceIndex: true, ModifyIndex: modifyIndexOf(v.live), PolicyOverride: r.job.Options.PolicyOverride}
+		return client.Register(ctx, r.job.Ref, v.spec.Job, opts)
+	}}
+	err := write.sendAndConfirm(ctx)
+	if errors.Is(err, errStale) {
+		return result.Refusef(result.CodeSuperseded, "someone else has changed the job since version %d.", *v.live.Version)
+	}
+	if err == nil && r.madeVersion == nil {
+		r.watchExisting(v.live)
+	}
+	return err
+}
+
+// describe returns what the reversion changes, or nil if Nomad will not plan it: a token may be able only to revert.
+func (v reversion) describe(ctx context.Context) *result.Plan {
+	r := v.run
+	response, err := r.deployer.Cluster.Plan(ctx, r.job.Ref, v.spec.Job, r.job.Options.PolicyOverride)
+	if err != nil {
+		return nil
+	}
+	p := &jobPlan{job: r.job, spec: v.spec, live: v.live, response: response}
+	return p.describe(r.deployer.Diff)
+}

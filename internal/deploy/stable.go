@@ -1,0 +1,51 @@
+package deploy
+
+import (
+	"context"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+)
+
+// setStable says whether the live version is one to go back to. It does nothing if
+// that version is no longer live: Nomad would make it the live one again, in silence.
+func setStable(ctx context.Context, r *jobRun, version *api.Job, stable bool) error {
+	client := r.deployer.Cluster
+	live, err := client.Job(ctx, r.job.Ref)
+	if err != nil || modifyIndexOf(live) != modifyIndexOf(version) || *live.Stable == stable {
+		return err
+	}
+	err = client.SetStable(ctx, r.job.Ref, *live.Version, stable)
+	r.result.Changed = r.result.Changed || cluster.MayHaveLanded(err)
+	return err
+}
+
+// keepWayBack marks a version that is about to be replaced as stable, if it works and
+// no deployment will ever say so. Another tool may have registered it, or a run that was killed.
+func keepWayBack(ctx context.Context, r *jobRun, live *api.Job) {
+	if live == nil || *live.Stable || *live.Stop {
+		return
+	}
+	if !jobspec.IsParent(live) {
+		if !verdict.RunsForever(live) {
+			return
+		}
+		subject := watch.Subject{Ref: r.job.Ref, Version: live, Existing: true}
+		outcome, err := watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules).Look(ctx)
+		if err != nil || !runsWithoutDeployment(outcome) {
+			return
+		}
+	}
+	// Without the mark, a later rollback passes over this version. That is no reason to hold up the deploy.
+	_ = setStable(ctx, r, live, true)
+}
+
+// runsWithoutDeployment is true for a healthy version that Nomad will not mark stable, as only a deployment does that.
+func runsWithoutDeployment(outcome watch.Outcome) bool {
+	return outcome.Status == result.Healthy && outcome.Deployment == nil && len(outcome.Allocs) > 0
+}

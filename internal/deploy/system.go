@@ -1,0 +1,130 @@
+package deploy
+
+import (
+	"context"
+	"math"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// Nomad's plan of a system job covers only the first step of its update, and its
+// counts differ from one release of Nomad to the next. So we ask plans of our own making.
+
+// checkSystemJob learns which nodes suit a system job that exists, and refuses a
+// foreseen outage. Only a system job can have one: a service keeps an old allocation
+// until the new one has a node, while a system job's is stopped first.
+func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findings, error) {
+	if p.live == nil || *p.live.Stop || *p.live.Type != api.JobTypeSystem {
+		return nil, nil
+	}
+	var err error
+	p.suitedNodes, err = pl.countSuitedNodes(ctx, p)
+	if err != nil || p.isUnchanged() {
+		return nil, err
+	}
+	full := p.response.FailedTGAllocs
+	if len(full) > 0 {
+		if full, err = pl.failuresOf(ctx, p, updateAllAtOnce); err != nil {
+			return nil, err
+		}
+	}
+	var findings result.Findings
+	job := jobspec.Canonical(p.spec.Job)
+	for i, group := range job.TaskGroups {
+		suited, isKnown := p.suitedNodes[*group.Name]
+		updates := jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[*group.Name])
+		stopsAny := updates.Stop+updates.DestructiveUpdate > 0
+		fitsNowhere := isKnown && exhaustedNodes(full[*group.Name]) >= suited
+		if !stopsAny || !fitsNowhere || updates.InPlaceUpdate > 0 || *group.Count == 0 || p.awaitsVolume(group) {
+			continue
+		}
+		problem := verdict.Unplaceable(job, group, full[*group.Name], nil)
+		findings = append(findings, result.Errorf(result.CodeOutage,
+			"the deploy would stop what runs of group %q, and could start nothing in its place. %s %s If that is meant, set allow to outage.",
+			*group.Name, problem.Summary, problem.Advice).At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i))))
+	}
+	return p.job.Options.Weigh(findings), nil
+}
+
+// countSuitedNodes plans the job as a new one that asks for more disk than any node
+// has. Nomad then reports each node that the constraints allow as exhausted.
+// It returns nil if Nomad refuses that plan, as a quota or a policy may.
+func (pl planner) countSuitedNodes(ctx context.Context, p *jobPlan) (map[string]int, error) {
+	failures, err := pl.failuresOf(ctx, p, func(job *api.Job) {
+		job.ID = new("nomad-deploy-probe")
+		for _, group := range job.TaskGroups {
+			group.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(math.MaxInt32)}
+		}
+	})
+	if cluster.Is(err, cluster.Refused) {
+		return nil, nil
+	}
+	suited := map[string]int{}
+	for _, group := range jobspec.Canonical(p.spec.Job).TaskGroups {
+		suited[*group.Name] = exhaustedNodes(failures[*group.Name])
+	}
+	return suited, err
+}
+
+// updateAllAtOnce makes a plan cover every node.
+func updateAllAtOnce(job *api.Job) {
+	const all = 1 << 20
+	job.Update = &api.UpdateStrategy{MaxParallel: new(all)}
+	for _, group := range job.TaskGroups {
+		group.Update = &api.UpdateStrategy{MaxParallel: new(all)}
+	}
+}
+
+// failuresOf plans a variant of the job, and returns its failures to place, by group.
+func (pl planner) failuresOf(ctx context.Context, p *jobPlan, vary func(*api.Job)) (map[string]*api.AllocationMetric, error) {
+	variant, ref := jobspec.Clone(p.spec.Job), p.job.Ref
+	vary(variant)
+	ref.ID = *variant.ID
+	response, err := pl.deployer.Cluster.Plan(ctx, ref, variant, p.job.Options.PolicyOverride)
+	return jobspec.Value(response).FailedTGAllocs, err
+}
+
+// exhaustedNodes counts the nodes on which a system job's group has found no room.
+func exhaustedNodes(metric *api.AllocationMetric) int {
+	if metric == nil || metric.NodesExhausted == 0 {
+		return 0
+	}
+	return metric.CoalescedFailures + 1
+}
+
+// lacksANode reports whether a node that suits an unchanged system job has no allocation of it.
+func (p *jobPlan) lacksANode(allocs []*api.AllocationListStub) bool {
+	for name, suited := range p.suitedNodes {
+		if *p.live.LookupTaskGroup(name).Count == 0 {
+			continue
+		}
+		placed := 0
+		for _, a := range allocs {
+			if a.TaskGroup == name && a.ClientStatus != api.AllocClientStatusUnknown && !verdict.IsOver(a) {
+				placed++
+			}
+		}
+		// An allocation on an ineligible node can hide a missing one from the first count, but not from Nomad's.
+		updates := jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[name])
+		plansMore := updates.Place > updates.Ignore+updates.InPlaceUpdate+updates.DestructiveUpdate
+		if placed < suited-exhaustedNodes(p.response.FailedTGAllocs[name]) || plansMore && p.response.FailedTGAllocs[name] == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// withoutRuledOut corrects the counts of a system job's group. Nomad counts a replacement
+// also for a node that the job no longer suits, and 1.11 counts every node as one to create.
+func withoutRuledOut(group result.GroupPlan, suited int) result.GroupPlan {
+	open := uint64(max(0, suited-int(group.Keep+group.InPlace)))
+	replaced := min(group.Replace, open)
+	group.Stop += group.Replace - replaced
+	group.Replace, group.Create = replaced, open-replaced
+	return group
+}

@@ -1,0 +1,104 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/history"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+)
+
+// The ways in which a recovery goes back. Each takes the outcome of the version that
+// failed, and returns that of the version which is live afterwards.
+
+// followAutoRevert waits for the version that Nomad made in the same step as it
+// failed the deployment. Nothing links the two but the version's number.
+func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) watch.Outcome {
+	r, to := c.run, *failed.RevertedTo
+	r.log("%s: %s", r.result.Status, r.result.Message)
+	r.log("auto_revert is bringing back version %d", to)
+	versions, err := c.deployer.Cluster.Versions(ctx, r.job.Ref)
+	i := slices.IndexFunc(versions, func(v *api.Job) bool { return *v.Version == *r.result.Version+1 })
+	switch {
+	case err != nil || i < 0:
+		r.note("auto_revert is bringing back version %d, but we could not follow it.", to)
+		return failed
+	case *versions[i].Stop:
+		r.note("auto_revert has stopped the job, as it was before.")
+		return watch.Outcome{}
+	}
+	back := c.deployer.newJobRun(r.job, r.job.Result())
+	back.watchNew(versions[i], failed.Snapshot.Allocs)
+	return c.followWayBack(ctx, back, to, "auto_revert")
+}
+
+// undoRollout puts the job back as it was before the release that failed.
+func (c recovery) undoRollout(ctx context.Context, past history.History, failed watch.Outcome) watch.Outcome {
+	r := c.run
+	r.log("%s: %s", r.result.Status, r.result.Message)
+	switch {
+	case *past.Live().Oldest().Version > *r.result.Version:
+		r.note("It was not rolled back: someone else has changed the job since.")
+	case past.FollowsAStop():
+		err := deregister(ctx, r, false)
+		if err == nil {
+			r.note("The job was stopped before this release, so it has been stopped again.")
+			return watch.Outcome{}
+		}
+		r.note("The job was stopped before this release, and could not be stopped again. %v", err)
+	case past.IsWayBack():
+		r.note("It was not rolled back: this release is itself the way back from a bad one.")
+	default:
+		if outcome, hasBegun := c.rollBack(ctx, past); hasBegun {
+			return outcome
+		}
+	}
+	return failed
+}
+
+// rollBack brings back the last good release, waits for it, and reports whether that has begun.
+func (c recovery) rollBack(ctx context.Context, past history.History) (_ watch.Outcome, hasBegun bool) {
+	r := c.run
+	back := c.deployer.newJobRun(r.job, r.job.Result())
+	old, err := past.LastGood()
+	if err == nil {
+		back.log("rolling back to version %d", *old.Version)
+		err = newReversion(back, past, old).apply(ctx)
+	}
+	r.result.Changed = r.result.Changed || back.result.Changed
+	if err != nil {
+		r.note("It was not rolled back: %v", err)
+		return watch.Outcome{}, false
+	}
+	return c.followWayBack(ctx, back, *old.Version, "rollback"), true
+}
+
+// followWayBack waits for the version that back watches, and notes how that went.
+func (c recovery) followWayBack(ctx context.Context, back *jobRun, to uint64, how string) watch.Outcome {
+	r := c.run
+	// Canaries of a version that was stable need nobody's approval.
+	back.promotes = true
+	outcome, err := back.follow(ctx)
+	switch {
+	case err == nil && outcome.Status == result.Healthy:
+		r.result.RolledBack = true
+		r.note("Version %d is running again, as version %d (%s).", to, *back.result.Version, how)
+		if runsWithoutDeployment(outcome) {
+			// Without the mark, a later rollback still finds the version that this one copies.
+			_ = setStable(ctx, back, outcome.Job, true)
+		}
+	case err == nil && len(outcome.Problems) > 0:
+		r.note("Going back to version %d (%s) failed too. %s", to, how, outcome.Problems[0].Summary)
+	case err == nil:
+		r.note("Going back to version %d (%s) failed too. %s", to, how, outcome.Message)
+	case cluster.Is(err, cluster.Lost, cluster.Denied):
+		r.note("Going back to version %d (%s) has begun, but we could not follow it. %v", to, how, err)
+	default:
+		r.note("Going back to version %d (%s) has begun, and has no verdict yet: %s.", to, how, outcome.Message)
+	}
+	return outcome
+}

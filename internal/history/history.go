@@ -1,0 +1,119 @@
+// Package history reads a job's versions as releases, and picks the one to roll
+// back to. It is pure.
+//
+// A release is a spec, not a version number. Scaling and our rollout marker make
+// new versions of the same release.
+package history
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Release is a row of versions that have one spec, newest first.
+type Release []*api.Job
+
+// Newest is the release's last version.
+func (r Release) Newest() *api.Job { return r[0] }
+
+// Oldest is the first of the release's versions that Nomad retains.
+func (r Release) Oldest() *api.Job { return r[len(r)-1] }
+
+// IsStopped reports whether the job was stopped at that time.
+func (r Release) IsStopped() bool { return *r.Newest().Stop }
+
+// WasHealthyBefore reports whether one of the release's versions below a number is stable.
+func (r Release) WasHealthyBefore(version uint64) bool {
+	return slices.ContainsFunc(r, func(v *api.Job) bool { return *v.Stable && *v.Version < version })
+}
+
+// goodVersion returns the newest version that is known to have worked, or nil. A
+// periodic or parameterized job has nothing to be healthy, so any version of it will do.
+func (r Release) goodVersion() *api.Job {
+	i := slices.IndexFunc(r, func(v *api.Job) bool { return *v.Stable || jobspec.IsParent(v) })
+	if i < 0 || r.IsStopped() {
+		return nil
+	}
+	return r[i]
+}
+
+func (r Release) isSame(other Release) bool { return diff.SameRelease(r.Newest(), other.Newest()) }
+
+// History is a job's releases, newest first. The first is the live one.
+type History []Release
+
+// Of takes the versions that Nomad retains, newest first. There must be at least one.
+func Of(versions []*api.Job) (h History) {
+	for i, version := range versions {
+		if i == 0 || !diff.SameRelease(version, versions[i-1]) {
+			h = append(h, nil)
+		}
+		h[len(h)-1] = append(h[len(h)-1], version)
+	}
+	return h
+}
+
+// Live is the release that Nomad has now.
+func (h History) Live() Release { return h[0] }
+
+// FollowsAStop reports whether the job was stopped until the live release.
+func (h History) FollowsAStop() bool { return len(h) > 1 && h[1].IsStopped() }
+
+// IsWayBack reports whether the live release was brought back in place of a bad one.
+func (h History) IsWayBack() bool { return len(h) > 1 && h.wasTakenBack(1) }
+
+// wasTakenBack reports whether a release ended as not stable, and gave way to an
+// older, good one. A rollback marks the version that it leaves, and can mark no other.
+func (h History) wasTakenBack(i int) bool {
+	left, successor := h[i], h[i-1]
+	if *left.Newest().Stable {
+		return false
+	}
+	// Scaling may have pushed the older release out of the few versions that Nomad retains.
+	olderAreGone := i == len(h)-1 && *left.Oldest().Version > 0
+	if olderAreGone && left.WasHealthyBefore(*left.Newest().Version) {
+		return true
+	}
+	return slices.ContainsFunc(h[i+1:], func(older Release) bool { return older.goodVersion() != nil && older.isSame(successor) })
+}
+
+// LastGood returns the version to roll back to: that of the newest release which
+// worked, was not itself taken back, and differs from the live one.
+func (h History) LastGood() (*api.Job, error) {
+	for i := 1; i < len(h); i++ {
+		good := h[i].goodVersion()
+		if good != nil && !h.wasTakenBack(i) && !h[i].isSame(h.Live()) {
+			return good, nil
+		}
+	}
+	live := h.Live().Newest()
+	if *live.Version == 0 {
+		return nil, result.Refusef(result.CodeInput, "job %q is new, so there is no version to go back to.", *live.ID)
+	}
+	return nil, result.Refusef(result.CodeInput,
+		"no older version of job %q is both stable and different. To pick one, use the rollback command with to-version.", *live.ID)
+}
+
+// Version returns the version of that number, if it is one to roll back to.
+func (h History) Version(number uint64) (*api.Job, error) {
+	id := *h.Live().Newest().ID
+	var retained []string
+	for _, version := range slices.Concat(h...) {
+		switch {
+		case *version.Version != number:
+			retained = append(retained, fmt.Sprint(*version.Version))
+		case *version.Stop:
+			return nil, result.Refusef(result.CodeInput, "version %d of job %q is a stopped one. Pick another, or use stop.", number, id)
+		default:
+			return version, nil
+		}
+	}
+	return nil, result.Refusef(result.CodeInput, "Nomad retains no version %d of job %q. It has %s.", number, id, strings.Join(retained, ", "))
+}

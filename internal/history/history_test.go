@@ -1,0 +1,82 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+)
+
+// versionsOf reads versions, oldest first. A letter is a spec, in upper case if the
+// version is stable. A digit is the count, "'" a rollout marker, and "." a stop.
+func versionsOf(text string, first uint64, isPeriodic bool) (versions []*api.Job) {
+	for i, word := range strings.Fields(text) {
+		spec := word[:1]
+		group := &api.TaskGroup{Name: new("g"), Meta: map[string]string{"spec": strings.ToLower(spec)}}
+		if count, err := strconv.Atoi(word[1:]); err == nil {
+			group.Count = &count
+		}
+		job := &api.Job{
+			ID: new("j"), Version: new(first + uint64(i)), TaskGroups: []*api.TaskGroup{group},
+			Stable: new(spec == strings.ToUpper(spec)), Stop: new(strings.HasSuffix(word, ".")),
+		}
+		if strings.HasSuffix(word, "'") {
+			job.SetMeta(jobspec.RolloutMarker, fmt.Sprint(i))
+		}
+		if isPeriodic {
+			job.Periodic = &api.PeriodicConfig{}
+		}
+		versions = slices.Insert(versions, 0, job)
+	}
+	return versions
+}
+
+func TestWhereARollbackGoes(t *testing.T) {
+	const stays, nowhere = "stays", "nowhere"
+	for _, c := range []struct {
+		versions   string
+		first      uint64
+		isPeriodic bool
+		want       string
+	}{
+		{versions: "A", want: nowhere},
+		{versions: "A A3 A'", want: nowhere},
+		{versions: "a B", want: nowhere},
+		{versions: "A B", want: "0"},
+		{versions: "A b", want: "0"},
+		{versions: "A b C", want: "0"},
+		{versions: "A B B3", want: "0"},
+		{versions: "A A3 B3", want: "1"},
+		{versions: "A B b' c", want: "1"},
+		{versions: "A A. B", want: "0"},
+		{versions: "A b A", want: stays},
+		{versions: "A b a", want: stays},
+		{versions: "Z A B b3 A3", want: stays},
+		{versions: "A b A A2", want: stays},
+		{versions: "B B2 B3 B4 b5 A5", first: 1, want: stays},
+		{versions: "A B A", want: "1"},
+		{versions: "A b A B", want: "2"},
+		{versions: "A b a b", want: "0"},
+		{versions: "A B b3 a3 C3", want: "0"},
+		{versions: "a b", isPeriodic: true, want: "0"},
+		{versions: "A b a", isPeriodic: true, want: stays},
+		{versions: "A b A b", isPeriodic: true, want: "2"},
+	} {
+		h := Of(versionsOf(c.versions, c.first, c.isPeriodic))
+		got := nowhere
+		if good, err := h.LastGood(); err == nil {
+			got = fmt.Sprint(*good.Version)
+		}
+		if h.IsWayBack() {
+			got = stays
+		}
+		if got != c.want {
+			t.Errorf("after %q it goes to %s, want %s", c.versions, got, c.want)
+		}
+	}
+}
