@@ -119,7 +119,11 @@ func (d *decoder) blockField(blocks hcl.Blocks, into reflect.Value, parent Path,
 			d.spec.lines[parent.Field(name).Field(attr.Name)] = attr.Range.Start.Line
 			value := reflect.New(into.Type().Elem())
 			d.attribute(attr, value.Interface())
-			into.SetMapIndex(reflect.ValueOf(attr.Name), value.Elem())
+			// The Nomad CLI leaves out a null at the top of a free-form block.
+			isNull := value.Elem().Kind() == reflect.Interface && value.Elem().IsNil()
+			if !isNull {
+				into.SetMapIndex(reflect.ValueOf(attr.Name), value.Elem())
+			}
 		}
 	case into.Kind() == reflect.Slice:
 		for _, block := range blocks {

@@ -2,6 +2,7 @@ package jobspec
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -124,10 +125,30 @@ func (d *decoder) inherit(content *hcl.BodyContent, path Path, groups ...*api.Ta
 		secrets = append(secrets, &api.Secret{})
 		d.block(block, secrets[i], path.Item("Secrets", i))
 	}
-	for _, group := range groups {
-		for _, task := range group.Tasks {
-			task.Vault = cmp.Or(task.Vault, vault)
+	for i, group := range groups {
+		groupPath := path
+		if path == "" {
+			groupPath = path.Item("TaskGroups", i)
+		}
+		for k, task := range group.Tasks {
+			if task.Vault == nil && vault != nil {
+				task.Vault = vault
+				d.copyLines(path.Field("Vault"), groupPath.Item("Tasks", k).Field("Vault"), reflect.TypeFor[api.Vault]())
+			}
+			for n := range secrets {
+				d.copyLines(path.Item("Secrets", n), groupPath.Item("Tasks", k).Item("Secrets", len(task.Secrets)+n), reflect.TypeFor[api.Secret]())
+			}
 			task.Secrets = append(task.Secrets, secrets...)
+		}
+	}
+}
+
+// copyLines gives an inherited block and its fields the lines at which the file has them.
+func (d *decoder) copyLines(from, to Path, block reflect.Type) {
+	d.spec.lines[to] = d.spec.lines[from]
+	for field := range block.Fields() {
+		if line, isSet := d.spec.lines[from.Field(field.Name)]; isSet {
+			d.spec.lines[to.Field(field.Name)] = line
 		}
 	}
 }

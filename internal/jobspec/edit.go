@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"encoding/json"
 	"reflect"
 
 	"github.com/hashicorp/nomad/api"
@@ -29,4 +30,16 @@ func (s *Spec) Edit(kind EditKind, edit func(job *api.Job)) *Spec {
 		edited.Submission = nil
 	}
 	return &edited
+}
+
+// SubmissionOver returns the source to send with a register that replaces live, which may be nil.
+// Nomad gives a later version that comes with no source the source of version 0. A job whose own
+// source has been dropped is therefore sent with its JSON.
+func (s *Spec) SubmissionOver(live *api.Job) *api.JobSubmission {
+	if s.Submission != nil || live == nil {
+		return s.Submission
+	}
+	// Clone has shown that the job survives JSON.
+	source, _ := json.Marshal(Clone(s.Job))
+	return &api.JobSubmission{Source: string(source), Format: "json"}
 }

@@ -185,6 +185,10 @@ func locate(spec *jobspec.Spec, cfg *config.Config) (*jobspec.Spec, jobspec.Ref,
 	located := spec.Edit(jobspec.KeepSource, func(job *api.Job) {
 		ref.Namespace = settle("namespace", "Namespace", &job.Namespace, conn.Namespace, conn.RunNamespace())
 		ref.Region = settle("region", "Region", &job.Region, conn.Region, conn.RunRegion())
+		// Nomad registers a job for "global" in the agent's own region, whatever that is called.
+		if ref.Region == api.GlobalRegion {
+			ref.Region = ""
+		}
 	})
 	return located, ref, findings
 }

@@ -57,6 +57,9 @@ func (c *checker) checkJob() {
 	if *job.ID == "" || strings.ContainsAny(*job.ID, " \x00") {
 		c.invalid(root, "the job's ID %q is empty or has a space. Rename it.", *job.ID)
 	}
+	if err := jobspec.CheckRoutable(*job.ID); err != nil {
+		c.invalid(root, "%v.", err)
+	}
 	types := []string{api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch}
 	if !slices.Contains(types, *job.Type) {
 		c.invalid("Type", "the type %q is not one of %s.%s", *job.Type, strings.Join(types, ", "), suggest.Hint(*job.Type, types))
