@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -86,6 +88,9 @@ func (c *Client) explain(op call, err error) *Error {
 	if reply, ok := errors.AsType[api.UnexpectedResponseError](err); ok && reply.HasStatusCode() {
 		return c.explainReply(op, reply.StatusCode(), reply.Body())
 	}
+	if foreign, ok := errors.AsType[foreignNotFound](err); ok {
+		return c.explainReply(op, http.StatusNotFound, foreign.body)
+	}
 	return c.explainTransport(err)
 }
 
@@ -98,6 +103,12 @@ func (c *Client) explainReply(op call, status int, body string) *Error {
 	}
 	nomadDenies := containsAny(body, "Permission denied", "ACL token not found", "ACL token expired")
 	switch {
+	case status == http.StatusInternalServerError && strings.Contains(body, "validation failed"):
+		// This quotes the user's own names, which may hold any of the words below.
+		return fail(Refused, "Nomad refused to %s: %s.", op.what, body)
+	case strings.Contains(body, "disabled by the scheduler configuration"):
+		return fail(Denied, "Nomad refused to %s: its scheduler is set to reject job registrations. An operator can end that with "+
+			"`nomad operator scheduler set-config -reject-job-registration=false`.", op.what)
 	case nomadDenies && c.login != nil:
 		return fail(Denied, "Nomad refused to %s: the policy that the auth method %q binds lacks %s.", op.what, c.conn.AuthMethod, op.capability())
 	case nomadDenies && c.conn.Token == "":
@@ -108,10 +119,16 @@ func (c *Client) explainReply(op call, status int, body string) *Error {
 		return fail(Misconfigured, "%s speaks HTTPS. Start the address with https://.", c.Address())
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
 		return fail(Denied, "%s answered %d when asked to %s (%s). If a proxy stands in front of Nomad, set http-auth or header.", c.Address(), status, op.what, body)
-	case status == http.StatusNotFound && !c.answered.Load() && !strings.HasSuffix(body, " not found") || body == "404 page not found":
-		return fail(Misconfigured, "%s answered 404, and not as Nomad does. Check the address and its path prefix.", c.Address())
-	case status == http.StatusNotFound:
+	case status == http.StatusNotFound && isNomadsNotFound(body):
 		return fail(NotFound, "Nomad could not %s: %s.", op.what, body)
+	case status == http.StatusNotFound && c.answered.Load():
+		// The address has worked, so a proxy has lost its route for now.
+		return fail(NotSent, "%s answered 404 when asked to %s, and not as Nomad does (%s).", c.Address(), op.what, cmp.Or(body, "no text"))
+	case status == http.StatusNotFound:
+		return fail(Misconfigured, "%s answered 404, and not as Nomad does. Check the address and its path prefix.", c.Address())
+	case status == http.StatusRequestEntityTooLarge:
+		return fail(Misconfigured, "%s answered 413 when asked to %s: the request is too large (%s). "+
+			"Raise the limit of the proxy in front of Nomad, such as nginx's client_max_body_size.", c.Address(), op.what, body)
 	case status == http.StatusConflict, containsAny(body, api.RegisterEnforceIndexErrPrefix, "enforcing version"):
 		return fail(Conflict, "Nomad refused to %s: %s.", op.what, body)
 	case strings.Contains(body, "No path to region"):
@@ -120,15 +137,35 @@ func (c *Client) explainReply(op call, status int, body string) *Error {
 		return fail(NotSent, "Nomad cannot %s now (%d: %s).", op.what, status, body)
 	case status > http.StatusNotImplemented, status == http.StatusRequestTimeout, status == http.StatusInternalServerError && isRPCFault(body):
 		return fail(Unanswered, "%s answered %d when asked to %s (%s).", c.Address(), status, op.what, body)
+	case body == htmlPage:
+		return fail(Refused, "%s answered %d when asked to %s (%s). That is not Nomad's answer: see the log of the proxy in front of it.",
+			c.Address(), status, op.what, body)
 	}
 	return fail(Refused, "Nomad refused to %s: %s.", op.what, body)
 }
 
+var (
+	// missingThing matches the things that Nomad's own 404s name, as words and not as parts of a path.
+	missingThing = regexp.MustCompile(`(?i)(^| )(job|alloc|allocation|deployment|eval|node|volume|plugin|variable|namespace|task|token) `)
+	quotedText   = regexp.MustCompile(`"[^"]*"`)
+	// endOfStream matches Go's io.EOF and io.ErrUnexpectedEOF, at the end of a chain of errors.
+	endOfStream = regexp.MustCompile(`(^|: )(unexpected )?EOF$`)
+)
+
+// isNomadsNotFound reports whether the tidied body of a 404 says that Nomad lacks something.
+func isNomadsNotFound(body string) bool {
+	return !strings.HasPrefix(body, "{") && missingThing.MatchString(body)
+}
+
 // isRPCFault recognises trouble between Nomad's servers. The same words around
-// a URL are about Consul or Vault, and are a server's considered refusal.
+// a URL are about Consul or Vault, and are a server's considered refusal. In quotes they are the user's.
 func isRPCFault(body string) bool {
-	return !strings.Contains(body, `"http`) && containsAny(body,
-		"leadership lost", "leadership transfer", "not the leader", "raft is already shutdown", "timed out enqueuing", "EOF", "connection refused",
+	if strings.Contains(body, `"http`) {
+		return false
+	}
+	body = quotedText.ReplaceAllString(body, "")
+	return endOfStream.MatchString(body) || containsAny(body,
+		"leadership lost", "leadership transfer", "not the leader", "raft is already shutdown", "timed out enqueuing", "connection refused",
 		"connection reset", "broken pipe", "i/o timeout", "i/o deadline", "stream closed", "session shutdown", "failed to get conn", "no servers",
 		"closed network connection")
 }
@@ -140,10 +177,12 @@ func (op call) capability() string {
 	return fmt.Sprintf("%s in namespace %q", op.needs, op.ref.Namespace)
 }
 
+const htmlPage = "an HTML page"
+
 // tidy puts an error body on one line. A proxy's page is not worth quoting.
 func tidy(body string) string {
 	if body = strings.Join(strings.Fields(body), " "); strings.HasPrefix(body, "<") {
-		return "an HTML page"
+		return htmlPage
 	}
 	body = strings.NewReplacer("rpc error: ", "", "1 error occurred: * ", "").Replace(body)
 	return strings.TrimSuffix(body, ".")

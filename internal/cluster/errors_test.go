@@ -121,6 +121,11 @@ func TestExplainReply(t *testing.T) {
 			wantKind: Misconfigured, wantMessage: notNomad,
 		},
 		{
+			name: "a proxy loses its route, and quotes the path", setting: setting{answered: true}, status: 404, body: "Cannot PUT /v1/job/web",
+			wantKind:    NotSent,
+			wantMessage: testAddress + ` answered 404 when asked to register job "web", and not as Nomad does (Cannot PUT /v1/job/web).`,
+		},
+		{
 			name: "plain HTTP to a TLS port", setting: setting{address: "http://nomad.test"}, status: 400, body: wantsTLS,
 			wantKind: Misconfigured, wantMessage: "http://nomad.test speaks HTTPS. Start the address with https://.",
 		},
@@ -209,6 +214,8 @@ func TestIsRPCFault(t *testing.T) {
 		{"the leader changes during a write", "rpc error: leadership lost while committing log", true},
 		{"the server is no longer the leader", "rpc error: node is not the leader", true},
 		{"an invalid job comes back over RPC", countNegative, false},
+		{"a server hangs up", "rpc error: EOF", true},
+		{"a name has the letters of a fault", `job "GEOFENCE" is in nonexistent node pool "EOF"`, false},
 		{"Vault is down", vaultDown.Error(), false},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -19,6 +20,9 @@ func submitting(ref Ref, verb string) call {
 
 // Job returns the live job, or nil if there is none.
 func (c *Client) Job(ctx context.Context, ref Ref) (*api.Job, error) {
+	if err := jobspec.CheckRoutable(ref.ID); err != nil {
+		return nil, result.Refusef(result.CodeInvalidJob, "%v.", err)
+	}
 	job, _, err := read(ctx, c, reading(ref, "job"), func(q *api.QueryOptions) (*api.Job, *api.QueryMeta, error) {
 		return c.api.Jobs().Info(ref.ID, q)
 	})
@@ -59,7 +63,11 @@ func (c *Client) Versions(ctx context.Context, ref Ref) ([]*api.Job, error) {
 
 // Plan asks what registering job would do. It writes nothing.
 func (c *Client) Plan(ctx context.Context, ref Ref, job *api.Job, policyOverride bool) (*api.JobPlanResponse, error) {
-	return send(ctx, c, submitting(ref, "plan"), (*Error).passes, func(q *api.WriteOptions) (*api.JobPlanResponse, *api.WriteMeta, error) {
+	op := submitting(ref, "plan")
+	if policyOverride {
+		op.needs = "sentinel-override, which policy-override takes, or submit-job"
+	}
+	return send(ctx, c, op, (*Error).passes, func(q *api.WriteOptions) (*api.JobPlanResponse, *api.WriteMeta, error) {
 		return c.api.Jobs().PlanOpts(job, &api.PlanOptions{Diff: true, PolicyOverride: policyOverride}, q)
 	})
 }

@@ -1,11 +1,14 @@
 package cluster
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -75,6 +78,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	req.URL.RawPath = t.address.EscapedPath() + req.URL.EscapedPath()
 	req.URL.Scheme, req.URL.Host, req.URL.Path, req.Host = t.address.Scheme, t.address.Host, t.address.Path+req.URL.Path, t.address.Host
 	req.Header.Set("User-Agent", "nomad-deploy")
+	req.Header.Set("Cache-Control", "no-cache, no-store")
 	if password, _ := t.address.User.Password(); t.conn.HTTPAuth == "" && t.address.User != nil {
 		req.SetBasicAuth(t.address.User.Username(), password)
 	} else if user, password, _ := strings.Cut(t.conn.HTTPAuth, ":"); t.conn.HTTPAuth != "" {
@@ -92,7 +96,38 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		_ = resp.Body.Close()
 		return nil, redirectError{resp.Header.Get("Location")}
 	}
+	if err == nil && resp.StatusCode == http.StatusNotFound {
+		return screenNotFound(resp)
+	}
 	return resp, err
+}
+
+// foreignNotFound is a 404 that is not Nomad's word on a job, a variable or the like.
+type foreignNotFound struct{ body string }
+
+func (e foreignNotFound) Error() string { return "404 " + e.body }
+
+// screenNotFound makes an error of a proxy's 404. For some requests the API module takes any 404 for "there is none".
+func screenNotFound(resp *http.Response) (*http.Response, error) {
+	body, err := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+	_ = resp.Body.Close()
+	if err != nil {
+		return nil, err
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	text := body
+	if resp.Header.Get("Content-Encoding") == "gzip" && len(body) > 0 {
+		unzipped, err := gzip.NewReader(bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		// The start of a long page is enough to tell whose it is.
+		text, _ = io.ReadAll(io.LimitReader(unzipped, 64<<10))
+	}
+	if !isNomadsNotFound(tidy(string(text))) {
+		return nil, foreignNotFound{string(text)}
+	}
+	return resp, nil
 }
 
 func newTLSConfig(conn config.Connection, dir string) (*tls.Config, error) {
