@@ -98,6 +98,10 @@ func (w *writer) section(at scope, p part, files ...reflect.Value) []string {
 		p.objects = slices.DeleteFunc(slices.Clone(p.objects), func(o *api.ObjectDiff) bool { return isUnset(o.Name, files) })
 		return w.body(root, nil, p)
 	}
+	// A group or task of this type is equal as the server stores it, whatever it has dropped or rewritten.
+	if p.kind == "None" && at != (scope{}) {
+		return nil
+	}
 	w.told = nil
 	lines := w.body(root, nil, p)
 	return slices.Concat(lines,

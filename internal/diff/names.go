@@ -23,8 +23,7 @@ func (t term) child(name string) term {
 		return term{name: name}
 	}
 	base, key, isMap := strings.Cut(name, "[")
-	aliases := map[string]string{"Static Port": "ReservedPorts", "Dynamic Port": "DynamicPorts", "ConsulConnect": "Connect", "Affinity": "Affinities"}
-	for _, candidate := range []string{base, base + "s", aliases[base]} {
+	for _, candidate := range []string{base, base + "s", goName(base)} {
 		field, ok := t.of.FieldByName(candidate)
 		if !ok {
 			continue
@@ -45,6 +44,13 @@ func (t term) child(name string) term {
 		return term{word, element(field.Type)}
 	}
 	return term{name: name}
+}
+
+// goName returns the field's name for a block that Nomad's diff calls otherwise, and else "".
+func goName(block string) string {
+	return map[string]string{
+		"Static Port": "ReservedPorts", "Dynamic Port": "DynamicPorts", "ConsulConnect": "Connect", "Affinity": "Affinities",
+	}[block]
 }
 
 func element(t reflect.Type) reflect.Type {
