@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
@@ -38,6 +37,8 @@ type jobPlan struct {
 	live *api.Job
 	// response is nil in a draft.
 	response *api.JobPlanResponse
+	// unchanged is true if Nomad would store spec as it has stored live.
+	unchanged bool
 }
 
 // draft returns a plan with the job that would be registered. It does not ask Nomad's scheduler.
@@ -57,8 +58,8 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 	}, nil
 }
 
-// plan returns only a draft if a policy refuses the job.
-func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
+// planOnce is one attempt of plan.
+func (pl planner) planOnce(ctx context.Context, job release.Job) (*jobPlan, error) {
 	live, err := pl.deployer.liveJob(ctx, job)
 	if err != nil {
 		return nil, err
@@ -67,6 +68,7 @@ func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.findings = append(p.findings, checkTransition(p.spec, live)...)
 	p.findings = append(p.findings, script.Check(ctx, job.Scripts, p.spec.Job, job.Options.Weigh)...)
 	if p.findings.Refused() {
 		return p, context.Cause(ctx)
@@ -77,14 +79,19 @@ func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
 	}
 	changedMeanwhile := p.response.JobModifyIndex != modifyIndexOf(live)
 	if changedMeanwhile {
-		return pl.plan(ctx, job)
+		return nil, indexMismatch{read: modifyIndexOf(live), planned: p.response.JobModifyIndex}
 	}
+	p.unchanged, err = pl.deployer.isUnchanged(ctx, job, p.spec.Job, live, p.response.Diff)
+	if err != nil {
+		return nil, err
+	}
+	p.findings = append(p.findings, pl.deployer.findIgnored(ctx, p)...)
 	p.findings = slices.Concat(p.findings, p.nomadWarnings(), p.checkSchedule(), p.checkPlacement())
 	return p, nil
 }
 
 func (p *jobPlan) isUnchanged() bool {
-	return p.live != nil && diff.IsEmpty(p.response.Diff) && diff.First(p.spec.Job, p.live) == ""
+	return p.unchanged
 }
 
 // explainRefusal puts the server's validation errors at the job's file.

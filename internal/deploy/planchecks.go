@@ -3,7 +3,6 @@ package deploy
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -13,13 +12,8 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/volume"
 )
 
-func (p *jobPlan) nomadWarnings() (findings result.Findings) {
-	for line := range strings.Lines(p.response.Warnings) {
-		if warning, isItem := strings.CutPrefix(strings.TrimSpace(line), "* "); isItem {
-			findings = append(findings, result.Warnf(result.CodeNomadWarning, "Nomad warns: %s", warning).At(p.job.Place()))
-		}
-	}
-	return findings
+func (p *jobPlan) nomadWarnings() result.Findings {
+	return warningsOf(p.response.Warnings, p.job.Place())
 }
 
 func (p *jobPlan) checkSchedule() result.Findings {

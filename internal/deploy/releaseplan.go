@@ -72,6 +72,7 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 		findings = append(findings, forEachJob(func(o *rollout) error {
 			return d.secretsOf(o.run.job).CheckAccess(ctx, o.plan.values)
 		})...)
+		findings = append(findings, forEachJob(func(o *rollout) error { return d.checkRegister(ctx, o.plan, len(r.Jobs) > 1) })...)
 	}
 
 	for _, warning := range findings.Only(result.Warning) {

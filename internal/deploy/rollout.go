@@ -104,7 +104,7 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 		EnforceIndex: true, ModifyIndex: modifyIndexOf(p.live),
 		PolicyOverride:    r.job.Options.PolicyOverride,
 		PreserveResources: r.job.Options.PreserveResources && !p.preserved.AddsResources,
-		Submission:        spec.Submission,
+		Submission:        spec.SubmissionOver(p.live),
 	}
 	store := r.deployer.secretsOf(r.job)
 	if err := store.Write(ctx, p.values); err != nil {
@@ -112,8 +112,10 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 	}
 	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
+		r.passOnWarnings(jobspec.Value(reply).Warnings)
 		return reply, explainRefusal(err, spec)
 	}}
+	write.onMade = func(made *api.Job) { r.warnOfDropped(spec, made) }
 	if err := write.sendAndConfirm(ctx); err != nil {
 		return err
 	}

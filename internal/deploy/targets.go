@@ -67,7 +67,8 @@ func (pl planner) targetsToKeep(ctx context.Context, job release.Job, live *api.
 		return nil, err
 	}
 	targets := placement.LiveTargets(draft.spec.Job, live)
-	if diff.First(targets.AddTo(draft.spec).Job, live) != "" {
+	ours := targets.AddTo(draft.spec).Job
+	if diff.First(ours, live) != "" && !pl.deployer.isStoredAs(ctx, job, ours, live) {
 		return nil, nil
 	}
 	run := pl.deployer.newJobRun(job, job.Result())

@@ -7,7 +7,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -25,6 +24,8 @@ type versionWrite struct {
 	want *api.Job
 	// send makes the request. Nomad must apply it only if live is still the live version.
 	send func() (*api.JobRegisterResponse, error)
+	// onMade, if set, is given the version that the write made.
+	onMade func(made *api.Job)
 }
 
 // sendAndConfirm sends the write, and leaves the run watching the new version, if Nomad made
@@ -85,6 +86,9 @@ func (w versionWrite) sendAndConfirm(ctx context.Context) error {
 func (w versionWrite) adopt(made *api.Job, reply *api.JobRegisterResponse, before []*api.AllocationListStub) {
 	r := w.run
 	r.watchNew(made, before)
+	if w.onMade != nil {
+		w.onMade(made)
+	}
 	r.result.Changed = true
 	r.result.EvalID = jobspec.Value(reply).EvalID
 	switch {
@@ -116,12 +120,5 @@ func (w versionWrite) findVersion(ctx context.Context, reply *api.JobRegisterRes
 
 // isWanted reports whether a stored version is the job that we sent.
 func (w versionWrite) isWanted(ctx context.Context, stored *api.Job) bool {
-	if diff.First(w.want, stored) != "" {
-		return false
-	}
-	// That comparison leaves some fields to Nomad's plan, which can speak only of the live version.
-	job := w.run.job
-	planned, err := w.run.deployer.Cluster.Plan(ctx, job.Ref, w.want, job.Options.PolicyOverride)
-	planCanTell := err == nil && planned.JobModifyIndex == modifyIndexOf(stored)
-	return !planCanTell || diff.IsEmpty(planned.Diff)
+	return w.run.deployer.isStoredAs(ctx, w.run.job, w.want, stored)
 }

@@ -1,0 +1,62 @@
+package deploy
+
+import (
+	"context"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+)
+
+// jobServer answers the doubts of one comparison with a job's live version.
+type jobServer struct {
+	ctx     context.Context //nolint:containedctx // It lives for one call, and package diff takes no context.
+	cluster *cluster.Client
+	job     release.Job
+}
+
+func (s jobServer) Schema() (diff.Schema, error) {
+	document, err := s.cluster.JobDocument(s.ctx, s.job.Ref)
+	return diff.SchemaOf(document), err
+}
+
+func (s jobServer) SeesChange(job *api.Job) (bool, error) {
+	planned, err := s.cluster.Plan(s.ctx, s.job.Ref, job, s.job.Options.PolicyOverride)
+	if err != nil {
+		return false, err
+	}
+	return !diff.IsEmpty(planned.Diff), nil
+}
+
+// isUnchanged reports whether Nomad would store ours as it has stored live, which may be nil.
+// planned is the diff between them from Nomad's plan.
+func (d *Deployer) isUnchanged(ctx context.Context, job release.Job, ours, live *api.Job, planned *api.JobDiff) (bool, error) {
+	if live == nil {
+		return false, nil
+	}
+	unchanged, err := diff.Unchanged(ours, live, planned, jobServer{ctx, d.Cluster, job})
+	if cluster.Is(err, cluster.Refused) {
+		// Nomad has refused a trial value. The doubt remains, and counts as a change.
+		return false, nil
+	}
+	return unchanged, err
+}
+
+// isStoredAs reports whether a stored version, live or not, is what Nomad makes of ours.
+func (d *Deployer) isStoredAs(ctx context.Context, job release.Job, ours, stored *api.Job) bool {
+	planned, err := d.Cluster.Plan(ctx, job.Ref, ours, job.Options.PolicyOverride)
+	// A plan can speak only of the live version.
+	if err == nil && planned.JobModifyIndex == modifyIndexOf(stored) {
+		unchanged, err := d.isUnchanged(ctx, job, ours, stored, planned.Diff)
+		if err == nil {
+			return unchanged
+		}
+	}
+	if diff.First(ours, stored) == "" {
+		return true
+	}
+	schema, err := jobServer{ctx, d.Cluster, job}.Schema()
+	return err == nil && diff.SameKnown(ours, stored, schema)
+}
