@@ -25,7 +25,9 @@ func (d *Deployer) findIgnored(ctx context.Context, p *jobPlan) result.Findings 
 	}
 	var ignored []diff.Field
 	for _, field := range unconfirmed {
-		isInIgnoredBlock := slices.ContainsFunc(ignored, func(block diff.Field) bool { return strings.HasPrefix(field.Name(), block.Name()+".") })
+		isInIgnoredBlock := slices.ContainsFunc(ignored, func(block diff.Field) bool {
+			return strings.HasPrefix(field.Name(), block.Name()+".")
+		})
 		if isInIgnoredBlock {
 			continue
 		}
