@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -60,26 +59,8 @@ func TestRenderMatchesTheCLI(t *testing.T) {
 // the checkout, or at JOB_CORPUS, each file is compared too.
 func TestRenderMatchesTheCLIOnPublicFiles(t *testing.T) {
 	t.Parallel()
-	dir := os.Getenv("JOB_CORPUS")
-	if dir == "" {
-		dir = "../../shared/jobs"
-	}
-	index, err := os.ReadFile(filepath.Join(dir, "index.json"))
-	if os.IsNotExist(err) {
-		t.Skip("there is no collection of public job files")
-	}
-	var files []struct {
-		File string
-		Vars []string
-	}
-	check(t, json.Unmarshal(index, &files))
+	dir, files := corpus(t)
 	for _, f := range files {
-		t.Run(f.File, func(t *testing.T) {
-			var flags []string
-			for _, v := range f.Vars {
-				flags = append(flags, "-var", v)
-			}
-			sameAsNomad(t, filepath.Join(dir, f.File), flags)
-		})
+		t.Run(f.File, func(t *testing.T) { sameAsNomad(t, filepath.Join(dir, f.File), f.flags()) })
 	}
 }
