@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
@@ -40,10 +39,12 @@ type jobPlan struct {
 	response *api.JobPlanResponse
 	// suitedNodes counts, for each group of a system job that exists, the nodes that its constraints allow.
 	suitedNodes map[string]int
+	// unchanged is true if Nomad would store spec as it has stored live.
+	unchanged bool
 }
 
-// plan returns only a draft if a policy refuses the job.
-func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
+// planOnce is one attempt of plan.
+func (pl planner) planOnce(ctx context.Context, job release.Job) (*jobPlan, error) {
 	live, err := pl.deployer.liveJob(ctx, job)
 	if err != nil {
 		return nil, err
@@ -52,6 +53,7 @@ func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.findings = append(p.findings, checkTransition(p.spec, live)...)
 	p.findings = append(p.findings, script.Check(ctx, job.Scripts, p.spec.Job, job.Options.Weigh)...)
 	if p.findings.Refused() {
 		return p, context.Cause(ctx)
@@ -62,14 +64,19 @@ func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
 	}
 	changedMeanwhile := p.response.JobModifyIndex != modifyIndexOf(live)
 	if changedMeanwhile {
-		return pl.plan(ctx, job)
+		return nil, indexMismatch{read: modifyIndexOf(live), planned: p.response.JobModifyIndex}
 	}
 	if p.keepsWhatCannotRun() {
 		job.Options.PreserveResources = false
-		if plain, err := pl.plan(ctx, job); err != nil || len(jobspec.Value(plain.response).FailedTGAllocs) == 0 {
+		if plain, err := pl.planOnce(ctx, job); err != nil || len(jobspec.Value(plain.response).FailedTGAllocs) == 0 {
 			return plain, err
 		}
 	}
+	p.unchanged, err = pl.deployer.isUnchanged(ctx, job, p.spec.Job, live, p.response.Diff)
+	if err != nil {
+		return nil, err
+	}
+	p.findings = append(p.findings, pl.deployer.findIgnored(ctx, p)...)
 	outages, err := pl.checkSystemJob(ctx, p)
 	if err != nil {
 		return nil, err
@@ -79,7 +86,7 @@ func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
 }
 
 func (p *jobPlan) isUnchanged() bool {
-	return p.live != nil && diff.IsEmpty(p.response.Diff) && diff.First(p.spec.Job, p.live) == ""
+	return p.unchanged
 }
 
 // explainRefusal puts the server's validation errors at the job's file.
