@@ -171,7 +171,7 @@ func TestADrainIsRedIfWhatMovedCrashes(t *testing.T) {
 	w.setNodeMeta("node-1", "run_for", "1h")
 	w.setNodeMeta("node-2", "run_for", "10ms")
 	w.deployOn("node-2", job{Count: "2", Mock: "run_for = \"${meta.run_for}\"\nexit_code = 1", Restart: retries, Group: quickMigration})
-	w.run("drain", "node-1").is("failed/task-failed").concludes(`Task "main" exited 1`, "on node-2", "Still on the node")
+	w.run("drain", "node-1", "--max-failures=2").is("failed/task-failed").concludes(`Task "main" exited 1`, "on node-2", "Still on the node")
 	w.run("uncordon", "node-1").is("done").says("drain is cancelled")
 	equal(t, "the node is draining", w.node("node-1").Drain, false)
 }

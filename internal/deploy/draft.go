@@ -38,15 +38,22 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 // reads the job's past only if that can make a difference. unmerged is the job without either.
 func (pl planner) fitToPast(ctx context.Context, p *jobPlan, unmerged *jobspec.Spec) error {
 	marker := p.live.Meta[jobspec.RolloutMarker]
-	doubtsMarker := mayRunAnotherMarker(p.spec.Job, p.live)
-	if p.preserved.KeepsOthers || doubtsMarker {
-		record, err := pl.deployer.recordOf(ctx, p.job.Ref)
+	var record *preserve.Record
+	if p.preserved.KeepsOthers || mayRunAnotherMarker(p.spec.Job, p.live, nil) {
+		var err error
+		record, err = pl.deployer.recordOf(ctx, p.job.Ref)
 		if err != nil {
 			return err
 		}
 		p.preserved = preserve.Merge(unmerged, p.live, record, p.job.Options)
-		if mayRunAnotherMarker(p.preserved.Spec.Job, p.live) {
-			marker = runningMarker(p.preserved.Spec.Job, p.live, record)
+	}
+	if job := p.preserved.Spec.Job; record != nil && mayRunAnotherMarker(job, p.live, nil) {
+		schema, err := jobServer{ctx, pl.deployer.Cluster, p.job}.Schema()
+		if err != nil {
+			return err
+		}
+		if mayRunAnotherMarker(job, p.live, &schema) {
+			marker = runningMarker(job, p.live, record, &schema)
 		}
 	}
 	p.spec = withMarker(p.preserved.Spec, marker)

@@ -31,14 +31,14 @@ func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
 
 // mayRunAnotherMarker reports whether the live job's marker may belong to a retry
 // that never took over. Carrying that one forward would replace what still runs.
-func mayRunAnotherMarker(job, live *api.Job) bool {
+func mayRunAnotherMarker(job, live *api.Job, schema *diff.Schema) bool {
 	isRetry := live.Meta[jobspec.RolloutMarker] != "" && !*live.Stable
-	return isRetry && verdict.RunsForever(live) && !diff.IsRelease(job, live)
+	return isRetry && verdict.RunsForever(live) && !diff.IsRelease(job, live, schema)
 }
 
 // runningMarker returns the marker that leaves most allocations alone: that of a running
 // version of the job's own release, or else of the version with the most allocations running.
-func runningMarker(job, live *api.Job, record *preserve.Record) string {
+func runningMarker(job, live *api.Job, record *preserve.Record, schema *diff.Schema) string {
 	running := map[uint64]int{}
 	for _, a := range record.Allocs {
 		if verdict.IsRunning(a) && !verdict.Marked(a, false) {
@@ -47,7 +47,7 @@ func runningMarker(job, live *api.Job, record *preserve.Record) string {
 	}
 	best := live
 	for _, version := range record.Versions {
-		if running[*version.Version] > 0 && diff.IsRelease(job, version) {
+		if running[*version.Version] > 0 && diff.IsRelease(job, version, schema) {
 			return version.Meta[jobspec.RolloutMarker]
 		}
 		if running[*version.Version] > running[*best.Version] {

@@ -41,7 +41,11 @@ func findReplacement(ctx context.Context, r *jobRun, file *jobspec.Spec, live *a
 	if err != nil {
 		return nil, err
 	}
-	matched := versionOf(file, versions, r.job.Options)
+	schema, err := jobServer{ctx, r.deployer.Cluster, r.job}.Schema()
+	if err != nil {
+		return nil, err
+	}
+	matched := versionOf(file, versions, schema, r.job.Options)
 	switch {
 	case matched != nil && diff.SameRelease(matched, live):
 		return nil, nil
@@ -62,13 +66,13 @@ func findReplacement(ctx context.Context, r *jobRun, file *jobspec.Spec, live *a
 
 // versionOf returns the newest version that a deploy of the file could have made, or nil.
 // One that has the file's own resources goes before one that has preserved others.
-func versionOf(file *jobspec.Spec, versions []*api.Job, opts config.Options) *api.Job {
+func versionOf(file *jobspec.Spec, versions []*api.Job, schema diff.Schema, opts config.Options) *api.Job {
 	for _, preserves := range []bool{false, true} {
 		opts.PreserveResources = preserves
 		for _, version := range versions {
 			job := jobspec.Clone(preserve.Merge(file, version, nil, opts).Spec.Job)
 			secrets.Point(job, secrets.KeysOf(version))
-			if diff.IsRelease(job, version) {
+			if diff.IsRelease(job, version, &schema) {
 				return version
 			}
 		}

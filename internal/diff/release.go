@@ -20,8 +20,9 @@ func SameRelease(a, b *api.Job) bool {
 	return Same(a, b)
 }
 
-// IsRelease is SameRelease for a job that we would submit and a stored version.
-func IsRelease(ours, stored *api.Job) bool {
+// IsRelease is SameRelease for a job that we would submit and a stored version. It
+// sets aside the fields that the server does not know, if there is a schema to tell.
+func IsRelease(ours, stored *api.Job, schema *Schema) bool {
 	ours = jobspec.Canonical(ours)
 	delete(ours.Meta, jobspec.RolloutMarker)
 	if marker, isMarked := stored.Meta[jobspec.RolloutMarker]; isMarked {
@@ -31,6 +32,9 @@ func IsRelease(ours, stored *api.Job) bool {
 		if storedGroup := stored.LookupTaskGroup(*group.Name); storedGroup != nil {
 			group.Count = storedGroup.Count
 		}
+	}
+	if schema != nil {
+		return SameKnown(ours, stored, *schema)
 	}
 	return First(ours, stored) == ""
 }
