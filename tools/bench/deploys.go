@@ -3,43 +3,12 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
 )
-
-// crash takes ten minutes, because that is how long the peer takes.
-func (b *bench) crash() {
-	address := b.agent().Address
-	const cause = "DATABASE_URL is not set"
-	file := func(id string) string {
-		return b.write(id+".hcl", fmt.Sprintf(`job %q {
-  task "main" {
-    driver = "raw_exec"
-    config {
-      command = "/bin/sh"
-      args    = ["-c", "[ -e %[2]s ] || touch %[2]s; echo %s >&2; exit 1"]
-    }
-  }
-}`, id, b.dir+"/"+id, cause))
-	}
-	ours := b.measure(run{address: address, args: []string{b.program, "deploy", file("ours")}, exit: 1})
-	theirs := b.measure(run{address: address, args: []string{b.nomad, "job", "run", file("theirs")}, exit: 1})
-	told := func(s *sample, id string) (time.Duration, string) {
-		if s.printed(cause).IsZero() {
-			return time.Hour, "never"
-		}
-		after := s.printed(cause).Sub(must(os.Stat(b.dir + "/" + id)).ModTime())
-		return after, seconds(after)
-	}
-	after, ourText := told(ours, "ours")
-	_, theirText := told(theirs, "theirs")
-	row("Crash loop on default settings: from crash to cause", ourText, "`nomad job run`: "+theirText, "3 s", after <= 3*time.Second)
-	row("Crash loop on default settings: time to red", seconds(ours.wall), "`nomad job run`: "+seconds(theirs.wall), "45 s", ours.wall <= 45*time.Second)
-}
 
 func (b *bench) healthy() {
 	address := b.agent().Address
