@@ -1,7 +1,7 @@
 # A static program, built the same way as in the image.
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-race test-container record lint bench generate tzdata rehearse-release
+.PHONY: build demo test test-race test-container record lint soak bench generate tzdata rehearse-release
 
 build:
 	go build -o bin/nomad-deploy ./entrypoint/nomad-deploy
@@ -47,6 +47,12 @@ lint:
 	go vet -tags container ./...
 	golangci-lint run
 	actionlint .github/workflows/*.yml examples/workflows/*.yml
+
+# CONTRIBUTING.md describes the variables.
+PROGRAM = bin/nomad-deploy
+soak: build
+	go run ./tools/soak -program '$(PROGRAM)' $(if $(STEPS),-steps $(STEPS)) $(if $(SEED),-seed $(SEED)) \
+		$(if $(CLUSTERS),-clusters $(CLUSTERS)) $(if $(SHRINK),-shrink $(SHRINK))
 
 bench: build
 	scripts/bench.sh $(ONLY)

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+)
+
+// runTimeout is far more than any step needs, so a run that reaches it was waiting for nothing.
+const runTimeout = "90s"
+
+// run is one run of the program, as a user and the cluster saw it.
+type run struct {
+	killed   bool
+	exitCode int
+	result   result
+	log      string
+	// writes has the requests that asked Nomad to change something.
+	writes []nomadtest.Request
+	// after is the state when the program had exited.
+	after state
+}
+
+// result is the part of the program's public JSON that the checks read.
+type result struct {
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Changed bool   `json:"changed"`
+}
+
+func (r run) isGreen() bool { return r.exitCode == 0 }
+
+// killPoint is the request at which a run is killed. The zero killPoint kills nothing.
+type killPoint struct {
+	// request counts from 1. With onlyWrites, reads are not counted.
+	request    int
+	onlyWrites bool
+	// lands lets Nomad act on the request, though the program never sees the answer.
+	lands bool
+}
+
+func (k killPoint) String() string {
+	when, what := "before", "request"
+	if k.lands {
+		when = "after"
+	}
+	if k.onlyWrites {
+		what = "write"
+	}
+	return fmt.Sprintf("killed %s %s %d", when, what, k.request)
+}
+
+// fault returns the proxy's part in killing a run.
+func (k killPoint) fault(kill func()) nomadtest.Fault {
+	var seen atomic.Int64
+	return func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		counts := !k.onlyWrites || isWrite(r.Method, r.URL.Path)
+		if !counts || seen.Add(1) != int64(k.request) {
+			forward.ServeHTTP(w, r)
+			return
+		}
+		// Whether a read lands makes no difference, and a blocking one would take minutes.
+		if k.lands && r.Method != http.MethodGet {
+			nomadtest.Swallow(r, forward)
+		}
+		kill()
+		// The request stays open until the program is dead, so that it sends no other.
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+		nomadtest.Drop()
+	}
+}
+
+func isWrite(method, urlPath string) bool {
+	onlyAsks := slices.Contains([]string{"plan", "parse"}, path.Base(urlPath)) || strings.HasPrefix(urlPath, "/v1/validate/")
+	return method != http.MethodGet && !onlyAsks
+}
+
+func (w *world) runProgram(ctx context.Context, args []string, kill killPoint) (run, error) {
+	alive, killNow := context.WithCancel(ctx)
+	defer killNow()
+	proxy := nomadtest.NewProxy(w.server.Address, kill.fault(killNow))
+	defer proxy.Close()
+
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(alive, w.program, slices.Concat(args, []string{"--json", "--timeout", runTimeout})...)
+	cmd.Env = []string{"NOMAD_ADDR=" + proxy.URL}
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if cmd.ProcessState == nil || ctx.Err() != nil {
+		return run{}, cmp.Or(ctx.Err(), err)
+	}
+
+	r := run{killed: alive.Err() != nil, exitCode: cmd.ProcessState.ExitCode(), log: stderr.String()}
+	r.writes = slices.DeleteFunc(proxy.Requests(), func(r nomadtest.Request) bool { return !isWrite(r.Method, r.Path) })
+	if !r.killed {
+		err := json.Unmarshal(stdout.Bytes(), &r.result)
+		if err != nil {
+			return run{}, fmt.Errorf("%s printed no result: %w\n%s", args, err, r.log)
+		}
+	}
+	r.after, err = w.look()
+	return r, err
+}
