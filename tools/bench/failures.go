@@ -78,8 +78,8 @@ func (b *bench) failures() {
 	}
 	parallel.Each(len(runs), len(runs), func(i int) { runs[i]() })
 	for i, f := range failures {
-		row(f.title+" on default settings: from the task's start to the cause", ours[i].causeText(), "`nomad job run`: "+theirs[i].causeText(),
-			seconds(f.causeWithin), ours[i].toldCause && ours[i].toCause <= f.causeWithin)
+		row(f.title+" on default settings: from the task's start to the cause", ours[i].causeText(),
+			"`nomad job run`: "+theirs[i].causeText(), seconds(f.causeWithin), ours[i].toldCause && ours[i].toCause <= f.causeWithin)
 		row(f.title+" on default settings: time to red", seconds(ours[i].toRed), "`nomad job run`: "+seconds(theirs[i].toRed),
 			seconds(f.redWithin), ours[i].toRed <= f.redWithin)
 	}

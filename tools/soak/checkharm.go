@@ -43,7 +43,10 @@ func healthyWorkIsLeftAlone(o observation, d deploy) error {
 	isUnchanged := o.before.release() == name && !o.before.deploymentIs(api.DeploymentStatusFailed)
 	// The way back from a canary is to drop the canary.
 	dropsCanary := o.shape.Canary && o.before.release() != name && o.before.servesOnly(name)
-	if !o.before.isLive() || !o.canRun(name) || !isUnchanged && !dropsCanary {
+	needsNoRollout := isUnchanged || dropsCanary
+	// After a promotion Nomad itself may replace a canary, if old allocations have failed.
+	promotes := isUnchanged && d.promote && o.before.awaitsPromotion()
+	if !o.before.isLive() || !o.canRun(name) || !needsNoRollout || promotes {
 		return nil
 	}
 	healthy := o.before.servingOf(name)
@@ -109,10 +112,8 @@ func rollbackStaysOnTheWayBack(o observation, _ rollback) error {
 	if slices.ContainsFunc(o.runs, writesJob) {
 		return fmt.Errorf("%s was already the way back, and the job was written", o.before.release())
 	}
-	// Once Nomad has dropped the bad release's versions, nothing shows that there was a rollback.
-	showsTheWayBack := slices.ContainsFunc(o.before.versions[1:], func(v *api.Job) bool { return releaseOf(v) != o.before.release() }) &&
-		releaseOf(o.before.versions[len(o.before.versions)-1]) == o.before.release()
-	if showsTheWayBack && o.before.isHealthy() && !o.last().isGreen() {
+	// Once Nomad has dropped the older versions, nothing shows that there was a rollback.
+	if o.before.showsAReturn() && o.before.isHealthy() && !o.last().isGreen() {
 		return fmt.Errorf("%s, though the way back is healthy", o.last().result.Status)
 	}
 	return nil

@@ -50,7 +50,8 @@ func startCluster(ctx context.Context) (*cluster, error) {
 	}
 	c := &cluster{api: server.API, server: server}
 	for _, name := range []string{"node-1", "node-2"} {
-		client, err := nomadtest.Start(ctx, nomadtest.Options{Name: name, Client: true, Join: []*nomadtest.Agent{server}, Config: clientConfig})
+		options := nomadtest.Options{Name: name, Client: true, Join: []*nomadtest.Agent{server}, Config: clientConfig}
+		client, err := nomadtest.Start(ctx, options)
 		if err != nil {
 			c.stop()
 			return nil, err

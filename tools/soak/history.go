@@ -35,7 +35,8 @@ func (h history) after(o observation) history {
 		return next
 	}
 	isSameRelease := len(next.releases) == len(h.releases)
-	next.wasHealthy = o.after.isHealthy() || isSameRelease && h.wasHealthy
+	wasHealthyEarlier := isSameRelease && h.wasHealthy
+	next.wasHealthy = wasHealthyEarlier || o.after.isHealthy()
 	d, isDeploy := o.verb.(deploy)
 	wasAskedFor := isDeploy && d.release.name() == o.after.release()
 	next.isWayBack = !wasAskedFor

@@ -26,7 +26,7 @@ type state struct {
 	index uint64
 }
 
-// allocation is one that has not ended, or that the scheduler has not given up.
+// allocation is one that has not ended, or that the scheduler still wants.
 type allocation struct {
 	*api.AllocationListStub
 	release string
@@ -34,6 +34,10 @@ type allocation struct {
 
 func (a allocation) hasEnded() bool {
 	return a.ClientStatus != api.AllocClientStatusPending && a.ClientStatus != api.AllocClientStatusRunning
+}
+
+func (a allocation) isServing() bool {
+	return a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusRunning
 }
 
 func (a allocation) restarts() uint64 {
@@ -140,9 +144,7 @@ func (s state) where(matches func(allocation) bool) []allocation {
 
 // serving returns the allocations that run and are meant to.
 func (s state) serving() []allocation {
-	return s.where(func(a allocation) bool {
-		return a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusRunning
-	})
+	return s.where(allocation.isServing)
 }
 
 func (s state) servingOf(release string) []allocation {
@@ -164,6 +166,15 @@ func (s state) isHealthy() bool {
 	return hasRolledOut && s.servesOnly(s.release()) && s.wanted() > 0
 }
 
+// showsAReturn reports whether the retained versions have the live release before another one.
+func (s state) showsAReturn() bool {
+	var releases []string
+	for _, version := range s.versions {
+		releases = append(releases, releaseOf(version))
+	}
+	return slices.Contains(slices.Compact(releases)[1:], s.release())
+}
+
 func (s state) awaitsPromotion() bool {
 	if !s.deploymentIs(api.DeploymentStatusRunning) {
 		return false
@@ -179,8 +190,8 @@ func (s state) isAtRest() bool {
 	isScheduling := slices.ContainsFunc(s.evals, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusPending })
 	isRollingOut := s.deploymentIs(api.DeploymentStatusRunning) && !s.awaitsPromotion()
 	isStartingOrStopping := slices.ContainsFunc(s.allocs, func(a allocation) bool {
-		staysUp := a.ClientStatus == api.AllocClientStatusRunning && a.DesiredStatus == api.AllocDesiredStatusRun
-		return !a.hasEnded() && (!staysUp || *s.job.Type == api.JobTypeBatch)
+		staysUp := a.isServing() && *s.job.Type != api.JobTypeBatch
+		return !a.hasEnded() && !staysUp
 	})
 	return !isScheduling && !isRollingOut && !isStartingOrStopping
 }
@@ -191,7 +202,8 @@ func (s state) String() string {
 	}
 	var versions, allocs []string
 	for _, v := range s.versions {
-		versions = append(versions, fmt.Sprintf("v%d %s x%d stable=%t stop=%t", *v.Version, releaseOf(v), *v.TaskGroups[0].Count, *v.Stable, *v.Stop))
+		count := *v.TaskGroups[0].Count
+		versions = append(versions, fmt.Sprintf("v%d %s x%d stable=%t stop=%t", *v.Version, releaseOf(v), count, *v.Stable, *v.Stop))
 	}
 	for _, a := range s.allocs {
 		allocs = append(allocs, fmt.Sprintf("%.8s %s v%d %s/%s", a.ID, a.release, a.JobVersion, a.DesiredStatus, a.ClientStatus))
