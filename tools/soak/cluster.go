@@ -44,13 +44,15 @@ type cluster struct {
 }
 
 func startCluster(ctx context.Context) (*cluster, error) {
-	server, err := nomadtest.Start(ctx, nomadtest.Options{Name: "server", Servers: 1, Config: serverConfig})
+	// Dozens of agents share the machine, so each trades memory for less processor time.
+	env := []string{"GOMAXPROCS=1", "GOGC=400"}
+	server, err := nomadtest.Start(ctx, nomadtest.Options{Name: "server", Servers: 1, Config: serverConfig, Env: env})
 	if err != nil {
 		return nil, err
 	}
 	c := &cluster{api: server.API, server: server}
 	for _, name := range []string{"node-1", "node-2"} {
-		options := nomadtest.Options{Name: name, Client: true, Join: []*nomadtest.Agent{server}, Config: clientConfig}
+		options := nomadtest.Options{Name: name, Client: true, Join: []*nomadtest.Agent{server}, Config: clientConfig, Env: env}
 		client, err := nomadtest.Start(ctx, options)
 		if err != nil {
 			c.stop()
