@@ -78,8 +78,9 @@ func failedDeployGoesBack(o observation, d deploy) error {
 	if d.rollback && o.before.isStopped() && !o.after.isStopped() {
 		return errors.New("the job was stopped on purpose, and is not stopped now")
 	}
-	// A count of 0 that is preserved lets any release pass.
-	goesBack := !o.last().isGreen() && (d.rollback || o.shape.AutoRevert)
+	// Nomad does not always make a deployment for a system job, and auto_revert needs one.
+	nomadReverts := o.shape.AutoRevert && o.shape.Type == api.JobTypeService
+	goesBack := d.rollback || nomadReverts
 	if goesBack && o.before.isHealthy() && !o.after.servesOnly(o.before.release()) {
 		return fmt.Errorf("%s was healthy, and is not serving in full now", o.before.release())
 	}
