@@ -70,7 +70,7 @@ func redSaysWhatIsServing(o observation, r run) error {
 	if !isDeploy || !o.shape.runsForever() || r.result.Status != "failed" {
 		return nil
 	}
-	if !regexp.MustCompile(`(?i)\d+ of \d+ running|serving`).MatchString(r.log) {
+	if !regexp.MustCompile(`\d+ of \d+ running|Now: \d+ running`).MatchString(r.log) {
 		return errors.New("the log does not say what is serving now")
 	}
 	return nil

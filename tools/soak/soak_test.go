@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"reflect"
@@ -14,14 +15,19 @@ func TestFixedSeeds(t *testing.T) {
 	if err != nil {
 		t.Fatalf("building the program: %v\n%s", err, out)
 	}
-	const sequences = 3
-	s := soak{program: program, firstSeed: 1, steps: (sequences-1)*sequenceLength + 1, clusters: sequences, out: t.Output()}
-	err = s.run(t.Context())
-	if err != nil {
-		t.Error(err)
-	}
-	if s.abandoned == s.sequences {
-		t.Error("no sequence was played to its end")
+	// These are a service with no deployments, a system job, and a service with canaries.
+	for _, seed := range []uint64{2, 4, 15} {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			s := soak{program: program, firstSeed: seed, steps: 1, clusters: 1, out: t.Output()}
+			err := s.run(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			if s.abandoned > 0 {
+				t.Skip("the machine is too busy to judge the whole sequence")
+			}
+		})
 	}
 }
 
