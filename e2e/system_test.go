@@ -46,6 +46,10 @@ func TestSystemJobOnTwoNodes(t *testing.T) {
 			w.deploy(j, soon).is("healthy")
 		}
 
+		// With no deployment, Nomad 1.11 replaces one allocation, and then stalls.
+		j.Update, j.Task = noDeployment+"\nstagger = \"1s\"", env("both")
+		equal(w.T, "the number of allocations", len(w.deploy(j, soon).is("healthy").Jobs[0].AllocationIDs), 2)
+
 		clients[1].Kill()
 		w.eventually("the node is down", func() bool { return len(w.running()) == 1 })
 		left := w.runningIDs()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/watch"
 )
 
@@ -18,8 +19,7 @@ type jobRun struct {
 	rules    watch.Rules
 	// promotes says whether canaries are promoted once they are healthy.
 	promotes bool
-	// inPlaceGroups is verdict.Target's.
-	inPlaceGroups []string
+	foreseen verdict.Foreseen
 
 	result result.Job
 	// madeVersion is the version that this run has made, or nil.
@@ -77,6 +77,8 @@ func (r *jobRun) finish(work func() error) {
 // happened to the allocations in before is not held against it.
 func (r *jobRun) watchNew(version *api.Job, before []*api.AllocationListStub) {
 	r.madeVersion = version.Version
+	// That was foreseen of the version before.
+	r.foreseen.LeavesOld = false
 	r.watchSubject(watch.Subject{Version: version, Before: before})
 }
 
@@ -87,11 +89,11 @@ func (r *jobRun) watchExisting(version *api.Job) {
 
 // fitTo takes from a plan what the watch must know of it.
 func (r *jobRun) fitTo(p *jobPlan) {
-	r.rules.FileMemory, r.inPlaceGroups = p.preserved.FileMemory, p.inPlaceGroups()
+	r.rules.FileMemory, r.foreseen = p.preserved.FileMemory, p.foreseen()
 }
 
 func (r *jobRun) watchSubject(subject watch.Subject) {
-	subject.Ref, subject.InPlaceGroups = r.job.Ref, r.inPlaceGroups
+	subject.Ref, subject.Foreseen = r.job.Ref, r.foreseen
 	r.watch = watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules)
 	r.result.Type = *subject.Version.Type
 	r.result.Version = subject.Version.Version

@@ -47,15 +47,20 @@ func evaluate(ctx context.Context, r *jobRun, repair verdict.Repair) error {
 	return err
 }
 
-// inPlaceGroups names the groups of a sysbatch job that Nomad will not run again.
-func (p *jobPlan) inPlaceGroups() (names []string) {
-	if p.response == nil || jobspec.Value(p.spec.Job.Type) != api.JobTypeSysbatch {
-		return nil
+// foreseen returns what the verdict must know of the plan.
+func (p *jobPlan) foreseen() (foreseen verdict.Foreseen) {
+	if p.response == nil {
+		return foreseen
 	}
+	isSysbatch := jobspec.Value(p.spec.Job.Type) == api.JobTypeSysbatch
+	foreseen.LeavesOld = true
 	for name, updates := range jobspec.Value(p.response.Annotations).DesiredTGUpdates {
-		if updates.InPlaceUpdate > 0 {
-			names = append(names, name)
+		if isSysbatch && updates.InPlaceUpdate > 0 {
+			foreseen.InPlaceGroups = append(foreseen.InPlaceGroups, name)
+		}
+		if updates.DestructiveUpdate > 0 {
+			foreseen.LeavesOld = false
 		}
 	}
-	return names
+	return foreseen
 }

@@ -70,8 +70,9 @@ func (j *judge) serving() string {
 	running, wanted, unproven := 0, 0, 0
 	for _, g := range j.groups {
 		wanted += *g.spec.Count
-		byVersion[j.Version] += g.count(isStable)
-		unproven += g.count(func(a *alloc) bool { return !a.stable && IsRunning(a.AllocationListStub) })
+		serves := func(a *alloc) bool { return j.isHealthy(g, a) || a.isUp() && !a.failed && !j.rolling() }
+		byVersion[j.Version] += g.count(serves)
+		unproven += g.count(func(a *alloc) bool { return !serves(a) && IsRunning(a.AllocationListStub) })
 	}
 	for _, a := range j.Allocs {
 		switch {

@@ -75,10 +75,12 @@ func (j *judge) atFullCount() bool {
 		return false
 	}
 	if RunsEverywhere(j.spec) {
-		// Its old allocations stay on nodes that are ineligible, so they are no obstacle.
+		// Old allocations stay on nodes that are ineligible. But Nomad also leaves them when an
+		// update stalls, and only another evaluation tells the two apart.
+		mayReplaceMore := j.anyGroup(func(g *group) bool { return len(g.old) > 0 }) && !j.LeavesOld && !j.isStuck()
 		wantsAny := j.anyGroup(func(g *group) bool { return *g.spec.Count > 0 })
 		runsNowhere := wantsAny && len(j.v.Allocs) == 0
-		return !runsNowhere && !j.moreToCome() && len(j.unplaced()) == 0
+		return !runsNowhere && !mayReplaceMore && !j.moreToCome() && len(j.unplaced()) == 0
 	}
 	return !j.anyGroup(func(g *group) bool {
 		hasLeftovers := *g.spec.Count == 0 && g.has(func(a *alloc) bool { return !a.isOver() })

@@ -62,9 +62,7 @@ type Target struct {
 	// tasks have already run then counts towards StableFor, and their earlier
 	// failures do not count towards MaxFailures.
 	Existing bool
-	// InPlaceGroups names the groups of a sysbatch job that Nomad's plan updates in
-	// place. It does not run those again, and their allocations keep their old version.
-	InPlaceGroups []string
+	Foreseen
 
 	MaxFailures      FailureLimit
 	PlacementTimeout time.Duration
@@ -72,6 +70,15 @@ type Target struct {
 
 	// moving is set by Move.
 	moving bool
+}
+
+// Foreseen is what Nomad's plan has shown, and no snapshot does. It is empty where there was no plan.
+type Foreseen struct {
+	// InPlaceGroups names the groups of a sysbatch job that are updated in place.
+	// Nomad does not run those again, and their allocations keep their old version.
+	InPlaceGroups []string
+	// LeavesOld is true if Nomad will replace no more allocations of older versions.
+	LeavesOld bool
 }
 
 // Verdict is what one snapshot says.

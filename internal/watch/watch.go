@@ -28,8 +28,7 @@ type Subject struct {
 	// Before has allocations as they were before this run. What had happened to
 	// them by then is not held against Version.
 	Before []*api.AllocationListStub
-	// InPlaceGroups is verdict.Target's.
-	InPlaceGroups []string
+	verdict.Foreseen
 	// Move is set for a service that a drain moves, which is judged by that alone.
 	Move *verdict.Move
 }
@@ -79,7 +78,7 @@ type Watch struct {
 // New returns a Watch that has not looked yet.
 func New(client *cluster.Client, observer result.Observer, subject Subject, rules Rules) *Watch {
 	target := verdict.Target{
-		Existing: subject.Existing, InPlaceGroups: subject.InPlaceGroups,
+		Existing: subject.Existing, Foreseen: subject.Foreseen,
 		MaxFailures: rules.MaxFailures, PlacementTimeout: rules.PlacementTimeout, StableFor: rules.StableFor,
 	}
 	if version := subject.Version; version != nil {
