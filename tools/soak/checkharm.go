@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -21,6 +22,13 @@ func goodReleaseIsGreen(o observation, d deploy) error {
 		return slices.ContainsFunc(r.after.allocs, func(a allocation) bool { return a.release == name && a.restarts() >= restartAttempts })
 	})
 	if d.release.quality == late && !o.history.hasBeenLive(name) && ranOutOfRestarts {
+		return nil
+	}
+	// Where the job forbids rescheduling, Nomad replaces a failed allocation only together with the healthy ones.
+	hasFailedForGood := o.shape.Type == api.JobTypeService && !o.shape.Reschedule && slices.ContainsFunc(o.before.allocs, func(a allocation) bool {
+		return a.release == name && a.ClientStatus == api.AllocClientStatusFailed
+	})
+	if hasFailedForGood && len(o.before.servingOf(name)) > 0 && strings.Contains(o.last().log, "force") {
 		return nil
 	}
 	return fmt.Errorf("%s/%s, though Nomad can run the release", o.last().result.Status, o.last().result.Reason)
