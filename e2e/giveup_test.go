@@ -216,16 +216,19 @@ func TestCanaryBeyondTheCountThatHasNoRoom(t *testing.T) {
 	})
 }
 
-func TestVolumeThatKeepsACanaryOutIsNamed(t *testing.T) {
-	w := current(t)
+// singleWriterVolume makes a host volume, and returns a group's claim of it.
+func (w *world) singleWriterVolume() string {
 	capability := &api.HostVolumeCapability{AccessMode: "single-node-single-writer", AttachmentMode: "file-system"}
 	volume := &api.HostVolume{Name: w.id, PluginID: "mkdir", RequestedCapabilities: []*api.HostVolumeCapability{capability}}
 	_, _, err := w.agent.API.HostVolumes().Create(&api.HostVolumeCreateRequest{Volume: volume}, nil)
-	check(t, err)
-	j := job{
-		Group:  fmt.Sprintf("volume \"data\" {\ntype = \"host\"\nsource = %q\naccess_mode = %q\nattachment_mode = \"file-system\"\n}", w.id, capability.AccessMode),
-		Update: "canary = 1\nmin_healthy_time = \"1s\"",
-	}
+	check(w.T, err)
+	return fmt.Sprintf("volume \"data\" {\ntype = \"host\"\nsource = %q\naccess_mode = %q\nattachment_mode = %q\n}",
+		w.id, capability.AccessMode, capability.AttachmentMode)
+}
+
+func TestVolumeThatKeepsACanaryOutIsNamed(t *testing.T) {
+	w := current(t)
+	j := job{Group: w.singleWriterVolume(), Update: "canary = 1\nmin_healthy_time = \"1s\""}
 	holder := w.deploy(j).is("healthy").Jobs[0].AllocationIDs[0]
 	j.Task = env("2")
 	w.deploy(j, "--placement-timeout=1s").is("failed/unplaceable").concludes(`the host volume "`+w.id, "allocation "+holder[:8]+" of version 0 holds it")

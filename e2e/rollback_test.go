@@ -133,3 +133,20 @@ func TestPromoteKnowsWhichReleaseItsFileIs(t *testing.T) {
 		equal(w.T, "the number of findings", len(w.run("promote", file("c")).is("healthy").Findings), 0)
 	})
 }
+
+func TestACountFromTheFileIsNoScaling(t *testing.T) {
+	w := current(t)
+	w.deploy(releaseOf("a")).is("healthy")
+	b := releaseOf("b")
+	b.Job = "constraint { distinct_hosts = true }"
+	w.deploy(b).is("healthy")
+
+	b.Count = "2"
+	w.deploy(b, "--rollback", "--placement-timeout=1s").is("failed/unplaceable").concludes("Version 1 is running again")
+	equal(t, "the count after it found no room", w.liveCount(), 1)
+
+	b.Count = "0"
+	w.deploy(b).is("healthy")
+	w.byID("rollback").is("healthy")
+	equal(t, "the release and its count", fmt.Sprint(w.liveEnv(), w.liveCount()), "a1")
+}

@@ -70,3 +70,11 @@ func TestDisconnectedNodeIsNamed(t *testing.T) {
 	w.eventually("the allocation is unknown", func() bool { return w.allocs()[0].ClientStatus == "unknown" })
 	w.recorded("unchanged").deploy(j, "--timeout=5s").is("timed-out/timeout").changed(false).concludes("lost contact with the node node-1")
 }
+
+func TestSystemJobThatHoldsItsVolumeIsNoOutage(t *testing.T) {
+	w := current(t)
+	j := job{Type: "system", Group: w.singleWriterVolume()}
+	w.deploy(j).is("healthy")
+	j.Task = env("2")
+	w.plan(j).is("planned")
+}

@@ -62,11 +62,12 @@ func (r *jobRun) follow(ctx context.Context) (watch.Outcome, error) {
 	}
 }
 
-// nudge asks a scheduler that has stalled for an evaluation. If Nomad refuses, the wait goes on without one.
+// nudge asks a scheduler that has stalled for an evaluation. If Nomad refuses, the wait goes on
+// without one. A system job's cannot: the verdict would take its stalled update for a finished one.
 func (r *jobRun) nudge(ctx context.Context, repair verdict.Repair) error {
 	r.log("nothing is under way; asking the scheduler to look again")
 	err := evaluate(ctx, r, repair)
-	if cluster.Is(err, cluster.Denied, cluster.Refused, cluster.NotFound) {
+	if cluster.Is(err, cluster.Denied, cluster.Refused, cluster.NotFound) && r.result.Type != api.JobTypeSystem {
 		r.log("%v", err)
 		return nil
 	}

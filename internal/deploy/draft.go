@@ -26,7 +26,7 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 	p.preserved = preserve.Merge(spec, live, nil, job.Options)
 	p.spec = p.preserved.Spec
 	if live != nil {
-		if err := pl.fitToPast(ctx, p, spec); err != nil {
+		if err := pl.applyPast(ctx, p, spec); err != nil {
 			return nil, err
 		}
 	}
@@ -34,12 +34,12 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 	return p, nil
 }
 
-// fitToPast settles the preserved values and the rollout marker of a job that exists. It
+// applyPast settles the preserved values and the rollout marker of a job that exists. It
 // reads the job's past only if that can make a difference. unmerged is the job without either.
-func (pl planner) fitToPast(ctx context.Context, p *jobPlan, unmerged *jobspec.Spec) error {
+func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.Spec) error {
 	marker := p.live.Meta[jobspec.RolloutMarker]
 	var record *preserve.Record
-	if p.preserved.KeepsOthers || mayRunAnotherMarker(p.spec.Job, p.live, nil) {
+	if p.preserved.OverridesFile || mayRunAnotherMarker(p.spec.Job, p.live, nil) {
 		var err error
 		record, err = pl.deployer.recordOf(ctx, p.job.Ref)
 		if err != nil {
@@ -47,6 +47,7 @@ func (pl planner) fitToPast(ctx context.Context, p *jobPlan, unmerged *jobspec.S
 		}
 		p.preserved = preserve.Merge(unmerged, p.live, record, p.job.Options)
 	}
+	// The server's schema costs a request, so it is read only for a doubt that remains without it.
 	if job := p.preserved.Spec.Job; record != nil && mayRunAnotherMarker(job, p.live, nil) {
 		schema, err := jobServer{ctx, pl.deployer.Cluster, p.job}.Schema()
 		if err != nil {
@@ -72,7 +73,7 @@ func (d *Deployer) recordOf(ctx context.Context, ref jobspec.Ref) (*preserve.Rec
 // keepsWhatCannotRun reports whether preserved resources keep the children of a periodic or
 // parameterized job from every node. Such a job has no allocations of its own to show that.
 func (p *jobPlan) keepsWhatCannotRun() bool {
-	if !jobspec.IsParent(p.spec.Job) || !p.preserved.KeepsOthers || !p.job.Options.PreserveResources {
+	if !jobspec.IsParent(p.spec.Job) || !p.preserved.OverridesFile || !p.job.Options.PreserveResources {
 		return false
 	}
 	for _, metric := range p.response.FailedTGAllocs {

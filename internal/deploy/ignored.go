@@ -14,7 +14,7 @@ import (
 
 // findIgnored warns of the fields that Nomad will drop, as far as that shows before a write.
 func (d *Deployer) findIgnored(ctx context.Context, p *jobPlan) result.Findings {
-	if p.isUnchanged() {
+	if p.unchanged {
 		return ignoredFindings(p.spec, diff.Dropped(p.spec.Job, p.live))
 	}
 	unconfirmed := diff.Unconfirmed(p.spec.Job, p.live, p.response.Diff)

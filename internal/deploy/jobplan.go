@@ -85,10 +85,6 @@ func (pl planner) planOnce(ctx context.Context, job release.Job) (*jobPlan, erro
 	return p, nil
 }
 
-func (p *jobPlan) isUnchanged() bool {
-	return p.unchanged
-}
-
 // explainRefusal puts the server's validation errors at the job's file.
 func explainRefusal(err error, spec *jobspec.Spec) error {
 	switch {

@@ -24,6 +24,8 @@ type jobRun struct {
 	result result.Job
 	// madeVersion is the version that this run has made, or nil.
 	madeVersion *uint64
+	// liveHadRun is the verdict's HadRun for the version that madeVersion has replaced.
+	liveHadRun bool
 	// watch is nil until there is a version to follow.
 	watch *watch.Watch
 }
@@ -77,7 +79,7 @@ func (r *jobRun) finish(work func() error) {
 // happened to the allocations in before is not held against it.
 func (r *jobRun) watchNew(version *api.Job, before []*api.AllocationListStub) {
 	r.madeVersion = version.Version
-	// That was foreseen of the version before.
+	// The plan's LeavesOld holds only for an unchanged job.
 	r.foreseen.LeavesOld = false
 	r.watchSubject(watch.Subject{Version: version, Before: before})
 }

@@ -49,7 +49,7 @@ func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
 	if r.job.Options.Force {
 		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, as force is set.", version))
 	}
-	if !p.isUnchanged() {
+	if !p.unchanged {
 		showChange(r, p, fmt.Sprintf("A deploy would change version %d.", version))
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -81,12 +80,13 @@ func (c recovery) recoverService(ctx context.Context) {
 	switch {
 	case outcome.RevertedTo != nil:
 		outcome = c.followAutoRevert(ctx, outcome)
-	case !isUnfinished && wantsRollback:
+	case wantsRollback && (isUnfinished || c.editedCounts(past) != nil):
+		outcome = c.undoRollout(ctx, past, outcome)
+	case wantsRollback:
 		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
 	case !isUnfinished && r.madeVersion == nil && r.result.Status == result.Failed:
 		r.note("What is healthy was left alone. To replace every allocation, deploy with force.")
-	case isUnfinished && wantsRollback:
-		outcome = c.undoRollout(ctx, past, outcome)
+
 	case isUnfinished:
 		noteServing(r, outcome)
 		noteWayBack(r, past)
@@ -109,15 +109,17 @@ func (c recovery) isUnfinished(past history.History, outcome watch.Outcome) bool
 	if i < 0 {
 		return false
 	}
-	firstOfRun := cmp.Or(r.madeVersion, new(judged+1))
+	// The versions below this number were there before the run.
+	firstNew := *cmp.Or(r.madeVersion, new(judged+1))
 	wasScaledBeyondRoom := r.madeVersion != nil && !c.judgedOwnVersion() && r.result.Reason == result.CodeUnplaceable
-	if past[i].WasHealthyBefore(*firstOfRun) || wasScaledBeyondRoom {
+	if past[i].WasHealthyBefore(firstNew) || wasScaledBeyondRoom {
 		return false
 	}
-	// With no deployment, nothing may have marked a version that has long been working.
-	first := *past[i].Oldest().Version
-	isUnmarked := first < *firstOfRun && verdict.DeploymentOf(outcome.Snapshot.Deployments, *outcome.Job.CreateIndex, first) == nil
-	return !isUnmarked || !verdict.HasRun(outcome.Snapshot, first, r.rules.StableFor, time.Now())
+	// With no deployment, nothing may have marked a release that has long been working.
+	oldest := *past[i].Oldest().Version
+	hadNoDeployment := verdict.DeploymentOf(outcome.Snapshot.Deployments, *outcome.Job.CreateIndex, oldest) == nil
+	hadWorkedUnmarked := oldest < firstNew && hadNoDeployment && (r.liveHadRun || outcome.HadRun)
+	return !hadWorkedUnmarked
 }
 
 // endRollout keeps a version from turning green, and from being picked as one to go back to.
@@ -164,7 +166,7 @@ func noteServing(r *jobRun, outcome watch.Outcome) {
 // noteWayBack names the command that brings back the last good release, if there is one.
 func noteWayBack(r *jobRun, past history.History) {
 	good, err := past.LastGood()
-	if err != nil || past.IsWayBack() || past.FollowsAStop() {
+	if err != nil || past.LiveIsRollback() || past.FollowsAStop() {
 		return
 	}
 	args := []string{"--job-id", r.job.Ref.ID}

@@ -33,9 +33,10 @@ type reversion struct {
 	keepsCounts bool
 }
 
-func newReversion(r *jobRun, past history.History, old *api.Job) reversion {
-	spec, keepsCounts := preserve.ForRollback(old, past.Live(), r.job.Options)
-	return reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}
+func newReversion(ctx context.Context, r *jobRun, past history.History, old *api.Job) (reversion, error) {
+	scalings, err := r.deployer.Cluster.Scalings(ctx, r.job.Ref)
+	spec, keepsCounts := preserve.ForRollback(old, past.Live(), scalings, r.job.Options)
+	return reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}, err
 }
 
 // changesNothing reports whether the live job is what the reversion would make of it.
@@ -67,6 +68,11 @@ func (v reversion) apply(ctx context.Context) error {
 	err := write.sendAndConfirm(ctx)
 	if errors.Is(err, errStale) {
 		return result.Refusef(result.CodeSuperseded, "someone else has changed the job since version %d.", *v.live.Version)
+	}
+	wasRefused := cluster.Is(err, cluster.Refused, cluster.Denied) && !cluster.MayHaveLanded(err)
+	if wasRefused && *v.live.Stable {
+		// The version stays, so auto_revert must still find it. The refusal is the error to report.
+		_ = setStable(ctx, r, v.live, true)
 	}
 	if err == nil && r.madeVersion == nil {
 		r.watchExisting(v.live)

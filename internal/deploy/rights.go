@@ -28,7 +28,7 @@ type right struct {
 // A lone job that needs no special right is left to its own register, which no other job's precedes.
 func (d *Deployer) checkRegister(ctx context.Context, p *jobPlan, isOneOfSeveral bool) error {
 	rights := rightsOf(p.spec.Job, p.job.Ref.Namespace)
-	willBeWritten := !p.isUnchanged() || p.job.Options.Force
+	willBeWritten := !p.unchanged || p.job.Options.Force
 	isWorthAsking := isOneOfSeveral || len(rights) > 0
 	if !willBeWritten || !isWorthAsking {
 		return nil

@@ -65,7 +65,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	switch {
 	case to != nil:
 		old, err = past.Version(*to)
-	case past.IsWayBack():
+	case past.LiveIsRollback():
 		return nil, nil
 	default:
 		old, err = past.LastGood()
@@ -73,9 +73,9 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	if err != nil {
 		return nil, nothingToDo{err}
 	}
-	back := newReversion(r, past, old)
-	if back.changesNothing() {
-		return nil, nil
+	back, err := newReversion(ctx, r, past, old)
+	if err != nil || back.changesNothing() {
+		return nil, err
 	}
 	return &back, nil
 }

@@ -44,7 +44,7 @@ func (o *rollout) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if o.run.madeVersion != nil && !o.plan.isUnchanged() {
+	if o.run.madeVersion != nil && !o.plan.unchanged {
 		o.run.result.Plan = o.plan.describe(o.run.deployer.Diff)
 	}
 	if jobspec.IsParent(o.plan.spec.Job) || !o.run.job.Options.Wait {
@@ -78,7 +78,7 @@ func (o *rollout) submit(ctx context.Context) error {
 	switch {
 	case r.job.Options.Force && p.live != nil:
 		err = o.register(ctx, withNewMarker(p.spec))
-	case !p.isUnchanged():
+	case !p.unchanged:
 		err = o.register(ctx, p.spec)
 	}
 	// Nomad may find no change in a job that we registered. It then counts as unchanged.
@@ -120,7 +120,7 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 	if err := store.Write(ctx, p.values); err != nil {
 		return err
 	}
-	keepWayBack(ctx, r, p.live)
+	markStableBeforeReplacing(ctx, r, p.live)
 	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
 		r.passOnWarnings(jobspec.Value(reply).Warnings)

@@ -25,9 +25,9 @@ func setStable(ctx context.Context, r *jobRun, version *api.Job, stable bool) er
 	return err
 }
 
-// keepWayBack marks a version that is about to be replaced as stable, if it works and
+// markStableBeforeReplacing marks a version that is about to be replaced as stable, if it works and
 // no deployment will ever say so. Another tool may have registered it, or a run that was killed.
-func keepWayBack(ctx context.Context, r *jobRun, live *api.Job) {
+func markStableBeforeReplacing(ctx context.Context, r *jobRun, live *api.Job) {
 	if live == nil || *live.Stable || *live.Stop {
 		return
 	}
@@ -37,6 +37,7 @@ func keepWayBack(ctx context.Context, r *jobRun, live *api.Job) {
 		}
 		subject := watch.Subject{Ref: r.job.Ref, Version: live, Existing: true}
 		outcome, err := watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules).Look(ctx)
+		r.liveHadRun = outcome.HadRun
 		if err != nil || !runsWithoutDeployment(outcome) {
 			return
 		}

@@ -24,7 +24,7 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 	}
 	var err error
 	p.suitedNodes, err = pl.countSuitedNodes(ctx, p)
-	if err != nil || p.isUnchanged() {
+	if err != nil || p.unchanged {
 		return nil, err
 	}
 	full := p.response.FailedTGAllocs
@@ -51,12 +51,12 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 	return p.job.Options.Weigh(findings), nil
 }
 
-// countSuitedNodes plans the job as a new one that asks for more disk than any node
-// has. Nomad then reports each node that the constraints allow as exhausted.
+// countSuitedNodes plans an update of every node that asks for more disk than any has.
+// Nomad then reports each node that the constraints allow as exhausted.
 // It returns nil if Nomad refuses that plan, as a quota or a policy may.
 func (pl planner) countSuitedNodes(ctx context.Context, p *jobPlan) (map[string]int, error) {
 	failures, err := pl.failuresOf(ctx, p, func(job *api.Job) {
-		job.ID = new("nomad-deploy-probe")
+		updateAllAtOnce(job)
 		for _, group := range job.TaskGroups {
 			group.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(math.MaxInt32)}
 		}
@@ -82,10 +82,9 @@ func updateAllAtOnce(job *api.Job) {
 
 // failuresOf plans a variant of the job, and returns its failures to place, by group.
 func (pl planner) failuresOf(ctx context.Context, p *jobPlan, vary func(*api.Job)) (map[string]*api.AllocationMetric, error) {
-	variant, ref := jobspec.Clone(p.spec.Job), p.job.Ref
+	variant := jobspec.Clone(p.spec.Job)
 	vary(variant)
-	ref.ID = *variant.ID
-	response, err := pl.deployer.Cluster.Plan(ctx, ref, variant, p.job.Options.PolicyOverride)
+	response, err := pl.deployer.Cluster.Plan(ctx, p.job.Ref, variant, p.job.Options.PolicyOverride)
 	return jobspec.Value(response).FailedTGAllocs, err
 }
 

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/watch"
 )
 
 // examineUnchanged makes the run watch a live job that needs no register. It
@@ -25,6 +28,14 @@ func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repai
 		return verdict.NoRepair, err
 	}
 	outcome, err := r.watch.Look(ctx)
+	if err == nil && restsOnACheck(outcome) {
+		// One failed check is no reason to replace everything.
+		err = poll.Pause(ctx, checkPause(p.live))
+		if err == nil {
+			r.watchExisting(p.live)
+			outcome, err = r.watch.Look(ctx)
+		}
+	}
 	if err != nil {
 		return verdict.NoRepair, err
 	}
@@ -37,6 +48,26 @@ func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repai
 		return verdict.Evaluate, nil
 	}
 	return outcome.Repair, nil
+}
+
+// restsOnACheck reports whether a failing check is all that calls for a new rollout.
+func restsOnACheck(outcome watch.Outcome) bool {
+	failsCheck := len(outcome.Problems) > 0 && outcome.Problems[0].Kind == verdict.CheckFailing
+	return outcome.Repair == verdict.NewRollout && !outcome.IsFinal() && failsCheck
+}
+
+// checkPause is long enough for each of a job's checks to run twice, within a bound.
+func checkPause(job *api.Job) time.Duration {
+	const bound = 30 * time.Second
+	var longest time.Duration
+	for _, group := range job.TaskGroups {
+		for _, service := range jobspec.Services(group) {
+			for _, check := range service.Checks {
+				longest = max(longest, check.Interval)
+			}
+		}
+	}
+	return min(2*longest, bound)
 }
 
 // evaluate has the scheduler look at the job again. That makes no version, and leaves healthy allocations alone.

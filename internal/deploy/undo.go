@@ -37,6 +37,7 @@ func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan) {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
 	past, err := d.historyOf(ctx, r.job.Ref)
+	undo := recovery{deployer: d, run: r}
 	switch {
 	case err != nil:
 		r.note("It was not rolled back: %v", err)
@@ -44,14 +45,15 @@ func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan) {
 	case *past.Live().Oldest().Version > *r.madeVersion:
 		r.note("It was not rolled back: someone else has changed the job since.")
 		return
+	case undo.editedCounts(past) != nil:
 	case *past.Live().Oldest().Version < *r.madeVersion:
-		r.note("It was not rolled back: it was only restarted or scaled.")
+		r.note("It was not rolled back: it was only restarted.")
 		return
-	case past.IsWayBack():
+	case past.LiveIsRollback():
 		r.note("It was not rolled back: this release is itself the way back from a bad one.")
 		return
 	}
-	_, hasBegun := recovery{deployer: d, run: r}.rollBack(ctx, past)
+	_, hasBegun := undo.rollBack(ctx, past)
 	if hasBegun {
 		r.end(result.Failed, result.CodeRolledBack, "Version %d had passed, and was taken back because the release failed.", *r.result.Version)
 		r.result.Endpoints = nil

@@ -43,14 +43,14 @@ func (c recovery) undoRollout(ctx context.Context, past history.History, failed 
 	switch {
 	case *past.Live().Oldest().Version > *r.result.Version:
 		r.note("It was not rolled back: someone else has changed the job since.")
-	case past.FollowsAStop():
+	case past.FollowsAStop() && c.editedCounts(past) == nil:
 		err := deregister(ctx, r, false)
 		if err == nil {
 			r.note("The job was stopped before this release, so it has been stopped again.")
 			return watch.Outcome{}
 		}
 		r.note("The job was stopped before this release, and could not be stopped again. %v", err)
-	case past.IsWayBack():
+	case past.LiveIsRollback() && c.editedCounts(past) == nil:
 		r.note("It was not rolled back: this release is itself the way back from a bad one.")
 	default:
 		if outcome, hasBegun := c.rollBack(ctx, past); hasBegun {
@@ -60,14 +60,31 @@ func (c recovery) undoRollout(ctx context.Context, past history.History, failed 
 	return failed
 }
 
-// rollBack brings back the last good release, waits for it, and reports whether that has begun.
+// editedCounts returns the version before this run's, if the run has changed only counts. Otherwise it returns nil.
+func (c recovery) editedCounts(past history.History) *api.Job {
+	made := c.run.madeVersion
+	if made == nil || *past.Live().Newest().Version != *made {
+		return nil
+	}
+	return past.Live().BeforeCountEdit(*made)
+}
+
+// rollBack takes back what the run has rolled out, waits for that, and reports whether it has begun.
 func (c recovery) rollBack(ctx context.Context, past history.History) (_ watch.Outcome, hasBegun bool) {
 	r := c.run
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	old, err := past.LastGood()
+	if before := c.editedCounts(past); before != nil {
+		old, err = before, nil
+		back.job.Options.PreserveCounts = "false"
+	}
+	var write reversion
+	if err == nil {
+		write, err = newReversion(ctx, back, past, old)
+	}
 	if err == nil {
 		back.log("rolling back to version %d", *old.Version)
-		err = newReversion(back, past, old).apply(ctx)
+		err = write.apply(ctx)
 	}
 	r.result.Changed = r.result.Changed || back.result.Changed
 	if err != nil {

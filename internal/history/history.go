@@ -34,6 +34,20 @@ func (r Release) WasHealthyBefore(version uint64) bool {
 	return slices.ContainsFunc(r, func(v *api.Job) bool { return *v.Stable && *v.Version < version })
 }
 
+// BeforeCountEdit returns the stable version that came just before a version of the release,
+// if the two differ in a count. Otherwise it returns nil.
+func (r Release) BeforeCountEdit(version uint64) *api.Job {
+	i := slices.IndexFunc(r, func(v *api.Job) bool { return *v.Version == version })
+	if i < 0 || i+1 == len(r) || !*r[i+1].Stable {
+		return nil
+	}
+	haveSameCount := func(a, b *api.TaskGroup) bool { return *a.Count == *b.Count }
+	if slices.EqualFunc(r[i].TaskGroups, r[i+1].TaskGroups, haveSameCount) {
+		return nil
+	}
+	return r[i+1]
+}
+
 // goodVersion returns the newest version that is known to have worked, or nil. A
 // periodic or parameterized job has nothing to be healthy, so any version of it will do.
 func (r Release) goodVersion() *api.Job {
@@ -66,11 +80,17 @@ func (h History) Live() Release { return h[0] }
 // FollowsAStop reports whether the job was stopped until the live release.
 func (h History) FollowsAStop() bool { return len(h) > 1 && h[1].IsStopped() }
 
-// IsWayBack reports whether the live release was brought back in place of a bad one.
-func (h History) IsWayBack() bool { return len(h) > 1 && h.wasTakenBack(1) }
+// LiveIsRollback reports whether the live release is what a rollback from the one before it has brought back.
+func (h History) LiveIsRollback() bool {
+	if len(h) < 2 || !h.wasTakenBack(1) {
+		return false
+	}
+	target := h.lastGoodBefore(1)
+	return target == nil || diff.SameRelease(target, h.Live().Newest())
+}
 
-// wasTakenBack reports whether a release ended as not stable, and gave way to an
-// older, good one. A rollback marks the version that it leaves, and can mark no other.
+// wasTakenBack reports whether a release ended as not stable, and gave way to an older, good
+// one. Only the live version can be marked, so only a release's newest version shows a rollback.
 func (h History) wasTakenBack(i int) bool {
 	left, successor := h[i], h[i-1]
 	if *left.Newest().Stable {
@@ -79,19 +99,27 @@ func (h History) wasTakenBack(i int) bool {
 	// Scaling may have pushed the older release out of the few versions that Nomad retains.
 	olderAreGone := i == len(h)-1 && *left.Oldest().Version > 0
 	if olderAreGone && left.WasHealthyBefore(*left.Newest().Version) {
-		return true
+		return successor.goodVersion() != nil
 	}
 	return slices.ContainsFunc(h[i+1:], func(older Release) bool { return older.goodVersion() != nil && older.isSame(successor) })
+}
+
+// lastGoodBefore is LastGood as seen from any release. It returns nil if there is none.
+func (h History) lastGoodBefore(from int) *api.Job {
+	for i := from + 1; i < len(h); i++ {
+		good := h[i].goodVersion()
+		if good != nil && !h.wasTakenBack(i) && !h[i].isSame(h[from]) {
+			return good
+		}
+	}
+	return nil
 }
 
 // LastGood returns the version to roll back to: that of the newest release which
 // worked, was not itself taken back, and differs from the live one.
 func (h History) LastGood() (*api.Job, error) {
-	for i := 1; i < len(h); i++ {
-		good := h[i].goodVersion()
-		if good != nil && !h.wasTakenBack(i) && !h[i].isSame(h.Live()) {
-			return good, nil
-		}
+	if good := h.lastGoodBefore(0); good != nil {
+		return good, nil
 	}
 	live := h.Live().Newest()
 	if *live.Version == 0 {

@@ -59,6 +59,9 @@ func TestWhereARollbackGoes(t *testing.T) {
 		{versions: "Z A B b3 A3", want: stays},
 		{versions: "A b A A2", want: stays},
 		{versions: "B B2 B3 B4 b5 A5", first: 1, want: stays},
+		{versions: "A A2 A3 A4 a' b", first: 1, want: "4"},
+		{versions: "A C b a", want: "1"},
+		{versions: "Z A b a Z", want: stays},
 		{versions: "A B A", want: "1"},
 		{versions: "A b A B", want: "2"},
 		{versions: "A b a b", want: "0"},
@@ -72,7 +75,7 @@ func TestWhereARollbackGoes(t *testing.T) {
 		if good, err := h.LastGood(); err == nil {
 			got = fmt.Sprint(*good.Version)
 		}
-		if h.IsWayBack() {
+		if h.LiveIsRollback() {
 			got = stays
 		}
 		if got != c.want {

@@ -1,6 +1,10 @@
 package jobspec
 
-import "github.com/hashicorp/nomad/api"
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+)
 
 // Ref names a job, or a volume, in a cluster. An empty Region is the region of
 // the agent that we call.
@@ -18,4 +22,13 @@ func Value[T any](field *T) (value T) {
 		value = *field
 	}
 	return value
+}
+
+// Services returns the services of a group and of its tasks.
+func Services(group *api.TaskGroup) []*api.Service {
+	services := slices.Clone(group.Services)
+	for _, task := range group.Tasks {
+		services = append(services, task.Services...)
+	}
+	return services
 }

@@ -128,7 +128,7 @@ func AddHealthCheck(job *api.Job, h HealthCheck) (found bool) {
 			continue
 		}
 		found = true
-		services := servicesOf(group)
+		services := jobspec.Services(group)
 		if slices.ContainsFunc(services, func(s *api.Service) bool { return len(s.Checks) > 0 }) {
 			continue
 		}
@@ -146,12 +146,4 @@ func AddHealthCheck(job *api.Job, h HealthCheck) (found bool) {
 		}}
 	}
 	return found
-}
-
-func servicesOf(group *api.TaskGroup) []*api.Service {
-	services := slices.Clone(group.Services)
-	for _, task := range group.Tasks {
-		services = append(services, task.Services...)
-	}
-	return services
 }

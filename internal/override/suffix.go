@@ -4,6 +4,8 @@ import (
 	"regexp"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 )
 
 // SuffixKey is the job meta that marks a copy, and tells its tasks the suffix.
@@ -20,7 +22,7 @@ func Suffix(job *api.Job, suffix string) {
 	}
 	job.SetMeta(SuffixKey, suffix)
 	for _, group := range job.TaskGroups {
-		for _, service := range servicesOf(group) {
+		for _, service := range jobspec.Services(group) {
 			// An unnamed service is named after the job.
 			if service.Name != "" && !followsJobName.MatchString(service.Name) {
 				service.Name += suffix

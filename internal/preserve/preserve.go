@@ -22,8 +22,8 @@ type Merged struct {
 	Spec *jobspec.Spec
 	// Findings has a warning for each kept value that differs from the file's.
 	Findings result.Findings
-	// KeepsOthers is true if a kept value differs from the file's.
-	KeepsOthers bool
+	// OverridesFile is true if a kept value differs from the file's.
+	OverridesFile bool
 	// ChangesResources is true if a task that exists gets any resources but its live ones.
 	ChangesResources bool
 	// FileMemory has the file's memory, in MB, of each task that keeps another limit.
@@ -41,7 +41,7 @@ type merger struct {
 }
 
 // Merge keeps nothing of a job that is new or stopped. Without a record, it keeps
-// every live value; where that KeepsOthers, merge again with one.
+// every live value; where that OverridesFile, merge again with one.
 func Merge(file *jobspec.Spec, live *api.Job, record *Record, opts config.Options) Merged {
 	m := &merger{file: file, live: live, record: record, opts: opts}
 	m.Spec, m.FileMemory = file, map[jobspec.TaskName]int{}
@@ -100,7 +100,7 @@ func (m *merger) keepCount(group, inFile *api.TaskGroup, at jobspec.Path) {
 		group.Scaling.Min = inFile.Scaling.Min
 	}
 	if group.Count != nil && *group.Count != count {
-		m.KeepsOthers = true
+		m.OverridesFile = true
 		m.Findings = append(m.Findings, result.Warnf(result.CodeCountPreserved,
 			"group %q keeps a count of %d, where the file says %d. To apply the file's, set preserve-counts to false.",
 			*group.Name, count, *group.Count).At(m.file.Place(at.Field("Count"))))
@@ -137,7 +137,7 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 			m.FileMemory[name] = *asked.MemoryMB
 		}
 		if len(kept) > 0 {
-			m.KeepsOthers = true
+			m.OverridesFile = true
 			m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesPreserved,
 				"task %q keeps %s. To apply the file's, set preserve-resources to false.",
 				task.Name, strings.Join(kept, ", and ")).At(m.file.Place(at.Item("Tasks", i).Field("Resources"))))

@@ -1,6 +1,8 @@
 package preserve
 
 import (
+	"slices"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
@@ -9,10 +11,13 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 )
 
+// Scalings has Nomad's record of how each group has been scaled. An edit of a file's count is not in it.
+type Scalings = map[string]api.TaskGroupScaleStatus
+
 // ForRollback returns an old version, ready to be registered, with the live counts
-// that are kept. Those are the ones that a deploy would keep, and those that have
-// changed since the live release began. keepsAny is false if old's own counts all stand.
-func ForRollback(old *api.Job, live history.Release, opts config.Options) (_ *jobspec.Spec, keepsAny bool) {
+// that are kept. Those are the ones that a deploy would keep, and those that someone has
+// scaled to during the live release. keepsAny is false if old's own counts all stand.
+func ForRollback(old *api.Job, live history.Release, scalings Scalings, opts config.Options) (_ *jobspec.Spec, keepsAny bool) {
 	spec := jobspec.Stored(old).Edit(jobspec.KeepSource, func(job *api.Job) {
 		if opts.PreserveCounts == "false" || live.IsStopped() {
 			return
@@ -23,7 +28,9 @@ func ForRollback(old *api.Job, live history.Release, opts config.Options) (_ *jo
 			if liveGroup == nil {
 				continue
 			}
-			wasScaled := *liveGroup.Count != *live.Oldest().LookupTaskGroup(*group.Name).Count
+			wasScaled := slices.ContainsFunc(scalings[*group.Name].Events, func(e api.ScalingEvent) bool {
+				return e.Count != nil && int(*e.Count) == *liveGroup.Count && int64(e.Time) >= *live.Oldest().SubmitTime
+			})
 			count := withinBounds(*liveGroup.Count, group.Scaling)
 			isKept := isSameRelease || wasScaled || keepsCount(group, opts)
 			if isKept && count != *group.Count {

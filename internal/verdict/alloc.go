@@ -63,7 +63,7 @@ func (j *judge) observe(g *group, stub *api.AllocationListStub) *alloc {
 	a := &alloc{AllocationListStub: stub, allocMemory: remembered, slot: j.slotOf(stub)}
 	var lastStart time.Time
 	// A task that exits 0 by design starts again and again, and that is no restart to hold against it.
-	onlyCameBack := true
+	onlyAfterExitZero := true
 	for _, task := range g.spec.Tasks {
 		state := stub.TaskStates[task.Name]
 		if state == nil {
@@ -76,14 +76,14 @@ func (j *judge) observe(g *group, stub *api.AllocationListStub) *alloc {
 			if state.StartedAt.After(lastStart) {
 				lastStart = state.StartedAt
 			}
-			if state.StartedAt.After(a.lastStart) && !read.cameBack {
-				onlyCameBack = false
+			if state.StartedAt.After(a.lastStart) && !read.restartedAfterExitZero {
+				onlyAfterExitZero = false
 			}
 		case hasHook(task, api.TaskLifecycleHookPoststart) && state.State == "running":
 			a.runningOneShot = task.Name
 		}
 	}
-	wasRestarted := !lastStart.Equal(a.lastStart) && !onlyCameBack
+	wasRestarted := !lastStart.Equal(a.lastStart) && !onlyAfterExitZero
 	switch {
 	case !j.allRunning(g, a):
 		a.upSince = time.Time{}
@@ -134,7 +134,7 @@ func hasHook(task *api.Task, hook string) bool {
 
 // allRunning does not trust a mark of healthy, which stays on a crashed allocation.
 func (j *judge) allRunning(g *group, a *alloc) bool {
-	if !isWanted(a.AllocationListStub) || j.isHeldUnhealthy(g, a) {
+	if !isWanted(a.AllocationListStub) || j.countsAsUnhealthy(g, a) {
 		return false
 	}
 	anyRests := false
@@ -144,7 +144,7 @@ func (j *judge) allRunning(g *group, a *alloc) bool {
 		case hasHook(task, api.TaskLifecycleHookPoststop):
 		case state == nil, state.Failed:
 			return false
-		case state.State == "pending" && j.rests(g, a, task):
+		case state.State == "pending" && j.isBetweenCleanRuns(g, a, task):
 			anyRests = true
 		case state.State == "pending", runsThroughout(task) && state.State != "running":
 			return false
@@ -156,17 +156,17 @@ func (j *judge) allRunning(g *group, a *alloc) bool {
 	return a.ClientStatus == api.AllocClientStatusRunning && len(j.unmetChecks(g, a.ID)) == 0
 }
 
-// rests reports whether a pending task is between two runs that end with exit code 0, as a worker's may.
-func (j *judge) rests(g *group, a *alloc, task *api.Task) bool {
+// isBetweenCleanRuns reports whether a pending task is between two runs that end with exit code 0, as a worker's may.
+func (j *judge) isBetweenCleanRuns(g *group, a *alloc, task *api.Task) bool {
 	read := j.memory.cursors[taskKey{a.ID, task.Name}]
-	return read.exitedCleanly && read.cameBack && read.restartDelay <= g.healthyDeadline()
+	return read.exitedCleanly && read.restartedAfterExitZero && read.restartDelay <= g.healthyDeadline()
 }
 
-// isHeldUnhealthy reports whether a mark of unhealthy counts. Nomad never takes one
+// countsAsUnhealthy reports whether a mark of unhealthy counts. Nomad never takes one
 // back. So once the rollout is over we go by what we see, unless checks are hidden from us.
-func (j *judge) isHeldUnhealthy(g *group, a *alloc) bool {
-	isHistory := j.Existing && !j.moving && !j.rolling() && !hasConsulCheck(g.spec)
-	return a.isMarkedUnhealthy() && !isHistory
+func (j *judge) countsAsUnhealthy(g *group, a *alloc) bool {
+	isOutdated := j.Existing && !j.moving && !j.rolling() && !hasConsulCheck(g.spec)
+	return a.isMarkedUnhealthy() && !isOutdated
 }
 
 // unmetChecks returns the checks that gate the allocation's health and do not pass.
@@ -202,13 +202,16 @@ func HasChecks(group *api.TaskGroup, provider string) bool {
 	return slices.ContainsFunc(services, func(s *api.Service) bool { return len(s.Checks) > 0 && s.Provider == provider })
 }
 
-// HasRun reports whether a task of a version has run without a break for stableFor,
-// or for the default if that is nil. The version then has worked at some time.
-func HasRun(s Snapshot, version uint64, stableFor *time.Duration, now time.Time) bool {
-	long := *cmp.Or(stableFor, new(defaultStableFor))
-	for _, a := range s.Allocs {
-		for _, state := range a.TaskStates {
-			if a.JobVersion == version && state != nil && longestRun(state, now) >= long {
+// hasRun reports whether, in some allocation, every lasting task has run for long enough without a break.
+func (j *judge) hasRun() bool {
+	long := *cmp.Or(j.StableFor, new(defaultStableFor))
+	for _, g := range j.groups {
+		for _, a := range j.Allocs {
+			isOfRelease := a.TaskGroup == g.name && (j.isOurs(a) || slices.Contains(g.deadOld, a))
+			if isOfRelease && !slices.ContainsFunc(g.spec.Tasks, func(task *api.Task) bool {
+				state := a.TaskStates[task.Name]
+				return runsThroughout(task) && (state == nil || longestRun(state, j.now) < long)
+			}) {
 				return true
 			}
 		}

@@ -44,7 +44,7 @@ func (j *judge) decideBatch() {
 			j.v.Message = fmt.Sprintf("Version %d needs no new run, and the last one succeeded, with %s.", j.Version, result.Count(done, "allocation"))
 		}
 		j.warnOfSuccess()
-	case !j.moreToCome() && j.confirmed(j.allocsClaim()):
+	case !j.moreToCome() && j.confirmed(j.allocsFingerprint()):
 		j.end(result.Failed, "", "No retries are left.")
 	}
 }

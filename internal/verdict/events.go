@@ -39,11 +39,11 @@ func (j *judge) readEvents(g *group, a *alloc, task *api.Task, state *api.TaskSt
 	record := func(kind Kind, what string) {
 		f := failure{
 			group: g.name, task: task.Name, slot: a.slot, alloc: a.AllocationListStub, kind: kind, what: what,
-			at: time.Unix(0, read.time), past: j.Existing && !j.moving && j.before.looks == 0,
+			at: time.Unix(0, read.time), past: j.Existing && !j.moving && !j.before.hasLooked,
 		}
 		f.relapse = a.wasStable || a.isMarkedHealthy() && f.at.After(a.DeploymentStatus.Timestamp)
 		j.memory.failures = append(j.memory.failures, f)
-		read.blamed, read.cameBack = true, false
+		read.blamed, read.restartedAfterExitZero = true, false
 		a.failed = true
 		a.failedInRun = a.failedInRun || !f.past
 	}
@@ -77,7 +77,7 @@ func (j *judge) readEvents(g *group, a *alloc, task *api.Task, state *api.TaskSt
 func (c cursor) after(event *api.TaskEvent) cursor {
 	switch event.Type {
 	case api.TaskStarted:
-		return cursor{time: c.time, cameBack: c.exitedCleanly}
+		return cursor{time: c.time, restartedAfterExitZero: c.exitedCleanly}
 	case api.TaskRestarting:
 		c.stopping, c.blamed = false, false
 		c.restartDelay = time.Duration(event.StartDelay)

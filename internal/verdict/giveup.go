@@ -10,8 +10,8 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// givesUpOnFailures ends the verdict if tasks have failed more than max-failures allows.
-func (j *judge) givesUpOnFailures() bool {
+// giveUpOnFailures ends the verdict if tasks have failed more than max-failures allows.
+func (j *judge) giveUpOnFailures() bool {
 	for _, g := range j.groups {
 		why := ""
 		switch j.MaxFailures {
@@ -19,7 +19,7 @@ func (j *judge) givesUpOnFailures() bool {
 		case Auto:
 			why = j.whyRetriesCannotHelp(g)
 		default:
-			if j.isPastLimit(g, false) && !j.hasHope(g) {
+			if j.isPastLimit(g, false) && !j.mayStillBecomeHealthy(g) {
 				why = fmt.Sprintf("max-failures is %d", j.MaxFailures)
 			}
 		}
@@ -39,7 +39,7 @@ func (j *judge) whyRetriesCannotHelp(g *group) string {
 	switch {
 	case isWrong && !g.has(isStable):
 		return "the job itself is wrong, and no retry can mend that"
-	case j.hasHope(g):
+	case j.mayStillBecomeHealthy(g):
 		return ""
 	case g.has(func(a *alloc) bool { return a.replacesFailed && a.failedInRun }):
 		return "an allocation has used its restarts, and its replacement has failed too"
@@ -51,9 +51,9 @@ func (j *judge) whyRetriesCannotHelp(g *group) string {
 	return ""
 }
 
-// hasHope reports whether an allocation of the group is healthy, or has a clean
+// mayStillBecomeHealthy reports whether an allocation of the group is healthy, or has a clean
 // record and may yet be: one bad node is not a bad version.
-func (j *judge) hasHope(g *group) bool {
+func (j *judge) mayStillBecomeHealthy(g *group) bool {
 	troubled := map[string]bool{}
 	for _, f := range j.memory.failures {
 		troubled[f.slot] = true
@@ -114,7 +114,7 @@ func (j *judge) keepsCrashing() bool {
 			return true
 		}
 		for _, failures := range j.failuresByTask(g) {
-			if j.Existing && len(failures) > int(j.MaxFailures) && goesOn(failures, j.now) {
+			if j.Existing && len(failures) > int(j.MaxFailures) && isStillCrashing(failures, j.now) {
 				return true
 			}
 		}
@@ -122,9 +122,9 @@ func (j *judge) keepsCrashing() bool {
 	})
 }
 
-// goesOn reports whether a task that had been healthy has crashed at least twice,
+// isStillCrashing reports whether a task that had been healthy has crashed at least twice,
 // and has not yet run for twice as long as it did between its last two crashes.
-func goesOn(failures []failure, now time.Time) bool {
+func isStillCrashing(failures []failure, now time.Time) bool {
 	if len(failures) < 2 {
 		return false
 	}

@@ -149,17 +149,24 @@ func (j *judge) newGroup(spec *api.TaskGroup) *group {
 	return g
 }
 
-// timeWaitedFor returns how long a current allocation's slot has not been stable.
+// timeWaitedFor returns how long we have waited for a current allocation's slot to be up.
 func (j *judge) timeWaitedFor(a *alloc) time.Duration {
-	slot := j.memory.slots[a.slot]
-	if a.stable {
-		delete(j.memory.slots, a.slot)
+	key := a.slot
+	if !RunsForever(j.spec) {
+		// A batch job gets all its retries, each with time of its own.
+		key = a.ID
+	}
+	// A long stable-for is no time spent on becoming healthy.
+	hasStayedUp := a.isUp() && j.now.Sub(a.upSince) >= defaultStableFor
+	if a.stable || hasStayedUp {
+		delete(j.memory.slots, key)
 		return 0
 	}
+	slot := j.memory.slots[key]
 	isFirstReplacement := a.replacesFailed && !slot.wasReplaced
 	if slot.waitingSince.IsZero() || isFirstReplacement {
 		slot = slotMemory{waitingSince: j.now, wasReplaced: a.replacesFailed}
 	}
-	j.memory.slots[a.slot] = slot
+	j.memory.slots[key] = slot
 	return j.now.Sub(slot.waitingSince)
 }

@@ -11,13 +11,13 @@ import (
 // Memory is what earlier snapshots showed and a later one may not: a task keeps
 // only its last ten events. The zero Memory has seen nothing.
 type Memory struct {
-	// looks counts the snapshots so far.
-	looks    int
-	spec     *api.Job
-	cursors  map[taskKey]cursor
-	allocs   map[string]allocMemory
-	slots    map[string]slotMemory
-	failures []failure
+	hasLooked bool
+	hadRun    bool
+	spec      *api.Job
+	cursors   map[taskKey]cursor
+	allocs    map[string]allocMemory
+	slots     map[string]slotMemory
+	failures  []failure
 
 	unplacedSince time.Time
 	// placed is the most allocations seen at once.
@@ -38,8 +38,8 @@ type cursor struct {
 	blamed bool
 	// exitedCleanly is true from an exit with code 0 that is no failure, until the next start.
 	exitedCleanly bool
-	// cameBack is true once the task has been started again after such an exit.
-	cameBack bool
+	// restartedAfterExitZero is true once the task has been started again after such an exit.
+	restartedAfterExitZero bool
 	// restartDelay is how long Nomad waits before the next start. It is zero while the task runs.
 	restartDelay time.Duration
 }
@@ -56,7 +56,7 @@ type allocMemory struct {
 
 // slotMemory is about an allocation and its replacements.
 type slotMemory struct {
-	// waitingSince is when we began to wait for the slot to be stable. It is zero while it is.
+	// waitingSince is when we began to wait for the slot to be up, and to stay so.
 	waitingSince time.Time
 	// wasReplaced is true once a failed allocation has been replaced. The first replacement starts the wait anew.
 	wasReplaced bool
@@ -78,7 +78,7 @@ func Baseline(allocs []*api.AllocationListStub) Memory {
 
 // next returns a copy to write to.
 func (m Memory) next() Memory {
-	m.looks++
+	m.hasLooked = true
 	m.cursors, m.allocs, m.slots = copyOf(m.cursors), copyOf(m.allocs), copyOf(m.slots)
 	m.failures = slices.Clip(m.failures)
 	m.claim = ""

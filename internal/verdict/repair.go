@@ -66,7 +66,7 @@ func (j *judge) repairService() Repair {
 
 // isComingUp reports whether an allocation is up, or is likely to be soon with no help.
 func (j *judge) isComingUp(g *group, a *alloc) bool {
-	if a.isOver() || j.isHeldUnhealthy(g, a) || a.restartDelay > settling {
+	if a.isOver() || j.countsAsUnhealthy(g, a) || a.restartDelay > settling {
 		return false
 	}
 	// A check fails while its task starts. But one that has passed, with no restart since, fails for another reason.
@@ -98,17 +98,17 @@ type stall struct {
 	nudged bool
 }
 
-// nudgesScheduler asks for one evaluation when the scheduler has stalled, and reports
+// nudgeScheduler asks for one evaluation when the scheduler has stalled, and reports
 // whether that is still to be tried. Nomad stalls, for one, when the first step of a
 // system job's update only stops an allocation on a node that is now ruled out.
-func (j *judge) nudgesScheduler() bool {
+func (j *judge) nudgeScheduler() bool {
 	if !j.isIdle() {
 		if !j.memory.stall.nudged {
 			j.memory.stall = stall{}
 		}
 		return false
 	}
-	if claim := j.allocsClaim(); claim != j.memory.stall.claim {
+	if claim := j.allocsFingerprint(); claim != j.memory.stall.claim {
 		j.memory.stall = stall{claim: claim, since: j.now}
 	}
 	if j.memory.stall.nudged {
@@ -146,5 +146,5 @@ func (j *judge) isIdle() bool {
 // isStuck reports whether an evaluation that we asked for has changed nothing.
 func (j *judge) isStuck() bool {
 	asked := j.before.stall
-	return asked.nudged && asked.claim == j.allocsClaim() && !j.scheduling()
+	return asked.nudged && asked.claim == j.allocsFingerprint() && !j.scheduling()
 }

@@ -22,7 +22,7 @@ func (j *judge) decideService() {
 	case j.rolling() && d.Status == api.DeploymentStatusRunning && j.canariesReady():
 		j.end(result.AwaitingPromotion, "", "The canaries are healthy, and wait for promote.")
 		j.warnOfSuccess()
-	case j.givesUpOnFailures():
+	case j.giveUpOnFailures():
 	case j.unplacedTooLong():
 		j.giveUp(result.CodeUnplaceable, "Gave up, as placement-timeout is %s.", j.PlacementTimeout)
 	case j.scheduling():
@@ -40,13 +40,13 @@ func (j *judge) awaitService() {
 	if j.rolling() && (allMarkedHealthy || j.v.Deployment.Status != api.DeploymentStatusRunning) {
 		j.v.Watch = Deployments
 	}
-	if j.nudgesScheduler() {
+	if j.nudgeScheduler() {
 		return
 	}
 	switch {
-	case j.isStuck() && j.anyGroup(hasDeadOld) && j.MaxFailures != Never:
+	case j.MaxFailures != Never && j.anyGroup(hasDeadOld) && j.isStuck() && len(j.unplaced()) == 0:
 		j.giveUp(result.CodeTaskFailed, "Gave up, as Nomad will not replace it.")
-	case !j.rolling() && !j.moreToCome() && j.isShort() && j.confirmed(j.allocsClaim()):
+	case !j.rolling() && !j.moreToCome() && j.isShort() && j.confirmed(j.allocsFingerprint()):
 		j.end(result.Failed, "", "Too few allocations are running, and Nomad will not replace them.")
 	}
 }
@@ -115,12 +115,12 @@ func (j *judge) canariesReady() bool {
 // isShort reports whether a group has too few allocations that may still become healthy, though none lacks a node.
 func (j *judge) isShort() bool {
 	return len(j.unplaced()) == 0 && j.anyGroup(func(g *group) bool {
-		return g.count(func(a *alloc) bool { return !a.isOver() && !j.isHeldUnhealthy(g, a) }) < j.wanted(g)
+		return g.count(func(a *alloc) bool { return !a.isOver() && !j.countsAsUnhealthy(g, a) }) < j.wanted(g)
 	})
 }
 
-// allocsClaim changes whenever an allocation comes, goes or changes its status.
-func (j *judge) allocsClaim() string {
+// allocsFingerprint changes whenever an allocation comes, goes or changes its status.
+func (j *judge) allocsFingerprint() string {
 	var claim strings.Builder
 	claim.WriteString("settled")
 	for _, a := range j.v.Allocs {

@@ -93,6 +93,8 @@ type Verdict struct {
 	Job *api.Job
 	// Serving says what runs now, of any version. It is empty for a batch job.
 	Serving string
+	// HadRun is true if an allocation of an Existing version had run for long before the first snapshot.
+	HadRun bool
 	// Repair is the smallest act that may mend an Existing version, as it is now.
 	Repair Repair
 	// Nudge asks for an evaluation, because the scheduler has stalled. It is set
@@ -135,6 +137,10 @@ func Judge(target Target, before Memory, s Snapshot, now time.Time) (Verdict, Me
 	j.decide()
 	j.v.Job, j.v.Serving = j.spec, j.serving()
 	if target.Existing {
+		if !before.hasLooked {
+			j.memory.hadRun = j.hasRun()
+		}
+		j.v.HadRun = j.memory.hadRun
 		j.v.Repair = j.repair()
 	}
 	j.v.Problems = j.problems()

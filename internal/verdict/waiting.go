@@ -38,7 +38,7 @@ func (j *judge) allocProblems() []Problem {
 }
 
 func (j *judge) allocProblem(g *group, a *alloc) (Problem, bool) {
-	isUnhealthy := j.isHeldUnhealthy(g, a)
+	isUnhealthy := j.countsAsUnhealthy(g, a)
 	switch {
 	case a.ClientStatus == api.AllocClientStatusUnknown:
 		return lostContact(a.AllocationListStub), true
