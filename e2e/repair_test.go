@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -205,4 +206,53 @@ func TestDispatchBesideARunningChildWarns(t *testing.T) {
 	// A child is named after the second of its launch.
 	time.Sleep(time.Second)
 	w.byID("dispatch", "--wait=false").is("registered").warns(result.CodeOverlap)
+}
+
+func TestCanaryThatDiesBeforeItsPromotion(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		j := job{Script: w.runsUntilTold(), Update: "canary = 1\nmin_healthy_time = \"1s\"", Reschedule: alwaysReplaced}
+		w.deploy(j).is("healthy")
+		j.Task = env("2")
+		w.kill(&api.AllocationListStub{ID: w.deploy(j).is("awaiting-promotion").Jobs[0].AllocationIDs[0]})
+		w.plan(j).says("would try it again")
+		w.byID("promote").is("failed/task-failed").concludes("exited 1", "does not replace a canary")
+	})
+}
+
+func TestRetryOfACountWithNoRoomLeavesNoMarkerBehind(t *testing.T) {
+	w := current(t)
+	// A retry starts with a canary here, and that finds no node either.
+	one := job{Job: "constraint { distinct_hosts = true }", Update: "canary = 1\nmin_healthy_time = \"1s\""}
+	two := one
+	two.Count = "2"
+	w.deploy(one).is("healthy")
+	before := w.runningIDs()
+	w.deploy(two, "--placement-timeout=1s").is("failed/unplaceable")
+	w.deploy(two, "--placement-timeout=1s").is("failed/unplaceable").at(2)
+	w.deploy(one, "--placement-timeout=1s").is("healthy")
+	w.stillRun(before...)
+}
+
+func TestRenamedGroupThatFitsNoNodeIsAnOutage(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"service", "system"} {
+		t.Run(kind, func(t *testing.T) {
+			bothVersions(t, func(w *world) {
+				renamed := func(j job) string { return w.write("renamed.hcl", strings.Replace(w.hcl(j), `"app"`, `"new"`, 1)) }
+				w.deploy(job{Type: kind}, "--stable-for=1s").is("healthy")
+				w.run("deploy", renamed(job{Type: kind, Job: onPlan9})).is("rejected/outage").says("plan9")
+				w.run("deploy", renamed(job{Type: kind}), "--stable-for=1s").is("healthy")
+			})
+		})
+	}
+}
+
+func TestFailedReleaseTakesBackARolloutThatItJoined(t *testing.T) {
+	w := current(t)
+	w.run("deploy", w.manifest(w.listed("api", releaseOf("old")))).is("healthy")
+	joined := job{ID: w.id + "-api", Task: env("new"), Update: `min_healthy_time = "8s"`}
+	w.deploy(joined, "--wait=false").is("registered")
+	release := w.manifest(w.listed("api", joined), w.listed("web", job{Mock: mockCrash, Update: patiently}, "needs: [api]"))
+	w.run("deploy", release, "--rollback").is("failed/task-failed")
+	equal(t, "the release of api", w.named("api").TaskGroups[0].Tasks[0].Env["V"], "old")
 }

@@ -46,6 +46,12 @@ func TestSystemJobOnTwoNodes(t *testing.T) {
 			w.deploy(j, soon).is("healthy")
 		}
 
+		// Nomad 1.11 can pass over a node whose allocation of a failed version it is just replacing.
+		bad := j
+		bad.Mock, bad.Update = mockCrash, patiently
+		w.deploy(bad).is("failed/task-failed")
+		equal(w.T, "the number of allocations", len(w.deploy(j, soon).is("healthy").Jobs[0].AllocationIDs), 2)
+
 		// With no deployment, Nomad 1.11 replaces one allocation, and then stalls.
 		j.Update, j.Task = noDeployment+"\nstagger = \"1s\"", env("both")
 		equal(w.T, "the number of allocations", len(w.deploy(j, soon).is("healthy").Jobs[0].AllocationIDs), 2)

@@ -126,7 +126,7 @@ on:
         description: "For the whole run. A rollback gets the same again. Default: `30m`."
         type: string
       max-failures:
-        description: "When to give up on a service or system job that crashes. `auto`: once an allocation has used its restarts and its replacement fails too. A number: once one task has failed more often than that. `never` waits for Nomad's verdict. Default: `auto`."
+        description: "When to give up on a service or system job that crashes. `auto`: once an allocation has used its restarts and its replacement fails too. A number: once one task has failed more often than that. Both hold back while another allocation of the group is healthy. `never` waits for Nomad's verdict. Default: `auto`."
         type: string
       placement-timeout:
         description: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit. Default: `5m`."

@@ -148,7 +148,7 @@ func waitInputs() []Input {
 			value: func(c *Config) value { return boolean(&c.Options.Wait) }},
 		{Name: "timeout", Scope: PerEnvironment, Default: "30m", Help: "For the whole run. A rollback gets the same again.",
 			value: func(c *Config) value { return scalar(&c.Timeout, parsePositiveDuration) }},
-		{Name: "max-failures", Scope: PerJob, Default: "auto", Help: "When to give up on a service or system job that crashes. `auto`: once an allocation has used its restarts and its replacement fails too. A number: once one task has failed more often than that. `never` waits for Nomad's verdict.",
+		{Name: "max-failures", Scope: PerJob, Default: "auto", Help: "When to give up on a service or system job that crashes. `auto`: once an allocation has used its restarts and its replacement fails too. A number: once one task has failed more often than that. Both hold back while another allocation of the group is healthy. `never` waits for Nomad's verdict.",
 			value: func(c *Config) value { return scalar(&c.Options.MaxFailures, parseMaxFailures) }},
 		{Name: "placement-timeout", Scope: PerJob, Default: "5m", Help: "How long allocations may stay unplaceable. `0` refuses a job whose plan does not fit.",
 			value: func(c *Config) value { return scalar(&c.Options.PlacementTimeout, ParseDuration) }},

@@ -81,7 +81,7 @@ func (pl planner) planOnce(ctx context.Context, job release.Job) (*jobPlan, erro
 	if err != nil {
 		return nil, err
 	}
-	p.findings = slices.Concat(p.findings, p.nomadWarnings(), p.checkSchedule(), outages, p.checkPlacement())
+	p.findings = slices.Concat(p.findings, p.nomadWarnings(), p.checkSchedule(), outages, p.checkRenamedGroups(), p.checkPlacement())
 	return p, nil
 }
 

@@ -33,7 +33,11 @@ func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
 // that never took over. Carrying that one forward would replace what still runs.
 func mayRunAnotherMarker(job, live *api.Job, schema *diff.Schema) bool {
 	isRetry := live.Meta[jobspec.RolloutMarker] != "" && !*live.Stable
-	return isRetry && verdict.RunsForever(live) && !diff.IsRelease(job, live, schema)
+	if !isRetry || !verdict.RunsForever(live) {
+		return false
+	}
+	// The very job that is being retried keeps its marker, or it would count as changed.
+	return !diff.IsRelease(job, live, schema) || !diff.SameCounts(jobspec.Canonical(job), live)
 }
 
 // runningMarker returns the marker that leaves most allocations alone: that of a running

@@ -3,6 +3,7 @@ package deploy
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -45,6 +46,41 @@ func (p *jobPlan) checkPlacement() (findings result.Findings) {
 		findings = append(findings, finding.At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i))))
 	}
 	return findings
+}
+
+// checkRenamedGroups refuses a job that drops every group that runs, and can place nothing of its
+// new ones. To remove a group is meant, but Nomad stops a renamed one without waiting for its successor.
+func (p *jobPlan) checkRenamedGroups() result.Findings {
+	job := jobspec.Canonical(p.spec.Job)
+	if p.live == nil || !verdict.RunsForever(job) {
+		return nil
+	}
+	updates := jobspec.Value(p.response.Annotations).DesiredTGUpdates
+	var stopped uint64
+	for _, group := range p.live.TaskGroups {
+		if job.LookupTaskGroup(*group.Name) != nil {
+			return nil
+		}
+		stopped += jobspec.Value(updates[*group.Name]).Stop
+	}
+	var causes []string
+	for _, group := range job.TaskGroups {
+		failure := p.response.FailedTGAllocs[*group.Name]
+		placesNone := failure != nil && failure.CoalescedFailures+1 >= *group.Count
+		if suited, isKnown := p.suitedNodes[*group.Name]; isKnown {
+			placesNone = exhaustedNodes(failure) >= suited
+		}
+		if *group.Count == 0 || !placesNone || p.awaitsVolume(group) {
+			return nil
+		}
+		causes = append(causes, verdict.Unplaceable(job, group, failure, nil).Summary)
+	}
+	if stopped == 0 {
+		return nil
+	}
+	return p.job.Options.Weigh(result.Findings{result.Errorf(result.CodeOutage,
+		"the deploy would stop everything that runs, and could start nothing in its place. %s If that is meant, set allow to outage.",
+		strings.Join(causes, " ")).At(p.job.Place())})
 }
 
 // unplaceableGroups takes the canonical job. For a system job it is normal that

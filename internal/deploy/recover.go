@@ -84,7 +84,7 @@ func (c recovery) recoverService(ctx context.Context) {
 		outcome = c.undoRollout(ctx, past, outcome)
 	case wantsRollback:
 		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
-	case !isUnfinished && r.madeVersion == nil && r.result.Status == result.Failed:
+	case !isUnfinished && r.madeVersion == nil && r.result.Status == result.Failed && r.result.Reason != result.CodeUnplaceable:
 		r.note("What is healthy was left alone. To replace every allocation, deploy with force.")
 
 	case isUnfinished:
@@ -165,16 +165,21 @@ func noteServing(r *jobRun, outcome watch.Outcome) {
 
 // noteWayBack names the command that brings back the last good release, if there is one.
 func noteWayBack(r *jobRun, past history.History) {
+	add := func(text, command string, args ...string) {
+		args = append([]string{"--job-id", r.job.Ref.ID}, args...)
+		if r.job.Ref.Namespace != api.DefaultNamespace {
+			args = append(args, "--namespace", r.job.Ref.Namespace)
+		}
+		r.result.Notes = append(r.result.Notes, result.Note{Text: text, Command: result.ShellCommand("nomad-deploy "+command, args...)})
+	}
 	good, err := past.LastGood()
-	if err != nil || past.LiveIsRollback() || past.FollowsAStop() {
-		return
+	switch {
+	case past.FollowsAStop():
+	case past.LiveIsRollback():
+		left := fmt.Sprint(*past[1].Newest().Version)
+		add("To try this release again", "deploy")
+		add("To return to version "+left+", which it has replaced", "rollback", "--to-version", left)
+	case err == nil:
+		add(fmt.Sprintf("To go back to version %d", *good.Version), "rollback")
 	}
-	args := []string{"--job-id", r.job.Ref.ID}
-	if r.job.Ref.Namespace != api.DefaultNamespace {
-		args = append(args, "--namespace", r.job.Ref.Namespace)
-	}
-	r.result.Notes = append(r.result.Notes, result.Note{
-		Text:    fmt.Sprintf("To go back to version %d", *good.Version),
-		Command: result.ShellCommand("nomad-deploy rollback", args...),
-	})
 }

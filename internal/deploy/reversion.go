@@ -3,7 +3,6 @@ package deploy
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -41,9 +40,7 @@ func newReversion(ctx context.Context, r *jobRun, past history.History, old *api
 
 // changesNothing reports whether the live job is what the reversion would make of it.
 func (v reversion) changesNothing() bool {
-	return diff.SameRelease(v.old, v.live) && !slices.ContainsFunc(v.spec.Job.TaskGroups, func(g *api.TaskGroup) bool {
-		return *g.Count != *v.live.LookupTaskGroup(*g.Name).Count
-	})
+	return diff.SameRelease(v.old, v.live) && diff.SameCounts(v.spec.Job, v.live)
 }
 
 // apply leaves the run watching the new version, or the live one if Nomad finds no change.

@@ -73,6 +73,11 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	if err != nil {
 		return nil, nothingToDo{err}
 	}
+	if to == nil && past.LiveWasLiveBefore(*old.Version) {
+		r.deployer.Observer.Warn(result.Warnf(result.CodeRollbackReturns,
+			"%s goes to version %d, which someone had left for the older release that is live now. If that version is bad, set to-version.",
+			*live.ID, *old.Version))
+	}
 	back, err := newReversion(ctx, r, past, old)
 	if err != nil || back.changesNothing() {
 		return nil, err

@@ -24,6 +24,8 @@ type rollout struct {
 	planner planner
 	// plan is replaced if the live job changes before our write.
 	plan *jobPlan
+	// hasJoined is true if the job's rollout was under way before this run, as a killed run leaves it.
+	hasJoined bool
 }
 
 // apply registers the job if need be, and waits for it.
@@ -92,6 +94,7 @@ func (o *rollout) submit(ctx context.Context) error {
 		return err
 	case repair == verdict.NoRepair:
 		r.log("unchanged at version %d", *p.live.Version)
+		o.hasJoined = isUnderWay(r.watch.Latest().Deployment) && !*p.live.Stable
 		return nil
 	case repair == verdict.NewRollout:
 		r.log("unchanged, but version %d is failing; trying it again", *p.live.Version)

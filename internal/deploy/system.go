@@ -16,8 +16,8 @@ import (
 // counts differ from one release of Nomad to the next. So we ask plans of our own making.
 
 // checkSystemJob learns which nodes suit a system job that exists, and refuses a
-// foreseen outage. Only a system job can have one: a service keeps an old allocation
-// until the new one has a node, while a system job's is stopped first.
+// foreseen outage. Its old allocation is stopped before the new one has a place,
+// while a service's is kept until then.
 func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findings, error) {
 	if p.live == nil || *p.live.Stop || *p.live.Type != api.JobTypeSystem {
 		return nil, nil

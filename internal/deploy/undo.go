@@ -13,15 +13,21 @@ import (
 // for that. Those that failed have had their own recovery. neededBy gives the order.
 func (d *Deployer) undoRelease(ctx context.Context, rollouts []*rollout, neededBy [][]int) {
 	parallel.InOrder(d.Parallel, neededBy, func(i int) {
-		r := rollouts[i].run
-		wentLive := r.madeVersion != nil && r.result.Status.OK()
-		if wentLive && r.job.Options.Rollback && ctx.Err() == nil {
-			d.undoJob(ctx, r, rollouts[i].plan)
+		o, r := rollouts[i], rollouts[i].run
+		switch {
+		case !r.result.Status.OK() || !r.job.Options.Rollback || ctx.Err() != nil:
+		case r.madeVersion != nil:
+			d.undoJob(ctx, r, o.plan, *r.madeVersion)
+		case o.hasJoined:
+			d.undoJob(ctx, r, o.plan, *o.plan.live.Version)
+		default:
+			r.note("It was not rolled back: it was at this release before the run.")
 		}
 	})
 }
 
-func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan) {
+// undoJob takes back the rollout that began with a version.
+func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan, version uint64) {
 	was := p.live
 	switch {
 	case jobspec.IsParent(p.spec.Job):
@@ -42,11 +48,11 @@ func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan) {
 	case err != nil:
 		r.note("It was not rolled back: %v", err)
 		return
-	case *past.Live().Oldest().Version > *r.madeVersion:
+	case *past.Live().Oldest().Version > version:
 		r.note("It was not rolled back: someone else has changed the job since.")
 		return
 	case undo.editedCounts(past) != nil:
-	case *past.Live().Oldest().Version < *r.madeVersion:
+	case past.Live().WasHealthyBefore(version):
 		r.note("It was not rolled back: it was only restarted.")
 		return
 	case past.LiveIsRollback():

@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"slices"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
@@ -37,4 +39,9 @@ func IsRelease(ours, stored *api.Job, schema *Schema) bool {
 		return SameKnown(ours, stored, *schema)
 	}
 	return First(ours, stored) == ""
+}
+
+// SameCounts compares the counts of two canonical jobs that have the same groups.
+func SameCounts(a, b *api.Job) bool {
+	return slices.EqualFunc(a.TaskGroups, b.TaskGroups, func(a, b *api.TaskGroup) bool { return *a.Count == *b.Count })
 }

@@ -38,11 +38,7 @@ func (r Release) WasHealthyBefore(version uint64) bool {
 // if the two differ in a count. Otherwise it returns nil.
 func (r Release) BeforeCountEdit(version uint64) *api.Job {
 	i := slices.IndexFunc(r, func(v *api.Job) bool { return *v.Version == version })
-	if i < 0 || i+1 == len(r) || !*r[i+1].Stable {
-		return nil
-	}
-	haveSameCount := func(a, b *api.TaskGroup) bool { return *a.Count == *b.Count }
-	if slices.EqualFunc(r[i].TaskGroups, r[i+1].TaskGroups, haveSameCount) {
+	if i < 0 || i+1 == len(r) || !*r[i+1].Stable || diff.SameCounts(r[i], r[i+1]) {
 		return nil
 	}
 	return r[i+1]
@@ -89,6 +85,11 @@ func (h History) LiveIsRollback() bool {
 	return target == nil || diff.SameRelease(target, h.Live().Newest())
 }
 
+// LiveWasLiveBefore reports whether the live release is a return to one that is older than a version.
+func (h History) LiveWasLiveBefore(version uint64) bool {
+	return slices.ContainsFunc(h[1:], func(r Release) bool { return *r.Newest().Version < version && r.isSame(h.Live()) })
+}
+
 // wasTakenBack reports whether a release ended as not stable, and gave way to an older, good
 // one. Only the live version can be marked, so only a release's newest version shows a rollback.
 func (h History) wasTakenBack(i int) bool {
@@ -124,6 +125,10 @@ func (h History) LastGood() (*api.Job, error) {
 	live := h.Live().Newest()
 	if *live.Version == 0 {
 		return nil, result.Refusef(result.CodeInput, "job %q is new, so there is no version to go back to.", *live.ID)
+	}
+	if len(h) == 1 {
+		return nil, result.Refusef(result.CodeInput,
+			"Nomad retains no other release of job %q, so there is no version to go back to. Deploy the old file instead.", *live.ID)
 	}
 	return nil, result.Refusef(result.CodeInput,
 		"no older version of job %q is both stable and different. To pick one, use the rollback command with to-version.", *live.ID)

@@ -34,6 +34,7 @@ const (
 	CodeCountReset         Code = "count-reset"
 	CodeOutage             Code = "outage"
 	CodeMixedRollback      Code = "mixed-rollback"
+	CodeRollbackReturns    Code = "rollback-returns"
 	CodeFileDiffers        Code = "file-differs"
 	CodeOverlap            Code = "overlap"
 	CodeNomadWarning       Code = "nomad-warning"

@@ -133,6 +133,11 @@ func isStillCrashing(failures []failure, now time.Time) bool {
 	return last.relapse && quiet < lately && quiet < 2*last.at.Sub(previous.at)
 }
 
+// isDeadCanary reports whether a canary has failed while it waited for its promotion.
+func (j *judge) isDeadCanary(g *group, a *alloc) bool {
+	return j.rolling() && g.awaitsPromotion() && a.isFailed() && a.isMarkedHealthy()
+}
+
 // isOverdue reports whether an allocation has missed its healthy_deadline.
 func (j *judge) isOverdue(g *group, a *alloc) bool {
 	if j.rolling() && g.state != nil {

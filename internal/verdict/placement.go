@@ -147,7 +147,7 @@ func explainFilter(filter, nodes string, group *api.TaskGroup, old []*api.Alloca
 	case strings.Contains(filter, "CSI "):
 		reason = filter
 	default:
-		return fmt.Sprintf("the constraint %q rules out %s", filter, nodes), "Relax the constraint, or add a node that meets it."
+		return fmt.Sprintf("the constraint %q rules out %s", filter, nodes), "Relax the constraint, or add or uncordon a node that meets it."
 	}
 	if len(old) == 0 || !hasExclusiveVolume(group) {
 		return reason, "Look at the volume, and at who has claimed it, with `nomad volume status`."

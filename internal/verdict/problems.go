@@ -189,7 +189,17 @@ func failedTask(g *group, a *api.AllocationListStub) string {
 
 // stuckProblems names a deployment that does not end, though nothing else is wrong.
 func (j *judge) stuckProblems() []Problem {
-	if j.v.IsFinal() || !j.rolling() || !j.isStuck() || !j.isIdle() || j.anyGroup(hasDeadOld) {
+	if j.v.IsFinal() || !j.rolling() {
+		return nil
+	}
+	if d := j.v.Deployment; d.Status == api.DeploymentStatusPaused {
+		return []Problem{{
+			Kind: Waiting, Reason: result.CodeDeploymentFailed, Key: "paused", Summary: "Someone has paused the deployment.",
+			Advice: "To go on, run `nomad deployment resume " + result.ShortID(d.ID) + "`.",
+		}}
+	}
+	hasFailed := j.anyGroup(func(g *group) bool { return hasDeadOld(g) || g.has((*alloc).isFailed) })
+	if !j.isStuck() || !j.isIdle() || hasFailed {
 		return nil
 	}
 	return []Problem{{

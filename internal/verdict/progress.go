@@ -101,7 +101,7 @@ func (j *judge) serving() string {
 	if unproven > 0 {
 		text += fmt.Sprintf(", and %d up but not healthy", unproven)
 	}
-	if stopped, found := j.lastStoppedVersion(); found && byVersion[stopped] == 0 && !j.v.Status.OK() {
+	if stopped, found := j.lastStoppedVersion(); found && running == 0 && !j.v.Status.OK() {
 		text += fmt.Sprintf("; version %d was stopped", stopped)
 	}
 	return text

@@ -36,7 +36,7 @@ func (j *judge) repair() Repair {
 		return j.repairBatch()
 	case !j.rolling():
 		return j.repairService()
-	case j.v.Deployment.Status == api.DeploymentStatusFailed, j.anyAlloc(j.isOverdue):
+	case j.v.Deployment.Status == api.DeploymentStatusFailed, j.anyAlloc(j.isOverdue), j.anyAlloc(j.isDeadCanary):
 		// The scheduler places nothing more for such a deployment.
 		return NewRollout
 	}

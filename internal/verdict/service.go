@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -27,6 +28,8 @@ func (j *judge) decideService() {
 		j.giveUp(result.CodeUnplaceable, "Gave up, as placement-timeout is %s.", j.PlacementTimeout)
 	case j.scheduling():
 		j.v.Watch = Evaluations
+	case j.MaxFailures != Never && j.anyAlloc(j.isDeadCanary):
+		j.giveUp(result.CodeTaskFailed, "Gave up, as Nomad does not replace a canary that fails after it was healthy.")
 	case j.MaxFailures != Never && j.anyAlloc(j.isOverdue):
 		j.giveUp("", "Gave up at the group's healthy_deadline.")
 	default:
@@ -75,9 +78,9 @@ func (j *judge) atFullCount() bool {
 		return false
 	}
 	if RunsEverywhere(j.spec) {
-		// Old allocations stay on nodes that are ineligible. But Nomad also leaves them when an
-		// update stalls, and only another evaluation tells the two apart.
-		mayReplaceMore := j.anyGroup(func(g *group) bool { return len(g.old) > 0 }) && !j.LeavesOld && !j.isStuck()
+		// A node may have no allocation of ours because it is ineligible or ruled out. But Nomad
+		// also passes over one when an update stalls, and only another evaluation tells the two apart.
+		mayReplaceMore := !j.LeavesOld && j.anyGroup(j.passedOverANode) && !j.isStuck()
 		wantsAny := j.anyGroup(func(g *group) bool { return *g.spec.Count > 0 })
 		runsNowhere := wantsAny && len(j.v.Allocs) == 0
 		return !runsNowhere && !mayReplaceMore && !j.moreToCome() && len(j.unplaced()) == 0
@@ -85,6 +88,20 @@ func (j *judge) atFullCount() bool {
 	return !j.anyGroup(func(g *group) bool {
 		hasLeftovers := *g.spec.Count == 0 && g.has(func(a *alloc) bool { return !a.isOver() })
 		return hasLeftovers || len(g.old) > 0
+	})
+}
+
+// passedOverANode reports whether a node that ran another version of a system job's group has none of ours.
+func (j *judge) passedOverANode(g *group) bool {
+	if len(g.old) > 0 || j.Existing {
+		return len(g.old) > 0
+	}
+	served := map[string]bool{}
+	for _, a := range g.current {
+		served[a.NodeID] = true
+	}
+	return *g.spec.Count > 0 && slices.ContainsFunc(j.Allocs, func(a *api.AllocationListStub) bool {
+		return a.TaskGroup == g.name && !served[a.NodeID] && a.ClientStatus != api.AllocClientStatusLost
 	})
 }
 

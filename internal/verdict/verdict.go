@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -232,6 +233,9 @@ func (j *judge) decide() {
 	switch {
 	case d != nil && d.Status == api.DeploymentStatusFailed:
 		j.end(result.Failed, "", "Nomad failed the deployment: %s.", d.StatusDescription)
+		if strings.HasPrefix(d.StatusDescription, "Deployment marked as failed") {
+			j.v.Message = "Someone else failed the deployment: " + d.StatusDescription + "."
+		}
 		j.v.RevertedTo = RevertedTo(d)
 	case j.Job == nil || *j.Job.CreateIndex != j.CreateIndex:
 		j.end(result.Superseded, result.CodeStopped, "Someone else purged the job.")

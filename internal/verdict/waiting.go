@@ -45,7 +45,8 @@ func (j *judge) allocProblem(g *group, a *alloc) (Problem, bool) {
 	case a.ClientStatus == api.AllocClientStatusLost:
 		// For a version that has run for long, a node that was lost may be history.
 		return lostContact(a.AllocationListStub), !j.Existing || j.moving || len(j.unplaced()) > 0
-	case !isWanted(a.AllocationListStub) && !isUnhealthy && j.isLive():
+	case !isWanted(a.AllocationListStub) && j.isLive() && (!isUnhealthy || !j.v.IsFinal()):
+		// Nomad also marks an allocation unhealthy that someone stops before its time.
 		return Problem{}, false
 	case a.isFailed() && len(a.TaskStates) == 0:
 		return Problem{Kind: SetupFailed, Reason: result.CodeTaskFailed, Summary: "The allocation failed: " + a.ClientDescription}, true

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -22,10 +23,11 @@ func (w *Watch) ReportNewProblems(ctx context.Context) {
 	if w.latest.IsFinal() {
 		return
 	}
+	// A problem that has gone and comes again starts anew.
+	before := w.firstSeen
+	w.firstSeen = map[string]time.Time{}
 	for _, p := range w.latest.Problems {
-		if w.firstSeen[p.Key].IsZero() {
-			w.firstSeen[p.Key] = time.Now()
-		}
+		w.firstSeen[p.Key] = cmp.Or(before[p.Key], time.Now())
 		hasLasted := p.Timing == verdict.IfItLasts && time.Since(w.firstSeen[p.Key]) > lasting
 		_, isReported := w.reported[p.Key]
 		if isReported || len(w.reported) >= 2*MaxCauses {

@@ -34,6 +34,8 @@ func (w *Watch) TaskLogs(ctx context.Context, allocID, task string) (logs Logs) 
 		switch {
 		case cluster.Is(err, cluster.Denied):
 			return noLogsBecause("logs are not shown, as the token lacks read-logs")
+		case cluster.Is(err, cluster.NotFound):
+			// The task's logs are disabled, or Nomad has collected them.
 		case err != nil:
 			logs.Evidence = append(logs.Evidence, result.Evidence{Title: fmt.Sprintf("logs could not be read: %v", err)})
 			return logs
