@@ -26,7 +26,14 @@ func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64)
 			return nil, err
 		}
 		if back == nil {
-			return func(ctx context.Context) error { return stayAt(ctx, r, live, to) }, nil
+			return func(ctx context.Context) error {
+				stayAt(ctx, r, live, to)
+				// Beside jobs that go back, one that had nothing to do ends as the others of that kind do.
+				if goingBack.Load() > 0 && r.result.Status.OK() && !r.result.Changed {
+					r.result.Status = result.Done
+				}
+				return nil
+			}, nil
 		}
 		goingBack.Add(1)
 		return func(ctx context.Context) error {
@@ -109,7 +116,7 @@ func rollBack(ctx context.Context, back reversion) error {
 }
 
 // stayAt judges a job that needs no rollback. An earlier run may have begun one, and been killed.
-func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) error {
+func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) {
 	if to == nil {
 		r.note("Version %d is already the way back from a bad release, so it stays. To go further back, set to-version.", *live.Version)
 	} else {
@@ -118,7 +125,6 @@ func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) error {
 	}
 	r.watchExisting(live)
 	awaitRollback(ctx, r, live)
-	return nil
 }
 
 func awaitRollback(ctx context.Context, r *jobRun, job *api.Job) {

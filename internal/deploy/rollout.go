@@ -101,7 +101,7 @@ func (o *rollout) submit(ctx context.Context) error {
 		return o.register(ctx, withNewMarker(p.spec))
 	}
 	r.log("unchanged, but version %d lacks allocations; asking Nomad to place them", *p.live.Version)
-	r.watch.ReportNewProblems(ctx)
+
 	if err := evaluate(ctx, r, repair); err != nil {
 		return err
 	}

@@ -58,6 +58,10 @@ func aligned(ours, stored *api.Job) (a, b *api.Job) {
 	if *a.NodePool == "" {
 		a.NodePool = b.NodePool
 	}
+	// Only newer servers give a system job the default update block that our library gives it.
+	if ours.Update == nil && b.Update == nil && *a.Type == api.JobTypeSystem {
+		a.Update = nil
+	}
 	if len(a.Datacenters) == 0 {
 		a.Datacenters = []string{"*"}
 	}

@@ -54,7 +54,10 @@ func (j *judge) allocProblem(g *group, a *alloc) (Problem, bool) {
 		return cutOff(g, a), true
 	}
 
-	isOverdue := isUnhealthy || j.v.GaveUp && !a.isUp() && a.waited > g.healthyDeadline()
+	missedOurDeadline := j.v.GaveUp && !a.isUp() && a.waited > g.healthyDeadline()
+	missedNomads := j.rolling() && strings.Contains(j.v.Deployment.StatusDescription, "progress deadline") &&
+		!a.isMarkedHealthy() && len(j.memory.failures) == 0 && len(j.unplaced()) == 0
+	isOverdue := isUnhealthy || missedOurDeadline || missedNomads
 	p, found := j.awaitedBy(g, a)
 	switch {
 	case found:
