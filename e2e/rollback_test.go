@@ -111,7 +111,7 @@ func TestStoppedJobStaysStopped(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		w.deploy(releaseOf("a")).is("healthy")
 		w.byID("stop").is("done")
-		o := w.deploy(job{Mock: mockCrash, Update: patiently}, "--rollback").is("failed/task-failed").concludes("stopped again")
+		o := w.deploy(job{Mock: mockCrash, Update: patiently}, "--rollback").is("failed/task-failed").concludes("stopped again", "Now: 0 running")
 		equal(w.T, "rolled back", o.Jobs[0].RolledBack, false)
 		equal(w.T, "stop", *w.live().Stop, true)
 	})

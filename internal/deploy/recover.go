@@ -86,13 +86,23 @@ func (c recovery) recoverService(ctx context.Context) {
 		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
 	case !isUnfinished && r.madeVersion == nil && r.result.Status == result.Failed && r.result.Reason != result.CodeUnplaceable:
 		r.note("What is healthy was left alone. To replace every allocation, deploy with force.")
-
 	case isUnfinished:
+		if outcome.Deployment == nil && asksForAutoRevert(outcome.Job) {
+			r.note("auto_revert cannot act, as Nomad has made no deployment for this version.")
+		}
 		noteServing(r, outcome)
 		noteWayBack(r, past)
 		return
 	}
 	noteServing(r, outcome)
+}
+
+// asksForAutoRevert reports whether a group has auto_revert. It needs a deployment, and
+// Nomad makes none for a system job whose latest deployment has failed.
+func asksForAutoRevert(job *api.Job) bool {
+	return slices.ContainsFunc(job.TaskGroups, func(g *api.TaskGroup) bool {
+		return g.Update != nil && jobspec.Value(g.Update.AutoRevert)
+	})
 }
 
 func (c recovery) judgedOwnVersion() bool {

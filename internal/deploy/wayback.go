@@ -9,6 +9,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/history"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/watch"
 )
 
@@ -29,11 +30,16 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 		return failed
 	case *versions[i].Stop:
 		r.note("auto_revert has stopped the job, as it was before.")
-		return watch.Outcome{}
+		return stoppedAgain()
 	}
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	back.watchNew(versions[i], failed.Snapshot.Allocs)
 	return c.followWayBack(ctx, back, to, "auto_revert")
+}
+
+// stoppedAgain is the outcome of going back to a job that was stopped.
+func stoppedAgain() watch.Outcome {
+	return watch.Outcome{Verdict: verdict.Verdict{Serving: "0 running; the job is stopped"}}
 }
 
 // undoRollout puts the job back as it was before the release that failed.
@@ -47,7 +53,7 @@ func (c recovery) undoRollout(ctx context.Context, past history.History, failed 
 		err := deregister(ctx, r, false)
 		if err == nil {
 			r.note("The job was stopped before this release, so it has been stopped again.")
-			return watch.Outcome{}
+			return stoppedAgain()
 		}
 		r.note("The job was stopped before this release, and could not be stopped again. %v", err)
 	case past.LiveIsRollback() && c.editedCounts(past) == nil:

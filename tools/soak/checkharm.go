@@ -175,7 +175,10 @@ func twiceIsOnce(o observation) error {
 		return nil
 	}
 	first, second := o.runs[0], o.runs[1]
-	if first.after.release() != second.after.release() || first.after.isLive() != second.after.isLive() {
+	// Once a system job's deployment has failed, Nomad makes no other, and so its auto_revert acts only once.
+	autoRevertIsSpent := o.shape.AutoRevert && o.shape.Type == api.JobTypeSystem && !second.isGreen() && second.after.deployment == nil
+	endsElsewhere := first.after.release() != second.after.release() || first.after.isLive() != second.after.isLive()
+	if endsElsewhere && !autoRevertIsSpent {
 		return fmt.Errorf("the first run left %s", first.after)
 	}
 	if first.isGreen() && !second.isGreen() {
