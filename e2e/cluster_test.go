@@ -76,7 +76,7 @@ func TestOneBadNodeDoesNotStopARollout(t *testing.T) {
 	w.ownCluster(1, 2)
 	// mock_driver interpolates its config, so this exits at once on node-2 alone.
 	for name, runFor := range map[string]string{"node-1": "1h", "node-2": "10ms"} {
-		w.setNodeMeta(name, "run_for", runFor)
+		w.setRunFor(name, runFor)
 	}
 	j := job{
 		Count: "2", Job: spreadOut, Mock: "run_for = \"${meta.run_for}\"\nexit_code = 1", Update: `min_healthy_time = "8s"`,
@@ -102,8 +102,10 @@ func (w *world) node(name string) *api.NodeListStub {
 	return nodes[slices.IndexFunc(nodes, func(n *api.NodeListStub) bool { return n.Name == name })]
 }
 
-func (w *world) setNodeMeta(name, key, value string) {
+// setRunFor sets the meta by which a node tells a task how long to run there.
+func (w *world) setRunFor(name, value string) {
 	w.Helper()
+	const key = "run_for"
 	id := w.node(name).ID
 	w.eventually("the node has its meta", func() bool {
 		_, err := w.agent.API.Nodes().Meta().Apply(&api.NodeMetaApplyRequest{NodeID: id, Meta: map[string]*string{key: &value}}, nil)

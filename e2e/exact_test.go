@@ -51,7 +51,7 @@ func (o *outcome) findings(code result.Code) result.Findings {
 }
 
 // ignores asserts that the one ignored-field warning is about a field, and at its line in the file.
-func (o *outcome) ignores(file, field string) *outcome {
+func (o *outcome) ignores(file, field string) {
 	o.w.Helper()
 	warnings := o.findings(result.CodeIgnoredField)
 	if len(warnings) != 1 {
@@ -61,7 +61,6 @@ func (o *outcome) ignores(file, field string) *outcome {
 	if !strings.Contains(warnings[0].Message, field) || !strings.Contains(line, field) {
 		o.w.Errorf("%v is not about %s, or not at its line", warnings[0], field)
 	}
-	return o
 }
 
 const scalingBlock = "scaling {\nmin = 1\nmax = 5\n}\n"

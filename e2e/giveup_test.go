@@ -122,8 +122,8 @@ func TestFailingCheckIsNamedEarlyAndRedAtItsDeadline(t *testing.T) {
 
 func TestAllocationMovesOffTheOneBadNode(t *testing.T) {
 	onTwoNodes(t, func(w *world, _ []*nomadtest.Agent) {
-		w.setNodeMeta("node-1", "run_for", "1h")
-		w.setNodeMeta("node-2", "run_for", "10ms")
+		w.setRunFor("node-1", "1h")
+		w.setRunFor("node-2", "10ms")
 		w.deployOn("node-2", job{Update: "min_healthy_time = \"1s\"\nauto_revert = true"})
 		// Only node-2 takes the first allocation, and then node-1 is free for its replacement.
 		setEligible := func(eligible bool) {

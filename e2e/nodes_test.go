@@ -168,8 +168,8 @@ func TestADrainIsRedWhileSomethingHasNowhereToGo(t *testing.T) {
 func TestADrainIsRedIfWhatMovedCrashes(t *testing.T) {
 	w := offline(t)
 	w.ownCluster(1, 2)
-	w.setNodeMeta("node-1", "run_for", "1h")
-	w.setNodeMeta("node-2", "run_for", "10ms")
+	w.setRunFor("node-1", "1h")
+	w.setRunFor("node-2", "10ms")
 	w.deployOn("node-2", job{Count: "2", Mock: "run_for = \"${meta.run_for}\"\nexit_code = 1", Restart: retries, Group: quickMigration})
 	w.run("drain", "node-1", "--max-failures=2").is("failed/task-failed").concludes(`Task "main" exited 1`, "on node-2", "Still on the node")
 	w.run("uncordon", "node-1").is("done").says("drain is cancelled")

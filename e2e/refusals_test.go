@@ -138,7 +138,10 @@ func TestAProxysSizeLimitIsNamed(t *testing.T) {
 func TestAProxysCacheIsNamed(t *testing.T) {
 	w := online(t, noClient())
 	w.deploy(job{}, "--wait=false").at(0)
-	cached := must(http.Get(w.agent.Address + "/v1/job/" + w.id))(t)
+	cached, err := http.Get(w.agent.Address + "/v1/job/" + w.id)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer cached.Body.Close()
 	page := must(io.ReadAll(cached.Body))(t)
 	w.deploy(job{Task: env("2")}, "--wait=false").at(1)
