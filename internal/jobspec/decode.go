@@ -2,15 +2,16 @@ package jobspec
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/gocty"
 )
 
@@ -170,6 +171,10 @@ func (d *decoder) attribute(attr *hcl.Attribute, target any) bool {
 
 func (d *decoder) convert(value cty.Value, into reflect.Value, at hcl.Range, name string) bool {
 	err := assignValue(value, into)
+	if text, isDuration := errors.AsType[durationError](err); isDuration {
+		d.errorf(at, `%s: %s is not a duration. Write it with a unit of ms, s, m or h, as in "30s".`, name, d.hideValues(text.Error()))
+		return false
+	}
 	if err != nil {
 		d.errorf(at, "%s: %v.", name, err)
 	}
@@ -197,14 +202,13 @@ func assignValue(value cty.Value, into reflect.Value) error {
 	if err != nil {
 		return err
 	}
-	if value, err = convert.Convert(value, typ); err != nil {
+	if value, err = convertValue(value, typ); err != nil {
 		return err
 	}
 	return gocty.FromCtyValue(value, into.Addr().Interface())
 }
 
+// durationError is a text that is not a duration.
 type durationError string
 
-func (e durationError) Error() string {
-	return `"` + string(e) + `" is not a duration. Write it with a unit of ms, s, m or h, as in "30s"`
-}
+func (e durationError) Error() string { return strconv.Quote(string(e)) }

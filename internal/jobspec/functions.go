@@ -20,7 +20,7 @@ import (
 
 // functions returns what the Nomad CLI offers, and no more, so that a file
 // that works here works there.
-func functions(opts Options) map[string]function.Function {
+func functions(opts Options, host host) map[string]function.Function {
 	return map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
@@ -56,8 +56,8 @@ func functions(opts Options) map[string]function.Function {
 
 		"basename": filesystem.BasenameFunc, "dirname": filesystem.DirnameFunc, "pathexpand": filesystem.PathExpandFunc,
 		"abspath":    guarded(filesystem.AbsPathFunc, opts.fromDir),
-		"file":       guarded(filesystem.MakeFileFunc(opts.Dir, false), opts.confinePath),
-		"filebase64": guarded(filesystem.MakeFileFunc(opts.Dir, true), opts.confinePath),
+		"file":       guarded(fileFunction(opts.Dir, host, asText), opts.confinePath),
+		"filebase64": guarded(fileFunction(opts.Dir, host, asBase64), opts.confinePath),
 		"fileexists": guarded(filesystem.MakeFileExistsFunc(opts.Dir), opts.confinePath),
 		"fileset":    guarded(filesystem.MakeFileSetFunc(opts.Dir), opts.confinePattern),
 	}

@@ -25,10 +25,15 @@ type decoder struct {
 	findings result.Findings
 	// blocks counts what has been decoded, since dynamic blocks multiply.
 	blocks int
+
+	host     host
+	declared []*variable
+	// given has the values that the variables were given, also those that lost to another.
+	given []givenValue
 }
 
-func parseHCL(spec *Spec, src []byte, opts Options) result.Findings {
-	d := &decoder{spec: spec, src: src}
+func parseHCL(spec *Spec, src []byte, opts Options, host host) result.Findings {
+	d := &decoder{spec: spec, src: src, host: host}
 	block := d.open("job", opts)
 	if block == nil {
 		return d.findings
@@ -40,18 +45,8 @@ func parseHCL(spec *Spec, src []byte, opts Options) result.Findings {
 		return d.findings
 	}
 	d.job(block, spec.Job)
-
-	spec.Submission = &api.JobSubmission{Source: string(src), Format: "hcl2", VariableFlags: map[string]string{}}
-	for _, name := range spec.Declared {
-		inFile := slices.ContainsFunc(opts.VarFiles, func(f *VarFile) bool { return f.attrs[name] != nil })
-		if value, ok := opts.Vars[name]; ok {
-			spec.Submission.VariableFlags[name] = value
-		} else if value, ok := opts.Env[name]; ok && !inFile {
-			spec.Submission.VariableFlags[name] = value
-		}
-	}
-	for _, file := range opts.VarFiles {
-		spec.Submission.Variables += string(file.src) + "\n"
+	if !d.findings.Refused() {
+		spec.Submission = d.submission()
 	}
 	return d.findings
 }
@@ -85,7 +80,7 @@ func (d *decoder) open(blockType string, opts Options) *hcl.Block {
 		return nil
 	}
 
-	d.ctx = &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(opts), UndefinedVariable: d.runtimeName}
+	d.ctx = &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(opts, d.host), UndefinedVariable: d.runtimeName}
 	values := d.variables(content.Blocks, opts)
 	d.spec.Declared = slices.Sorted(maps.Keys(values))
 	if d.findings.Refused() {
@@ -157,7 +152,7 @@ func traversalText(name hcl.Traversal) string {
 func (d *decoder) report(diags hcl.Diagnostics) bool {
 	for _, diag := range diags {
 		if diag.Severity == hcl.DiagError {
-			d.add(diagnosticFinding(diag, d.spec.File, d.src))
+			d.add(diagnosticFinding(d.withoutValues(*diag), d.spec.File, d.src))
 		}
 	}
 	return !diags.HasErrors()

@@ -28,6 +28,10 @@ type Options struct {
 	// NameOnly asks for no more than the ID, type, namespace and region, so that
 	// a job can be found without the variables that it was deployed with.
 	NameOnly bool
+	// OnValue, if set, is called for every string and number within every value that a declared
+	// variable is given, by any route, even if another value wins or the parse then fails. path has
+	// the variable's name, and then the map keys that lead to the text. It may hear of a text twice.
+	OnValue func(path []string, text string)
 }
 
 // Spec is a parsed job file. Job is not canonicalized, so it still shows what
@@ -73,6 +77,10 @@ func (s *Spec) Place(p Path) result.Place {
 // The Spec is nil if a finding is an error. Parse each file only once:
 // functions such as uuidv4() answer differently every time.
 func Parse(file string, data []byte, opts Options) (*Spec, result.Findings) {
+	return parseJob(file, data, opts, localHost{opts.OnValue})
+}
+
+func parseJob(file string, data []byte, opts Options, host host) (*Spec, result.Findings) {
 	src, findings := prepare(file, data)
 	if findings.Refused() {
 		return nil, findings
@@ -81,7 +89,7 @@ func Parse(file string, data []byte, opts Options) (*Spec, result.Findings) {
 	if isJSON(src) && !isHCLJSON(src) {
 		findings = parseAPIJSON(spec, src)
 	} else {
-		findings = parseHCL(spec, src, opts)
+		findings = parseHCL(spec, src, opts, host)
 	}
 	if findings.Refused() {
 		return nil, findings

@@ -7,15 +7,15 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// ParseTask reads a file that holds one task block, and perhaps variables and
+// parseTask reads a file that holds one task block, and perhaps variables and
 // locals. It also returns the names of the variables. The task is nil if a
 // finding is an error.
-func ParseTask(file string, data []byte, opts Options) (*api.Task, []string, result.Findings) {
+func parseTask(file string, data []byte, opts Options, host host) (*api.Task, []string, result.Findings) {
 	src, findings := prepare(file, data)
 	if findings.Refused() {
 		return nil, nil, findings
 	}
-	d, task := &decoder{spec: &Spec{File: file, lines: map[Path]int{}}, src: src}, &api.Task{}
+	d, task := &decoder{spec: &Spec{File: file, lines: map[Path]int{}}, src: src, host: host}, &api.Task{}
 	if block := d.open("task", opts); block != nil {
 		d.block(block, task, "")
 	}
@@ -43,4 +43,9 @@ func (d *decoder) name(block *hcl.Block, job *api.Job) {
 			d.attribute(attr, field.into)
 		}
 	}
+}
+
+// ParseTask is parseTask in this process.
+func ParseTask(file string, data []byte, opts Options) (*api.Task, []string, result.Findings) {
+	return parseTask(file, data, opts, localHost{opts.OnValue})
 }

@@ -9,42 +9,17 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// VarFile is a parsed file of variable values.
-type VarFile struct {
-	src   []byte
-	attrs hcl.Attributes
-}
+// route is how a variable got the value that applies.
+type route int
 
-// ParseVarFile reads values in HCL or JSON.
-func ParseVarFile(file string, data []byte) (*VarFile, result.Findings) {
-	src, findings := prepare(file, data)
-	if findings.Refused() {
-		return nil, findings
-	}
-	var attrs hcl.Attributes
-	body, diags := parseSyntax(file, src)
-	if !diags.HasErrors() {
-		attrs, diags = body.JustAttributes()
-	}
-	if diags.HasErrors() {
-		return nil, result.Findings{diagnosticFinding(diags[0], file, src)}
-	}
-	return &VarFile{src: src, attrs: attrs}, nil
-}
-
-// Names returns the variables that the file sets, and where.
-func (f *VarFile) Names() map[string]result.Place {
-	names := map[string]result.Place{}
-	for name, attr := range f.attrs {
-		names[name] = placeOf(attr.Range)
-	}
-	return names
-}
+const (
+	byDefault route = iota
+	// byText is var or NOMAD_VAR_*.
+	byText
+	byVarFile
+)
 
 type variable struct {
 	name string
@@ -54,6 +29,9 @@ type variable struct {
 	value       cty.Value
 	set         bool
 	validations hcl.Blocks
+	route       route
+	// text is the value as it was given, if the route is byText.
+	text string
 }
 
 // variables gives every declared variable its value, and defines `var`.
@@ -71,6 +49,7 @@ func (d *decoder) variables(blocks hcl.Blocks, opts Options) map[string]cty.Valu
 			}
 		}
 	}
+	d.declared = declared
 	values := map[string]cty.Value{}
 	for _, v := range declared {
 		if _, twice := values[v.name]; twice {
@@ -111,7 +90,12 @@ func (d *decoder) declare(block *hcl.Block) *variable {
 }
 
 func (d *decoder) setDefault(v *variable, attr *hcl.Attribute) {
-	d.setFromExpression(v, attr.Expr, attr.Range, "its default")
+	value, diags := attr.Expr.Value(nil)
+	d.noteGiven(v.name, value)
+	v.set = true
+	if d.report(diags) {
+		d.setValue(v, value, attr.Range, "its default")
+	}
 	if v.typ == cty.NilType && !v.value.IsNull() {
 		v.typ = v.value.Type()
 	}
@@ -123,7 +107,7 @@ func (d *decoder) assign(v *variable, opts Options) {
 	}
 	for _, file := range opts.VarFiles {
 		if attr := file.attrs[v.name]; attr != nil {
-			d.setFromExpression(v, attr.Expr, attr.Range, "this value")
+			d.setFromVarFile(v, file, attr)
 		}
 	}
 	if text, ok := opts.Vars[v.name]; ok {
@@ -136,42 +120,62 @@ func (d *decoder) assign(v *variable, opts Options) {
 	}
 }
 
-// setFromText takes text literally for a string, a number or an untyped
-// variable, and as an HCL expression otherwise.
 func (d *decoder) setFromText(v *variable, text, origin string) {
-	if v.typ == cty.NilType || v.typ == cty.String || v.typ == cty.Number {
-		d.setValue(v, cty.StringVal(text), v.at, origin)
+	v.set, v.route, v.text = true, byText, text
+	value, isValid := valueOfText(v.text, v.typ)
+	if !isValid {
+		d.noteGiven(v.name, cty.StringVal(text))
+		d.errorf(v.at, `variable %q: %s is not a %s. Write it in HCL, as in true, ["a"] or {a = "b"}.`,
+			v.name, origin, typeexpr.TypeString(v.typ))
 		return
 	}
-	v.set = true
-	if tooDeep([]byte(text)) == 0 {
-		if expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos); !diags.HasErrors() {
-			if value, diags := expr.Value(nil); !diags.HasErrors() {
-				d.setValue(v, value, v.at, origin)
-				return
-			}
-		}
-	}
-	d.errorf(v.at, "variable %q: %s is not a %s. Write it in HCL, as in true, [\"a\"] or {a = \"b\"}.", v.name, origin, typeexpr.TypeString(v.typ))
+	d.noteGiven(v.name, value)
+	d.setValue(v, value, v.at, origin)
 }
 
-func (d *decoder) setFromExpression(v *variable, expr hcl.Expression, at hcl.Range, origin string) {
-	v.set = true
-	if value, diags := expr.Value(nil); d.report(diags) {
-		d.setValue(v, value, at, origin)
+// takesTextLiterally is true of a string, a number and an untyped variable. Any other takes an HCL expression.
+func takesTextLiterally(typ cty.Type) bool {
+	return typ == cty.NilType || typ == cty.String || typ == cty.Number
+}
+
+func valueOfText(text string, typ cty.Type) (value cty.Value, isValid bool) {
+	if takesTextLiterally(typ) {
+		return cty.StringVal(text), true
 	}
+	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return cty.NilVal, false
+	}
+	value, diags = expr.Value(nil)
+	return value, !diags.HasErrors()
+}
+
+func (d *decoder) setFromVarFile(v *variable, file *VarFile, attr *hcl.Attribute) {
+	v.set, v.route = true, byVarFile
+	value, diags := attr.Expr.Value(nil)
+	d.noteGiven(v.name, value)
+	if diags.HasErrors() {
+		d.report(hcl.Diagnostics{varFileDiagnostic(*diags[0], file.source.Data)})
+		return
+	}
+	d.setValue(v, value, attr.Range, "this value")
 }
 
 func (d *decoder) setValue(v *variable, value cty.Value, at hcl.Range, origin string) {
-	v.set = true
-	if v.typ != cty.NilType {
-		var err error
-		if value, err = convert.Convert(value, v.typ); err != nil {
-			d.errorf(at, "variable %q: %s does not fit the type %s: %v.", v.name, origin, typeexpr.TypeString(v.typ), err)
-			return
-		}
+	if v.typ == cty.NilType {
+		v.value = value
+		return
 	}
-	v.value = value
+	converted, err := convertValue(value, v.typ)
+	if err != nil {
+		d.errorf(at, "variable %q: %s does not fit the type %s: %v.", v.name, origin, typeexpr.TypeString(v.typ), err)
+		return
+	}
+	if v.typ == cty.Number && value.Type() == cty.String {
+		// The job gets the number in its own spelling, such as 7 for 007.
+		d.noteGiven(v.name, converted)
+	}
+	v.value = converted
 }
 
 func (d *decoder) validate(v *variable, rule *hcl.Block) {
@@ -184,6 +188,9 @@ func (d *decoder) validate(v *variable, rule *hcl.Block) {
 	var holds bool
 	var message string
 	if d.attribute(content.Attributes["condition"], &holds) && !holds && d.attribute(content.Attributes["error_message"], &message) {
+		if len(content.Attributes["error_message"].Expr.Variables()) > 0 {
+			message = d.hideValues(message)
+		}
 		d.errorf(rule.DefRange, "variable %q: %s", v.name, message)
 	}
 }

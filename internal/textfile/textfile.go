@@ -16,23 +16,30 @@ import (
 // MaxBytes is the size of the largest file that is read.
 const MaxBytes = 16 << 20
 
-var errTooLarge = fmt.Errorf("the file is larger than %d MB. Move large data into an artifact", MaxBytes>>20)
+func tooLarge(limit int) error {
+	return fmt.Errorf("the file is larger than %d MB. Move large data into an artifact", limit>>20)
+}
 
 // Read returns a file's bytes. Its errors leave naming the file to the caller.
-func Read(path string) ([]byte, error) {
+func Read(path string) ([]byte, error) { return ReadUpTo(path, MaxBytes) }
+
+// ReadUpTo is Read with another limit than MaxBytes.
+func ReadUpTo(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, withoutPath(err)
 	}
 	defer file.Close()
-	return ReadFrom(file)
+	return readAll(file, limit)
 }
 
 // ReadFrom reads r to its end, unless that is past MaxBytes.
-func ReadFrom(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
-	if len(data) > MaxBytes {
-		return nil, errTooLarge
+func ReadFrom(r io.Reader) ([]byte, error) { return readAll(r, MaxBytes) }
+
+func readAll(r io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if len(data) > limit {
+		return nil, tooLarge(limit)
 	}
 	return data, withoutPath(err)
 }
@@ -48,7 +55,7 @@ func withoutPath(err error) error {
 // takes UTF-8 and UTF-16. With an error comes its line, or 0.
 func Decode(data []byte) (text []byte, line int, err error) {
 	if len(data) > MaxBytes {
-		return nil, 0, errTooLarge
+		return nil, 0, tooLarge(MaxBytes)
 	}
 	if order, ok := utf16Order(data); ok {
 		if data, err = unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data); err != nil {
