@@ -200,8 +200,8 @@ func (o *outcome) hides(texts ...string) *outcome {
 		}
 	}
 	for _, text := range texts {
-		if strings.Contains(all, text) {
-			o.w.Errorf("%q was shown", text)
+		if at := strings.Index(all, text); at >= 0 {
+			o.w.Errorf("%q was shown, in %q", text, all[max(0, at-60):min(len(all), at+len(text)+60)])
 		}
 	}
 	return o

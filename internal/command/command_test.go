@@ -17,6 +17,7 @@ import (
 type recorder struct{ warnings result.Findings }
 
 func (*recorder) Event(result.Event)      {}
+func (*recorder) Hide(string)             {}
 func (*recorder) Secret(string)           {}
 func (r *recorder) Warn(f result.Finding) { r.warnings = append(r.warnings, f) }
 

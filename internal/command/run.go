@@ -48,6 +48,8 @@ type run struct {
 	// setupFindings are about the manifest and the connection's settings. They are
 	// reported with those about the jobs, so that one run shows all that is wrong.
 	setupFindings result.Findings
+	// credentials is set once the release is loaded.
+	credentials []string
 }
 
 // Run does what the inputs ask. ctx ends on a signal.
@@ -91,7 +93,7 @@ func (r *run) deployer() *deploy.Deployer {
 	return &deploy.Deployer{
 		Cluster: r.cluster, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout, Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel),
-		Diff: diff.Options{ShowValues: r.cfg.ShowValues, Secrets: r.cfg.Secrets()},
+		Diff: diff.Options{ShowValues: r.cfg.ShowValues, Secrets: slices.Concat(r.cfg.Secrets(), r.credentials)},
 	}
 }
 

@@ -79,6 +79,7 @@ func (r *run) load(ctx context.Context) (release.Release, result.Findings) {
 		sources.LiveJob = live
 	}
 	loaded, findings := load.Load(ctx, r.settings, sources)
+	r.credentials = loaded.Credentials
 	return loaded, slices.Concat(r.setupFindings, findings)
 }
 

@@ -258,15 +258,23 @@ func (c *Config) Secrets() []string {
 			secrets = append(secrets, value)
 		}
 	}
-	// A comment is not masked by GitHub, and a variable may hold a secret of its.
-	variables := slices.Concat(c.Vars, c.Meta)
-	for name, value := range c.EnvVars {
-		variables = append(variables, Pair{name, value})
-	}
-	for _, v := range variables {
-		if credential.IsName(v.Name) && len(v.Value) >= 8 && !c.ShowValues {
+	for _, v := range c.NamedValues() {
+		if credential.IsName(v.Name) && len(v.Value) >= shortestGuessToMask && !c.ShowValues {
 			secrets = append(secrets, v.Value)
 		}
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool { return strings.TrimSpace(s) == "" })
+}
+
+// shortestGuessToMask is the length from which the runner masks a value that may be no credential at
+// all. It drops every job output that contains a masked value, as one with "prod" or "1" would.
+const shortestGuessToMask = 8
+
+// NamedValues returns the values of var, meta and NOMAD_VAR_*.
+func (c *Config) NamedValues() []Pair {
+	pairs := slices.Concat(c.Vars, c.Meta)
+	for name, value := range c.EnvVars {
+		pairs = append(pairs, Pair{name, value})
+	}
+	return pairs
 }

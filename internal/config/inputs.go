@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/node"
 )
 
@@ -246,15 +247,18 @@ func basicAuth(value string) []string {
 	return []string{value, password}
 }
 
-// headerValue spares short values: masking "prod" or "1" would garble the log,
-// and make GitHub drop every job output that contains it.
+// headerValue spares a short value, unless the header's name suggests a credential.
 func headerValue(header string) []string {
-	_, value, _ := strings.Cut(header, ":")
+	name, value, _ := strings.Cut(header, ":")
 	words := strings.Fields(value)
-	if len(words) == 0 || len(words[len(words)-1]) < 8 {
+	if len(words) == 0 {
 		return nil
 	}
-	return words[len(words)-1:]
+	last := words[len(words)-1]
+	if len(last) < shortestGuessToMask && !credential.IsName(strings.TrimSpace(name)) {
+		return nil
+	}
+	return []string{last}
 }
 
 func pemBody(value string) []string {

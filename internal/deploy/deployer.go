@@ -63,12 +63,18 @@ func (d *Deployer) secretsOf(job release.Job) secrets.Store {
 	return secrets.Store{Cluster: d.Cluster, Observer: d.Observer, Job: job.Ref}
 }
 
-// tidySecrets removes the values that a job no longer uses. was is the job before this run, or nil.
-func (d *Deployer) tidySecrets(ctx context.Context, job release.Job, was *api.Job) {
-	hasValues := len(job.Values) > 0 || len(secrets.KeysOf(was)) > 0
-	// A manifest's job may have had values in a version that we have not seen.
-	if hasValues || job.FromManifest {
-		d.secretsOf(job).Tidy(ctx, hasValues)
+// tidySecrets removes the values that a job no longer needs. was is the job before this run, or nil.
+// A failure costs only space, so it is a warning, and only for a job that is known to have values.
+func (d *Deployer) tidySecrets(ctx context.Context, r *jobRun, was *api.Job) {
+	hasValues := len(r.job.Values) > 0 || len(secrets.KeysOf(was)) > 0
+	// The job may have had values in a version that we have not seen.
+	mayHaveValues := r.job.FromManifest || r.purges
+	if !hasValues && !mayHaveValues {
+		return
+	}
+	err := d.secretsOf(r.job).Tidy(ctx, r.purges)
+	if err != nil && hasValues {
+		d.Observer.Warn(result.Warnf(result.CodeSecret, "%s: values that are no longer used may be left. %v", r.job.Ref.ID, err))
 	}
 }
 

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/credential"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 )
 
 // hider decides which values stay out of a diff. The old ones come from Nomad,
@@ -27,11 +30,7 @@ func newHider(known []string, before, after map[scope][]leaf) hider {
 	h := hider{secrets: slices.Clone(known)}
 	for _, side := range [][2]map[scope][]leaf{{before, after}, {after, before}} {
 		for at, leaves := range side[0] {
-			for i, l := range leaves {
-				if len(l.value) >= 6 && (credential.IsName(l.name()) || i > 0 && credential.IsFlag(leaves[i-1].value)) {
-					h.secrets = append(h.secrets, l.value)
-				}
-			}
+			h.secrets = append(h.secrets, credentialsAmong(leaves)...)
 			for _, l := range without(leaves, side[1][at]) {
 				if l.path[0] == "Env" && len(l.value) >= 8 {
 					h.edited = append(h.edited, l.value)
@@ -40,6 +39,29 @@ func newHider(known []string, before, after map[scope][]leaf) hider {
 		}
 	}
 	return h
+}
+
+// Credentials returns the values of a job that look like credentials, by their names or their form.
+func Credentials(job *api.Job) (found []string) {
+	for _, leaves := range leavesOf(jobspec.Canonical(job)) {
+		found = append(found, credentialsAmong(leaves)...)
+	}
+	return found
+}
+
+func credentialsAmong(leaves []leaf) (found []string) {
+	for i, l := range leaves {
+		name := l.name()
+		switch {
+		case name == "EmbeddedTmpl":
+			// A template names where its credentials come from, and seldom holds them.
+			continue
+		case i > 0 && credential.IsFlag(leaves[i-1].value) && !strings.HasPrefix(l.value, "-"):
+			name = leaves[i-1].value
+		}
+		found = append(found, credential.Of([]string{name}, l.value)...)
+	}
+	return found
 }
 
 // hides takes a field's names as Nomad or Go has them, and its old and new

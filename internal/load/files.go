@@ -25,6 +25,8 @@ import (
 type fileReader struct {
 	cfg     *config.Config
 	sources Sources
+	// credentials receives those among the values of job variables.
+	credentials credentials
 }
 
 // file is a file's bytes, with the path by which findings name it.

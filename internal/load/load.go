@@ -56,7 +56,8 @@ type job struct {
 // has the jobs that could be read.
 func Load(ctx context.Context, settings Settings, sources Sources) (release.Release, result.Findings) {
 	cfg := settings.Config
-	l := &loader{Settings: settings, sources: sources, files: fileReader{cfg: cfg, sources: sources}}
+	files := fileReader{cfg: cfg, sources: sources, credentials: credentials{}}
+	l := &loader{Settings: settings, sources: sources, files: files}
 	switch {
 	case l.manifest != nil:
 		l.addManifestJobs(ctx)
@@ -87,6 +88,7 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 }
 
 func (l *loader) release() (loaded release.Release) {
+	loaded.Credentials = l.hideCredentials()
 	for _, j := range l.jobs {
 		loaded.Jobs = append(loaded.Jobs, j.Job)
 	}

@@ -23,7 +23,7 @@ func (r fileReader) variables(dir string, names []string, pairs []config.Pair) (
 	vars := variables{
 		Options: jobspec.Options{
 			Dir: dir, Root: r.sources.Workspace, Env: r.cfg.EnvVars, Vars: map[string]string{},
-			NameOnly: r.cfg.Command.Subject == config.JobNames,
+			NameOnly: r.cfg.Command.Subject == config.JobNames, OnValue: r.credentials.note,
 		},
 		places: map[string]result.Place{},
 	}

@@ -19,6 +19,8 @@ import (
 type Release struct {
 	Jobs    []Job
 	Volumes []volume.Volume
+	// Credentials has the values of its inputs and files that look like credentials.
+	Credentials []string
 }
 
 // Job is one job of a run.

@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,9 +16,13 @@ import (
 // hold, which is where a later step will put it.
 const maxJSON = 100<<10 - 1
 
-// JSON returns the result, redacted, on one line of under 100 KiB. Where that
-// takes cutting, lists and messages go first, and failed jobs last.
+// JSON returns the whole result, redacted, on one line.
 func (r *Redactor) JSON(res result.Result) string {
+	return marshal(r.limited(res, math.MaxInt, math.MaxInt, math.MaxInt))
+}
+
+// outputJSON is JSON in under 100 KiB. Where that takes cutting, lists and messages go first, and failed jobs last.
+func (r *Redactor) outputJSON(res result.Result) string {
 	for _, limit := range []struct{ items, text, jobs int }{
 		{1 << 20, 4000, 1 << 20}, {200, 2000, 1 << 20}, {50, 1000, 1 << 20}, {10, 500, 1 << 20}, {3, 200, 1 << 20}, {1, 100, 150},
 	} {
@@ -126,7 +131,7 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 		{"url", "The job's page in Nomad's UI.", job.URL},
 		{"rolled-back", "`true` if an older version was brought back and is healthy.", strconv.FormatBool(rolledBack)},
 		{"nodes", "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`.", fitted(r.limited(res, 0, 500, 1<<20).Nodes)},
-		{"result", "The whole result as JSON, under 100 KiB.", r.JSON(res)},
+		{"result", "The whole result as JSON, under 100 KiB.", r.outputJSON(res)},
 	}
 }
 

@@ -29,6 +29,8 @@ type Log struct {
 	out      io.Writer
 	warnings result.Findings
 	timeline []moment
+	// masked has the lines that the runner has been told to mask.
+	masked map[string]bool
 }
 
 type moment struct {
@@ -39,7 +41,7 @@ type moment struct {
 // NewLog writes to out. runner is nil outside CI, and must write to out too: a
 // line on another stream could overtake its mask.
 func NewLog(out io.Writer, runner Runner) *Log {
-	return &Log{out: out, runner: runner, start: time.Now()}
+	return &Log{out: out, runner: runner, start: time.Now(), masked: map[string]bool{}}
 }
 
 func (l *Log) print(out io.Writer, text string) {
@@ -52,11 +54,16 @@ func (l *Log) Secret(value string) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	for _, line := range l.Add(value) {
-		if l.runner != nil {
+		// The runner would mask it inside our own words too.
+		if l.runner != nil && !l.masked[line] && !isInOurWords(line) {
+			l.masked[line] = true
 			l.runner.Mask(line)
 		}
 	}
 }
+
+// Hide implements result.Observer.
+func (l *Log) Hide(value string) { l.Add(value) }
 
 // Event implements result.Observer.
 func (l *Log) Event(e result.Event) {
@@ -70,7 +77,7 @@ func (l *Log) Event(e result.Event) {
 	if e.Job != "" {
 		text = e.Job + ": " + text
 	}
-	l.print(l.out, fmt.Sprintf("%6s  %s", clock(after), text)+evidenceText(e.Evidence, strings.Repeat(" ", 10)))
+	l.print(l.out, fmt.Sprintf("%6s  %s", clock(after), text)+evidenceText(l.cleanEvidence(e.Evidence), strings.Repeat(" ", 10)))
 }
 
 func clock(d time.Duration) string {
@@ -150,6 +157,6 @@ func (l *Log) Conclude(out io.Writer, r result.Result) {
 		l.print(out, "")
 	}
 	for _, job := range jobs {
-		l.print(out, jobText(job))
+		l.print(out, jobText(l.cleanQuoted(job)))
 	}
 }

@@ -99,7 +99,7 @@ func (p *page) block(language string, lines []string, tail bool) {
 	if tail {
 		kept = lines[len(lines)-len(kept):]
 	}
-	kept = strings.Split(p.redactor.clean(strings.Join(kept, "\n")), "\n")
+	kept = strings.Split(p.redactor.cleanForeign(strings.Join(kept, "\n")), "\n")
 	for i := range kept {
 		kept[i] = cut(kept[i], min(maxLineBytes, 100*max(p.room, 3)))
 	}

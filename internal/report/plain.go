@@ -5,9 +5,12 @@ package report
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
 const maxLineBytes = 2000
@@ -29,9 +32,42 @@ func printable(text string) string {
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
-// clean redacts both before and after dropping characters, which could
-// otherwise split a secret, or be part of one.
-func (r *Redactor) clean(text string) string { return r.Redact(printable(r.Redact(text))) }
+// clean is for a sentence of ours, which may quote others. It redacts both before
+// and after dropping characters, which could otherwise split a secret, or be part of one.
+func (r *Redactor) clean(text string) string { return r.redact(printable(r.redact(text, true)), true) }
+
+// cleanForeign is clean for text in which no word is ours, such as a task's log.
+func (r *Redactor) cleanForeign(text string) string {
+	return r.redact(printable(r.redact(text, false)), false)
+}
+
+func (r *Redactor) cleanLines(lines []string) []string {
+	if len(lines) == 0 {
+		return nil
+	}
+	return strings.Split(r.cleanForeign(strings.Join(lines, "\n")), "\n")
+}
+
+func (r *Redactor) cleanEvidence(evidence []result.Evidence) (cleaned []result.Evidence) {
+	for _, e := range evidence {
+		cleaned = append(cleaned, result.Evidence{Title: e.Title, Lines: r.cleanLines(e.Lines)})
+	}
+	return cleaned
+}
+
+// cleanQuoted returns a job whose evidence, output and diff have been through cleanForeign.
+func (r *Redactor) cleanQuoted(job result.Job) result.Job {
+	job.Output, job.Causes = r.cleanEvidence(job.Output), slices.Clone(job.Causes)
+	for i, cause := range job.Causes {
+		job.Causes[i].Evidence = r.cleanEvidence(cause.Evidence)
+	}
+	if job.Plan != nil && job.Status == result.Planned {
+		job.Plan = new(*job.Plan)
+		shown := min(len(job.Plan.Diff), maxDiffLines)
+		job.Plan.Diff = slices.Concat(r.cleanLines(job.Plan.Diff[:shown]), job.Plan.Diff[shown:])
+	}
+	return job
+}
 
 // plain makes clean text safe for a runner's log. The runner takes "::" after
 // any white space for a command, and "##[" anywhere.

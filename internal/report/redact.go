@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 )
 
 const hidden = "***"
@@ -16,59 +19,96 @@ const hidden = "***"
 // Redactor hides secrets in text. It must see text before that is escaped or
 // cut. The zero Redactor is ready, and safe for concurrent use.
 type Redactor struct {
-	mu       sync.Mutex
-	forms    []string
-	replacer *strings.Replacer
+	mu    sync.Mutex
+	forms map[string]bool
+	// replacers is nil until it is needed, and again when a secret is added.
+	replacers *replacers
+}
+
+type replacers struct {
+	// words has the secrets that also occur in our own words, and is nil if there is none. others has the rest.
+	words, others *strings.Replacer
 }
 
 // Add registers a secret, each of its lines, and their usual encodings. It
 // returns the lines, for a runner to mask. Parts too short to be told from
 // ordinary text are left out, such as the lone brace of a JSON secret.
 func (r *Redactor) Add(secret string) (lines []string) {
-	const shortest = 4
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.forms == nil {
+		r.forms = map[string]bool{}
+	}
 	add := func(text string) {
 		quoted, _ := json.Marshal(text)
-		r.forms = append(r.forms, text, url.QueryEscape(text), url.PathEscape(text), string(quoted[1:len(quoted)-1]),
-			base64.RawStdEncoding.EncodeToString([]byte(text)), strings.Join(strings.Fields(text), " "))
+		for _, form := range []string{
+			text, url.QueryEscape(text), url.PathEscape(text), string(quoted[1 : len(quoted)-1]),
+			base64.RawStdEncoding.EncodeToString([]byte(text)), strings.Join(strings.Fields(text), " "),
+		} {
+			r.forms[form] = true
+		}
+		r.replacers = nil
 	}
 	for _, line := range strings.FieldsFunc(secret, func(c rune) bool { return c == '\n' || c == '\r' }) {
-		if line = strings.TrimSpace(line); len(line) >= shortest && !slices.Contains(r.forms, line) {
+		line = strings.TrimSpace(line)
+		if len(line) >= credential.MinLength {
 			lines = append(lines, line)
 			add(line)
 		}
 	}
-	if len(lines) == 0 {
-		return nil
+	if len(lines) > 0 {
+		add(secret)
 	}
-	add(secret)
-	// The longest goes first, so that a secret inside another leaves no rest.
-	slices.SortFunc(r.forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	r.forms = slices.Compact(r.forms)
-	r.replacer = nil
 	return lines
 }
 
 func (r *Redactor) clone() *Redactor {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &Redactor{forms: slices.Clone(r.forms)}
+	return &Redactor{forms: maps.Clone(r.forms)}
 }
 
-// Redact hides the registered secrets, and the credentials of every URL.
-func (r *Redactor) Redact(text string) string {
-	r.mu.Lock()
-	if r.replacer == nil {
-		var pairs []string
-		for _, form := range r.forms {
-			pairs = append(pairs, form, hidden)
-		}
-		r.replacer = strings.NewReplacer(pairs...)
+// redact hides the registered secrets, and the credentials of every address.
+func (r *Redactor) redact(text string, hasOurWords bool) string {
+	replacers := r.currentReplacers()
+	text = replacers.others.Replace(text)
+	if replacers.words == nil {
+		return redactURLs(text)
 	}
-	replacer := r.replacer
-	r.mu.Unlock()
-	return redactURLs(replacer.Replace(text))
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		field := fieldOfDiff.FindString(line)
+		rest := line[len(field):]
+		if hasOurWords {
+			lines[i] = field + replaceOutsideOurWords(rest, replacers.words)
+		} else {
+			lines[i] = field + replacers.words.Replace(rest)
+		}
+	}
+	return redactURLs(strings.Join(lines, "\n"))
+}
+
+func (r *Redactor) currentReplacers() *replacers {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.replacers != nil {
+		return r.replacers
+	}
+	// The longest goes first, so that a secret inside another leaves no rest.
+	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+	var words, others []string
+	for _, form := range slices.SortedFunc(maps.Keys(r.forms), longestFirst) {
+		if isInOurWords(form) {
+			words = append(words, form, hidden)
+		} else {
+			others = append(others, form, hidden)
+		}
+	}
+	r.replacers = &replacers{others: strings.NewReplacer(others...)}
+	if len(words) > 0 {
+		r.replacers.words = strings.NewReplacer(words...)
+	}
+	return r.replacers
 }
 
 var (
@@ -84,6 +124,7 @@ func redactURLs(text string) string {
 	if !strings.ContainsAny(text, "@?%") {
 		return text
 	}
+	text = credential.ReplacePasswords(text, func(string) string { return hidden })
 	text = userInfo.ReplaceAllStringFunc(text, func(match string) string {
 		if parts := userInfo.FindStringSubmatch(match); parts[2] != "git" {
 			return parts[1] + hidden + parts[3]

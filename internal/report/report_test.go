@@ -32,11 +32,32 @@ func TestRedact(t *testing.T) {
 		"(https://h/f?X-Amz-Signature=s&ref=main).":   "(https://h/f?X-Amz-Signature=***&ref=main).",
 		"git@github.com:o/r?sshkey=k: failed":         "git@github.com:o/r?sshkey=***: failed",
 		"http://h/f?checksum=file:http://u:p@h/s?t=x": "http://h/f?checksum=file:http://***@h/s?t=***",
+		"pg://u:a/b@h/db and u:pw@tcp(h)/db":          "pg://***@h/db and u:***@tcp(h)/db",
+		"http://h:4646/ui/jobs/web@default":           "http://h:4646/ui/jobs/web@default",
 		"is it? a=b":                                  "is it? a=b",
 	} {
 		if got := r.clean(in); got != want {
 			t.Errorf("%q gives %q, want %q", in, got, want)
 		}
+	}
+}
+
+func TestOurOwnWordsAreNotRedacted(t *testing.T) {
+	var r Redactor
+	for _, secret := range []string{"health", "running", "Version"} {
+		r.Add(secret)
+	}
+	const ours = "web: healthy after 3s. Version 0 is running, with 1 allocation."
+	for in, want := range map[string]string{
+		ours: ours,
+		`it says "running" and x=health in /run/health, or healthz`: `it says "***" and x=*** in /run/***, or ***z`,
+	} {
+		if got := r.clean(in); got != want {
+			t.Errorf("%q gives %q, want %q", in, got, want)
+		}
+	}
+	if got := r.cleanForeign("the password is health"); got != "the password is ***" {
+		t.Errorf("a task's line gives %q", got)
 	}
 }
 
@@ -134,7 +155,11 @@ func TestLargeResultsFit(t *testing.T) {
 		}
 	}
 	var parsed result.Result
-	if err := json.Unmarshal([]byte(log.JSON(res)), &parsed); err != nil || !parsed.Truncated || parsed.Primary().Message != "the cause" {
+	if err := json.Unmarshal([]byte(log.JSON(res)), &parsed); err != nil || parsed.Truncated || len(parsed.Jobs) != len(jobs) {
+		t.Errorf("%v, and the CLI's JSON has %d jobs", err, len(parsed.Jobs))
+	}
+	parsed = result.Result{}
+	if err := json.Unmarshal([]byte(log.outputJSON(res)), &parsed); err != nil || !parsed.Truncated || parsed.Primary().Message != "the cause" {
 		t.Errorf("%v, truncated %t, with the message %q", err, parsed.Truncated, parsed.Primary().Message)
 	}
 	if page := log.Markdown(res, 60_000); len(page) > 60_000 || !strings.Contains(page, "the cause") {

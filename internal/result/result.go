@@ -133,8 +133,11 @@ type Observer interface {
 	Event(Event)
 	// Warn reports a finding now. It will also be part of the Result.
 	Warn(Finding)
-	// Secret keeps a value out of everything reported from now on.
+	// Secret keeps a value out of everything reported from now on, and has the runner mask it in later steps too.
 	Secret(value string)
+	// Hide is Secret for a value that only looks like a credential. The runner is not
+	// told, because it drops every job output that contains a masked value.
+	Hide(value string)
 }
 
 // Refusal is the result of a run that stopped before its first write.

@@ -9,8 +9,13 @@ import (
 )
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
-	for name, want := range files() {
-		got, err := os.ReadFile(filepath.Join("..", "..", name))
+	root := filepath.Join("..", "..")
+	generated, err := files(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range generated {
+		got, err := os.ReadFile(filepath.Join(root, name))
 		if err != nil {
 			t.Fatal(err)
 		}
