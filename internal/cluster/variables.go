@@ -39,12 +39,15 @@ func (c *Client) MayWriteVariable(ctx context.Context, ref Ref, path string) err
 }
 
 // EditVariable changes a variable's items, and loses nobody else's change. edit
-// may be called several times. A variable that it leaves empty is deleted.
-func (c *Client) EditVariable(ctx context.Context, ref Ref, path string, edit func(items map[string]string)) error {
+// may be called several times, and its error ends it. A variable that it leaves empty is deleted.
+func (c *Client) EditVariable(ctx context.Context, ref Ref, path string, edit func(items map[string]string) error) error {
 	for range 10 {
 		v, err := c.Variable(ctx, ref, path)
 		before := maps.Clone(v.Items)
-		if edit(v.Items); err != nil || maps.Equal(before, v.Items) {
+		if err == nil {
+			err = edit(v.Items)
+		}
+		if err != nil || maps.Equal(before, v.Items) {
 			return err
 		}
 		op := onVariable(ref, "write", "write", path)

@@ -65,8 +65,9 @@ func (d *Deployer) perform(ctx context.Context, jobs []release.Job, a action) re
 			}
 		}
 		r.finish(func() error { return steps[i](ctx) })
-		if r.result.Status.OK() {
-			d.tidySecrets(ctx, jobs[i], live[i])
+		// After a dispatch, the run is about the child.
+		if r.result.Status.OK() && r.job.Ref == jobs[i].Ref {
+			d.tidySecrets(ctx, r, live[i])
 		}
 	})
 	return result.Of(resultsOf(runs), d.Cluster.Wrote())

@@ -62,7 +62,7 @@ func (d *Deployer) Deploy(ctx context.Context, r CheckedRelease) result.Result {
 	parallel.Each(len(rollouts), d.Parallel, func(i int) {
 		run := rollouts[i].run
 		if run.result.Status != result.Skipped && run.result.Status != result.Unknown {
-			d.tidySecrets(ctx, run.job, rollouts[i].plan.live)
+			d.tidySecrets(ctx, run, rollouts[i].plan.live)
 		}
 	})
 	return settle()

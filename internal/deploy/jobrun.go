@@ -19,6 +19,8 @@ type jobRun struct {
 	rules    watch.Rules
 	// promotes says whether canaries are promoted once they are healthy.
 	promotes bool
+	// purges says whether the job is removed.
+	purges   bool
 	foreseen verdict.Foreseen
 
 	result result.Job

@@ -33,6 +33,9 @@ type reversion struct {
 }
 
 func newReversion(ctx context.Context, r *jobRun, past history.History, old *api.Job) (reversion, error) {
+	if err := r.deployer.secretsOf(r.job).CheckStored(ctx, old); err != nil {
+		return reversion{}, err
+	}
 	scalings, err := r.deployer.Cluster.Scalings(ctx, r.job.Ref)
 	spec, keepsCounts := preserve.ForRollback(old, past.Live(), scalings, r.job.Options)
 	return reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}, err

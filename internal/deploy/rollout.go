@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -119,22 +120,31 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 		PreserveResources: p.job.Options.PreserveResources && !p.preserved.ChangesResources,
 		Submission:        spec.SubmissionOver(p.live),
 	}
+	// The mark comes first, as it has a say in which version Nomad drops, and so in which values may go.
+	markStableBeforeReplacing(ctx, r, p.live)
 	store := r.deployer.secretsOf(r.job)
-	if err := store.Write(ctx, p.values); err != nil {
+	evicted, err := store.Write(ctx, p.values)
+	if err != nil {
 		return err
 	}
-	markStableBeforeReplacing(ctx, r, p.live)
 	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
 		r.passOnWarnings(jobspec.Value(reply).Warnings)
 		return reply, explainRefusal(err, spec)
 	}}
 	write.onMade = func(made *api.Job) { r.warnOfDropped(spec, made) }
-	if err := write.sendAndConfirm(ctx); err != nil {
+	err = write.sendAndConfirm(ctx)
+	if err != nil && len(evicted) == 0 {
 		return err
 	}
-	// Until now no version used the values, so another run may have removed them.
-	return store.Write(ctx, p.values)
+	confirmErr := store.Confirm(ctx, p.values, evicted)
+	if confirmErr != nil && len(evicted) > 0 {
+		r.deployer.Observer.Warn(result.Warnf(result.CodeSecret,
+			"%s: the values of its oldest version were removed to make room, and that version may still be retained. %v",
+			r.job.Ref.ID, confirmErr))
+		return err
+	}
+	return cmp.Or(err, confirmErr)
 }
 
 // endWithoutWaiting ends a job that only starts children, or that has wait: false.

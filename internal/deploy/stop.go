@@ -19,15 +19,15 @@ import (
 func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) result.Result {
 	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
 		// A preview's copy is always removed.
-		purges := purge || r.job.Suffix != ""
+		r.purges = purge || r.job.Suffix != ""
 		// An ID that was typed may be a slip. But a purge must be safe to run again.
-		if live == nil && r.job.Spec == nil && !purges {
+		if live == nil && r.job.Spec == nil && !r.purges {
 			return nil, cluster.NoSuchJob(r.job.Ref)
 		}
 		return func(ctx context.Context) error {
 			ctx, cancel := d.withDeadline(ctx)
 			defer cancel()
-			if err := stopJob(ctx, r, live, purges); err != nil {
+			if err := stopJob(ctx, r, live); err != nil {
 				return err
 			}
 			awaitEnd(ctx, r)
@@ -36,7 +36,7 @@ func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) res
 	}})
 }
 
-func stopJob(ctx context.Context, r *jobRun, live *api.Job, purges bool) error {
+func stopJob(ctx context.Context, r *jobRun, live *api.Job) error {
 	ref := r.job.Ref
 	if live == nil {
 		r.deployer.Observer.Warn(result.Warnf(result.CodeNotFound,
@@ -50,7 +50,7 @@ func stopJob(ctx context.Context, r *jobRun, live *api.Job, purges bool) error {
 		}
 		r.log("stopping version %d", *live.Version)
 	}
-	if purges {
+	if r.purges {
 		if err := purgeJob(ctx, r); err != nil {
 			r.note("The job is stopped, but perhaps not purged. It is safe to run this again.")
 			return err

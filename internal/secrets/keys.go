@@ -6,6 +6,11 @@
 // names the keys. A new value is a new key, and so a new version of the job,
 // while older versions keep theirs.
 //
+// A run stores its values before it registers the version that reads them. Meanwhile
+// nothing but the key shows that they are needed. So a key begins with a stamp of the
+// job's modify index, under which the register is made. Once the job has moved past
+// that index, the register can no longer succeed, and a value that nothing reads may go.
+//
 // Users' clusters hold the keys and the template: KeysOf must always read them.
 package secrets
 
@@ -15,9 +20,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 )
 
 // MaxBytes is the most that Nomad stores in one variable.
@@ -115,18 +123,34 @@ func templates(job *api.Job) (ours []*api.Template) {
 	return ours
 }
 
-// Choose returns a key for each value: the live version's if that holds the
-// same, else another that does, else a new one. An unknown value keeps its key.
-func Choose(values []Value, live Keys, stored map[string]string) Keys {
-	keys := Keys{}
+const (
+	keyPrefix    = "nomad_deploy_"
+	stampLength  = 4
+	randomLength = 6
+)
+
+// stampedPrefix is how the keys begin that are made for a register over live, which may be nil.
+func stampedPrefix(live *api.Job) string {
+	index := jobspec.Value(jobspec.Value(live).JobModifyIndex)
+	digits := strings.Repeat("0", stampLength) + strconv.FormatUint(index, 36)
+	return keyPrefix + digits[len(digits)-stampLength:]
+}
+
+// isPending reports whether a run may be about to register a version that reads the key. live may be nil.
+func isPending(key string, live *api.Job) bool { return strings.HasPrefix(key, stampedPrefix(live)) }
+
+// choose returns a key for each value: the live version's if that holds the same, else another
+// that does, else a new one. An unknown value keeps its key. stored has the items to choose from.
+func choose(values []Value, live *api.Job, stored map[string]string) Keys {
+	keys, liveKeys := Keys{}, KeysOf(live)
 	for _, v := range values {
-		candidates := append([]string{live[v.Name]}, slices.Sorted(maps.Keys(stored))...)
+		candidates := append([]string{liveKeys[v.Name]}, slices.Sorted(maps.Keys(stored))...)
 		i := slices.IndexFunc(candidates, func(key string) bool {
 			if NameOf(key) != v.Name {
 				return false
 			}
 			if v.Unknown {
-				return key == live[v.Name]
+				return key == liveKeys[v.Name]
 			}
 			text, isStored := stored[key]
 			return isStored && text == v.Text
@@ -134,20 +158,29 @@ func Choose(values []Value, live Keys, stored map[string]string) Keys {
 		if i >= 0 {
 			keys[v.Name] = candidates[i]
 		} else {
-			keys[v.Name] = "nomad_deploy_" + strings.ToLower(rand.Text()[:10]) + "_" + v.Name
+			keys[v.Name] = stampedPrefix(live) + strings.ToLower(rand.Text()[:randomLength]) + "_" + v.Name
 		}
 	}
 	return keys
 }
 
-// Unused returns our items of a variable that none of the versions reads.
-func Unused(stored map[string]string, versions []*api.Job) map[string]string {
-	unused := maps.Clone(stored)
-	maps.DeleteFunc(unused, func(key, _ string) bool { return NameOf(key) == "" })
-	for _, version := range versions {
-		for _, key := range KeysOf(version) {
-			delete(unused, key)
+// unreadBy returns our items of a variable that none of the jobs reads.
+func unreadBy(stored map[string]string, jobs ...*api.Job) map[string]string {
+	unread := maps.Clone(stored)
+	maps.DeleteFunc(unread, func(key, _ string) bool { return NameOf(key) == "" })
+	for _, job := range jobs {
+		for _, key := range KeysOf(job) {
+			delete(unread, key)
 		}
 	}
-	return unused
+	return unread
+}
+
+// withoutKeysOf returns a copy of items without the keys that other has.
+func withoutKeysOf(items, other map[string]string) map[string]string {
+	rest := maps.Clone(items)
+	for key := range other {
+		delete(rest, key)
+	}
+	return rest
 }

@@ -1,6 +1,8 @@
 package secrets
 
 import (
+	"bufio"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,6 +43,13 @@ func Check(jobID string, values []Value) (findings result.Findings) {
 	for _, v := range values {
 		if !utf8.ValidString(v.Text) || strings.ContainsRune(v.Text, 0) {
 			findings = append(findings, result.Errorf(result.CodeSecret, "the value of %s is not text. Encode it, as with base64.", v.Name))
+		}
+		// The template writes each value as one line of JSON, which the client reads with a scanner of this size.
+		encoded, _ := json.Marshal(v.Text)
+		if line := len(v.Name) + len("=") + len(encoded) + len("\n"); line > bufio.MaxScanTokenSize {
+			findings = append(findings, result.Errorf(result.CodeSecret,
+				"the value of %s takes %s as a line of the task's env file, where <, > and & take six bytes each, "+
+					"and a client reads at most 64 KiB. Encode it, as with base64, or split it.", v.Name, result.Size(int64(line))))
 		}
 	}
 	return findings

@@ -51,24 +51,39 @@ func (s Store) Plan(ctx context.Context, values []Value, live *api.Job, readOnly
 	case err != nil:
 		return plan, err
 	}
+	s.maskSecrets(values, variable.Items)
 
-	plan.Keys = Choose(values, KeysOf(live), variable.Items)
+	plan.Keys, err = s.chooseKeys(ctx, values, live, variable.Items)
+	if err != nil {
+		return plan, err
+	}
 	plan.items = map[string]string{}
 	for _, v := range values {
 		key := plan.Keys[v.Name]
-		plan.items[key] = v.Text
-		if _, isStored := variable.Items[key]; !isStored {
-			plan.hasNewItems = true
+		text, isStored := variable.Items[key]
+		if !isStored {
+			text, plan.hasNewItems = v.Text, true
 		}
+		plan.items[key] = text
 	}
-	maps.Copy(variable.Items, plan.items)
-	s.maskSecrets(values, variable.Items)
-	if size := sizeOf(variable.Items); size > MaxBytes {
-		return plan, result.Refusef(result.CodeSecret,
-			"with the values that older versions use, the variable %s would have %s, and Nomad allows 64 KiB. "+
-				"Move large values to a variable of their own.", s.path(), result.Size(int64(size)))
+	_, err = s.makeRoom(ctx, variable.Items, plan)
+	return plan, err
+}
+
+// chooseKeys uses a stored value again only if no other run can remove it before our register.
+func (s Store) chooseKeys(ctx context.Context, values []Value, live *api.Job, stored map[string]string) (Keys, error) {
+	keys := choose(values, live, stored)
+	doubtful := unreadBy(stored, live)
+	maps.DeleteFunc(doubtful, func(key, _ string) bool { return isPending(key, live) })
+	usesDoubtful := slices.ContainsFunc(slices.Collect(maps.Values(keys)), func(key string) bool {
+		_, isDoubtful := doubtful[key]
+		return isDoubtful
+	})
+	if !usesDoubtful {
+		return keys, nil
 	}
-	return plan, nil
+	versions, err := s.Cluster.Versions(ctx, s.Job)
+	return choose(values, live, withoutKeysOf(stored, unreadBy(doubtful, versions...))), err
 }
 
 // maskSecrets masks the old values of secrets too, as an old version's task may print them.
@@ -80,13 +95,6 @@ func (s Store) maskSecrets(values []Value, items map[string]string) {
 	}
 }
 
-func sizeOf(items map[string]string) (size int) {
-	for key, text := range items {
-		size += len(key) + len(text)
-	}
-	return size
-}
-
 // CheckAccess finds out now whether Write would be denied, before other jobs are deployed.
 func (s Store) CheckAccess(ctx context.Context, plan Plan) error {
 	if !plan.hasNewItems {
@@ -95,12 +103,74 @@ func (s Store) CheckAccess(ctx context.Context, plan Plan) error {
 	return s.Cluster.MayWriteVariable(ctx, s.Job, s.path())
 }
 
-// Write stores the plan's values. It leaves the variable's other items alone.
-func (s Store) Write(ctx context.Context, plan Plan) error { return s.add(ctx, plan.items) }
+// Evicted has the values that Write has removed to make room.
+type Evicted map[string]string
 
-func (s Store) add(ctx context.Context, items map[string]string) error {
-	if len(items) == 0 {
+// Write stores the plan's values, just before their register. Call Confirm after that.
+func (s Store) Write(ctx context.Context, plan Plan) (Evicted, error) {
+	if len(plan.items) == 0 {
+		return nil, nil
+	}
+	evicted := Evicted{}
+	err := s.Cluster.EditVariable(ctx, s.Job, s.path(), func(stored map[string]string) error {
+		toEvict, err := s.makeRoom(ctx, stored, plan)
+		for key, text := range toEvict {
+			evicted[key] = text
+			delete(stored, key)
+		}
+		maps.Copy(stored, plan.items)
+		return err
+	})
+	return evicted, err
+}
+
+// Confirm runs after the register, whether or not that made a version. It puts back what is
+// read and missing: a value that Write has evicted in vain, or one of ours that another run has.
+func (s Store) Confirm(ctx context.Context, plan Plan, evicted Evicted) error {
+	if len(plan.items) == 0 {
 		return nil
 	}
-	return s.Cluster.EditVariable(ctx, s.Job, s.path(), func(stored map[string]string) { maps.Copy(stored, items) })
+	known := maps.Clone(plan.items)
+	maps.Copy(known, evicted)
+	return s.Cluster.EditVariable(ctx, s.Job, s.path(), func(stored map[string]string) error {
+		missing := withoutKeysOf(known, stored)
+		if len(missing) == 0 {
+			return nil
+		}
+		readers, err := s.readers(ctx)
+		if err != nil {
+			return err
+		}
+		maps.Copy(stored, withoutKeysOf(missing, unreadBy(missing, readers.all()...)))
+		if sizeOf(stored) > MaxBytes {
+			for key := range unreadBy(stored, readers.all()...) {
+				delete(stored, key)
+			}
+		}
+		return nil
+	})
+}
+
+// CheckStored refuses a version to roll back to whose values are gone. Its tasks could not start.
+// It is silent if the token may not read the variable.
+func (s Store) CheckStored(ctx context.Context, version *api.Job) error {
+	keys := KeysOf(version)
+	if len(keys) == 0 {
+		return nil
+	}
+	variable, err := s.Cluster.Variable(ctx, s.Job, s.path())
+	if cluster.Is(err, cluster.Denied) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		if _, isStored := variable.Items[keys[name]]; !isStored {
+			return result.Refusef(result.CodeSecret,
+				"version %d of job %q reads a value of %s that the variable %s no longer has. Deploy that release's manifest instead.",
+				*version.Version, s.Job.ID, name, s.path())
+		}
+	}
+	return nil
 }

@@ -3,70 +3,54 @@ package secrets
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
-
-	"github.com/hashicorp/nomad/api"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
-// Tidy removes the values that no retained version of the job uses. A failure
-// costs only space. It is a warning if the job is known to have values.
-func (s Store) Tidy(ctx context.Context, hasValues bool) {
+// Tidy removes the values that nothing needs: no retained version, no allocation, no
+// child, and no run that is about to register. After a purge, no such run is expected.
+func (s Store) Tidy(ctx context.Context, wasPurged bool) error {
 	_, isValidPath := Path(s.Job.ID)
 	if !isValidPath || ctx.Err() != nil {
-		return
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	err := s.removeUnused(ctx)
-	if err != nil && hasValues {
-		s.Observer.Warn(result.Warnf(result.CodeSecret, "%s: values that are no longer used may be left. %v", s.Job.ID, err))
+	removed := map[string]string{}
+	// The variable is read before its readers, so a value that is stored meanwhile is no candidate.
+	err := s.Cluster.EditVariable(ctx, s.Job, s.path(), func(stored map[string]string) error {
+		unneeded, err := s.unneeded(ctx, stored, wasPurged)
+		for key, text := range unneeded {
+			removed[key] = text
+			delete(stored, key)
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
+	// A run of an older release of ours does not stamp its keys, and may have registered them meanwhile.
+	return s.Confirm(ctx, Plan{items: removed}, nil)
 }
 
-func (s Store) removeUnused(ctx context.Context) error {
-	variable, err := s.Cluster.Variable(ctx, s.Job, s.path())
-	if err != nil || len(Unused(variable.Items, nil)) == 0 {
-		return err
+// unneeded asks Nomad as little as it can, as most runs have nothing to remove.
+func (s Store) unneeded(ctx context.Context, stored map[string]string, wasPurged bool) (map[string]string, error) {
+	if len(unreadBy(stored)) == 0 {
+		return nil, nil
 	}
 	versions, err := s.Cluster.Versions(ctx, s.Job)
-	unused := Unused(variable.Items, versions)
-	if err != nil || len(unused) == 0 {
-		return err
-	}
-	snapshot, _, err := s.Cluster.Snapshot(ctx, s.Job)
-	if err != nil || anyOutlivesItsVersion(snapshot.Allocs, versions) {
-		return err
-	}
-	err = s.Cluster.EditVariable(ctx, s.Job, s.path(), func(items map[string]string) {
-		for key := range unused {
-			delete(items, key)
-		}
-	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-
-	// Another run may have registered a version with these values meanwhile. Put those back.
-	versions, err = s.Cluster.Versions(ctx, s.Job)
+	unread, live := unreadBy(stored, versions...), readers{versions: versions}.live()
+	if live != nil || !wasPurged {
+		maps.DeleteFunc(unread, func(key, _ string) bool { return isPending(key, live) })
+	}
+	if len(unread) == 0 {
+		return nil, nil
+	}
+	active, err := s.activeJobs(ctx, versions)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	usedAgain := maps.Clone(unused)
-	for key := range Unused(unused, versions) {
-		delete(usedAgain, key)
-	}
-	return s.add(ctx, usedAgain)
-}
-
-// anyOutlivesItsVersion reports whether an allocation runs a version that Nomad no
-// longer retains. It reads its values at every restart, and we cannot tell which.
-func anyOutlivesItsVersion(allocs []*api.AllocationListStub, versions []*api.Job) bool {
-	return slices.ContainsFunc(allocs, func(a *api.AllocationListStub) bool {
-		isRetained := slices.ContainsFunc(versions, func(v *api.Job) bool { return *v.Version == a.JobVersion })
-		return !isRetained && !verdict.IsOver(a)
-	})
+	return unreadBy(unread, active...), nil
 }
