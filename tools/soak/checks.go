@@ -44,6 +44,8 @@ func brokenChecks(o observation) []violation {
 		{"a scaled count is kept", scaledCountIsKept},
 		{"twice is once", twiceIsOnce},
 		{"red says what is serving", eachRun(redSaysWhatIsServing)},
+		{"nothing running or retained lacks its value", nothingLacksItsValue},
+		{"no secret is shown", eachRun(secretIsNotShown)},
 	} {
 		problem := row.check(o)
 		if problem != nil {

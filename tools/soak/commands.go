@@ -15,8 +15,8 @@ import (
 type verb interface {
 	fmt.Stringer
 	applies(w *world) bool
-	// arguments writes the files that the command needs, and returns its command line.
-	arguments(w *world) ([]string, error)
+	// prepare writes the files that the command needs.
+	prepare(w *world) (invocation, error)
 }
 
 // command is the step that runs the program.
@@ -43,14 +43,14 @@ func (c command) String() string {
 }
 
 func (c command) perform(ctx context.Context, w *world) ([]run, error) {
-	args, err := c.arguments(w)
+	call, err := c.prepare(w)
 	if err != nil {
 		return nil, err
 	}
 	d, isDeploy := c.verb.(deploy)
 	startsLate := isDeploy && d.release.quality == late && !w.history.hasBeenLive(d.release.name())
 	if !startsLate {
-		return c.runAll(ctx, w, args)
+		return c.runAll(ctx, w, call)
 	}
 	err = w.setCrashing(d.release.name(), true)
 	if err != nil {
@@ -59,13 +59,13 @@ func (c command) perform(ctx context.Context, w *world) ([]run, error) {
 	running, finished := context.WithCancel(ctx)
 	var database errgroup.Group
 	database.Go(func() error { return w.mendAfterCrashes(running, d.release.name()) })
-	runs, err := c.runAll(ctx, w, args)
+	runs, err := c.runAll(ctx, w, call)
 	finished()
 	return runs, errors.Join(err, database.Wait())
 }
 
-func (c command) runAll(ctx context.Context, w *world, args []string) ([]run, error) {
-	first, err := w.runProgram(ctx, args, c.kill)
+func (c command) runAll(ctx context.Context, w *world, call invocation) ([]run, error) {
+	first, err := w.runProgram(ctx, call, c.kill)
 	if err != nil || !c.again {
 		return []run{first}, err
 	}
@@ -75,7 +75,7 @@ func (c command) runAll(ctx context.Context, w *world, args []string) ([]run, er
 			return nil, err
 		}
 	}
-	second, err := w.runProgram(ctx, args, killPoint{})
+	second, err := w.runProgram(ctx, call, killPoint{})
 	return []run{first, second}, err
 }
 
@@ -111,9 +111,10 @@ func (d deploy) applies(w *world) bool {
 	}
 }
 
-func (d deploy) arguments(w *world) ([]string, error) {
-	file, err := w.writeJobFile(d.release)
-	return slices.Concat([]string{"deploy", file}, d.flags(), w.waitFlags()), err
+func (d deploy) prepare(w *world) (invocation, error) {
+	call, err := w.sourceOf(d.release)
+	call.args = slices.Concat([]string{"deploy"}, call.args, d.flags(), w.waitFlags())
+	return call, err
 }
 
 type promote struct{ release release }
@@ -121,9 +122,10 @@ type promote struct{ release release }
 func (p promote) String() string      { return "promote " + p.release.name() }
 func (promote) applies(w *world) bool { return w.now.job != nil }
 
-func (p promote) arguments(w *world) ([]string, error) {
-	file, err := w.writeJobFile(p.release)
-	return []string{"promote", file}, err
+func (p promote) prepare(w *world) (invocation, error) {
+	call, err := w.sourceOf(p.release)
+	call.args = append([]string{"promote"}, call.args...)
+	return call, err
 }
 
 type rollback struct{}
@@ -131,8 +133,8 @@ type rollback struct{}
 func (rollback) String() string        { return "rollback" }
 func (rollback) applies(w *world) bool { return w.now.job != nil }
 
-func (rollback) arguments(w *world) ([]string, error) {
-	return append([]string{"rollback", "--job-id", w.jobID}, w.waitFlags()...), nil
+func (rollback) prepare(w *world) (invocation, error) {
+	return invocation{args: append([]string{"rollback", "--job-id", w.jobID}, w.waitFlags()...)}, nil
 }
 
 type stop struct{}
@@ -140,4 +142,6 @@ type stop struct{}
 func (stop) String() string        { return "stop" }
 func (stop) applies(w *world) bool { return w.now.job != nil }
 
-func (stop) arguments(w *world) ([]string, error) { return []string{"stop", "--job-id", w.jobID}, nil }
+func (stop) prepare(w *world) (invocation, error) {
+	return invocation{args: []string{"stop", "--job-id", w.jobID}}, nil
+}

@@ -17,6 +17,7 @@ type shape struct {
 	AutoRevert  bool
 	Scaling     bool
 	Reschedule  bool
+	Secrets     bool
 }
 
 func (s shape) runsForever() bool { return s.Type != api.JobTypeBatch }
@@ -33,6 +34,7 @@ func (s shape) String() string {
 	add(s.AutoRevert, "auto_revert")
 	add(s.Scaling, "scaling")
 	add(s.Reschedule, "one reschedule")
+	add(s.Secrets, "secrets")
 	return strings.Join(words, ", ")
 }
 

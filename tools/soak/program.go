@@ -20,6 +20,9 @@ import (
 // runTimeout is far more than any step needs, so a run that reaches it was waiting for nothing.
 const runTimeout = "90s"
 
+// invocation is the program's command line, and what its environment has apart from Nomad's address.
+type invocation struct{ args, env []string }
+
 // run is one run of the program, as a user and the cluster saw it.
 type run struct {
 	killed   bool
@@ -87,15 +90,15 @@ func isWrite(method, urlPath string) bool {
 	return method != http.MethodGet && !onlyAsks
 }
 
-func (w *world) runProgram(ctx context.Context, args []string, kill killPoint) (run, error) {
+func (w *world) runProgram(ctx context.Context, call invocation, kill killPoint) (run, error) {
 	alive, killNow := context.WithCancel(ctx)
 	defer killNow()
 	proxy := nomadtest.NewProxy(w.server.Address, kill.fault(killNow))
 	defer proxy.Close()
 
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(alive, w.program, slices.Concat(args, []string{"--json", "--timeout", runTimeout})...)
-	cmd.Env = []string{"NOMAD_ADDR=" + proxy.URL}
+	cmd := exec.CommandContext(alive, w.program, slices.Concat(call.args, []string{"--json", "--timeout", runTimeout})...)
+	cmd.Env = append([]string{"NOMAD_ADDR=" + proxy.URL}, call.env...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
 	if cmd.ProcessState == nil || ctx.Err() != nil {
@@ -107,7 +110,7 @@ func (w *world) runProgram(ctx context.Context, args []string, kill killPoint) (
 	if !r.killed {
 		err := json.Unmarshal(stdout.Bytes(), &r.result)
 		if err != nil {
-			return run{}, fmt.Errorf("%s printed no result: %w\n%s", args, err, r.log)
+			return run{}, fmt.Errorf("%s printed no result: %w\n%s", call.args, err, r.log)
 		}
 	}
 	r.after, err = w.look()

@@ -70,6 +70,7 @@ type generator struct {
 func generate(seed uint64) sequence {
 	g := &generator{random: rand.New(rand.NewPCG(seed, 0))}
 	g.shape = g.drawShape()
+	g.shape.Secrets = seed%2 == 0
 	steps := []step{g.deployNew(good)}
 	for len(steps) < sequenceLength {
 		steps = append(steps, g.drawStep())

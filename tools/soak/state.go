@@ -22,6 +22,8 @@ type state struct {
 	allocs     []allocation
 	evals      []*api.Evaluation
 	readyNodes int
+	// stored has the items of the job's Nomad Variable.
+	stored api.VariableItems
 	// index grows with every change to an allocation.
 	index uint64
 }
@@ -29,6 +31,8 @@ type state struct {
 // allocation is one that has not ended, or that the scheduler still wants.
 type allocation struct {
 	*api.AllocationListStub
+	// job is the version that it runs.
+	job     *api.Job
 	release string
 }
 
@@ -78,6 +82,10 @@ func (w *world) look() (state, error) {
 	if deployment != nil && deployment.JobVersion == *s.job.Version && deployment.JobCreateIndex == *s.job.CreateIndex {
 		s.deployment = deployment
 	}
+	s.stored, err = w.readStored()
+	if err != nil {
+		return s, err
+	}
 	s.allocs, s.index, err = w.readAllocations(s.versions)
 	return s, err
 }
@@ -95,27 +103,28 @@ func (w *world) readAllocations(versions []*api.Job) (allocs []allocation, index
 		if a.hasEnded() && a.DesiredStatus != api.AllocDesiredStatusRun {
 			continue
 		}
-		a.release, err = w.releaseOfAllocation(stub, versions)
+		a.job, err = w.jobOfAllocation(stub, versions)
 		if err != nil {
 			return nil, 0, err
 		}
+		a.release = releaseOf(a.job)
 		allocs = append(allocs, a)
 	}
 	return allocs, meta.LastIndex, nil
 }
 
-// releaseOfAllocation reads the allocation's own copy of the job if Nomad has dropped that version.
-func (w *world) releaseOfAllocation(stub *api.AllocationListStub, versions []*api.Job) (string, error) {
+// jobOfAllocation reads the allocation's own copy of the job if Nomad has dropped that version.
+func (w *world) jobOfAllocation(stub *api.AllocationListStub, versions []*api.Job) (*api.Job, error) {
 	for _, version := range versions {
 		if *version.Version == stub.JobVersion {
-			return releaseOf(version), nil
+			return version, nil
 		}
 	}
 	alloc, _, err := w.api.Allocations().Info(stub.ID, nil)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return releaseOf(alloc.Job), nil
+	return alloc.Job, nil
 }
 
 func (s state) isLive() bool    { return s.job != nil && !*s.job.Stop }
