@@ -90,3 +90,41 @@ func TestASecretThatIsOneOfOurWordsGarblesNothing(t *testing.T) {
 	release = strings.TrimPrefix(w.manifest(w.listed("leak", job{Type: "batch", Script: "echo got $KEY; exit 1"}, "secrets: [KEY]")), "--")
 	w.action(release).is("failed/task-failed").concludes("got ***").hides("got health")
 }
+
+func TestTheCredentialsOfStoredVersionsAreNotShown(t *testing.T) {
+	w := current(t)
+	write := func(args string) string {
+		return w.write("web.hcl", fmt.Sprintf(`
+variable "db_password" { default = "" }
+job %q {
+  group "app" {
+    update { min_healthy_time = "100ms" }
+    task "main" {
+      driver = "raw_exec"
+      config {
+        command = "/bin/sh"
+        args    = ["-c", "sleep 1000", %s]
+      }
+      resources {
+        cpu    = 10
+        memory = 32
+      }
+    }
+  }
+}`, w.id, args))
+	}
+	w.run("deploy", write("var.db_password"), "--var=db_password=mk-old").is("healthy")
+	w.run("deploy", write("var.db_password"), "--var=db_password=mk-new").is("healthy")
+	w.run("plan", write(`"--verbose", var.db_password`), "--var=db_password=mk-dummy").says("args[3]").hides("mk-new", "mk-dummy")
+	w.run("plan", write(`"--verbose"`)).says("args[2]").hides("mk-new")
+	w.run("rollback", "--job-id", w.id).is("healthy").says("args[2]").hides("mk-old", "mk-new")
+}
+
+func TestADispatchShowsNoStoredCredential(t *testing.T) {
+	w := current(t)
+	w.env["DEPLOY_SECRET_DSN"] = "mk-stored-secret"
+	parent := job{Type: "batch", Job: "parameterized {}", Task: `env { DB_PASSWORD = "mk-env" }`, Script: "echo got $DSN $DB_PASSWORD"}
+	w.run("deploy", w.manifest(w.listed("task", parent, "secrets: [DSN]"))).is("registered")
+	delete(w.env, "DEPLOY_SECRET_DSN")
+	w.run("dispatch", "--job-id", w.id+"-task").is("completed").says("got *** ***").hides("mk-")
+}

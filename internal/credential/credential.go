@@ -16,12 +16,16 @@ const words = `pass(word|wd|phrase)|\bpass|_pass|secret|token|credentials?|autho
 
 var (
 	// A name has one of the words, and after it perhaps more: secret_key_base, DB_PASSWORD_2.
-	name = regexp.MustCompile(`(` + words + `|\bpwd|_pwd|secrets|passwords|tokens|api_?keys)([\d_-][\w-]*)?$`)
+	name = regexp.MustCompile(`(` + words + `|\bpwd|_pwd|\bcreds|_creds|secrets|passwords|tokens|api_?keys)([\d_-][\w-]*)?$`)
 	// A name that ends in one of these describes a credential, and holds none.
 	describes = regexp.MustCompile(`[_-](path|file|filename|dir|directory|mount|url|uri|endpoint|addr|address|host|port|name|names|id|ref|arn|` +
 		`role|policy|policies|type|kind|mode|method|provider|backend|engine|store|source|format|header|field|prefix|suffix|version|ttl|timeout|` +
 		`expiry|expiration|lifetime|duration|interval|seconds|minutes|hours|days|length|size|mb|count|limit|min|max|enabled|disabled|required|` +
 		`issuer|audience|algorithm|env|var|user|username)$|(^|[_-])(max|min|num|use|enable|disable|require|allow)[_-]`)
+	// Most names that end so are a service's, as STRIPE_KEY and GH_PAT are. These others are for looking things up.
+	serviceKey = regexp.MustCompile(`[_-](key|pat)$`)
+	lookupKey  = regexp.MustCompile(`(cache|sort|partition|routing|shard|hash|primary|foreign|index|lock|state|idempotency|` +
+		`object|bucket|s3|kv|consul|config|meta|tag|label|group|project|pub|public|publishable|site)[_-]key$`)
 	camelHump = regexp.MustCompile(`([a-z\d])([A-Z])`)
 
 	flag       = regexp.MustCompile(`(?i)^--?[\w.-]*(` + words + `)$`)
@@ -43,7 +47,7 @@ func IsName(s string) bool {
 	s = strings.ToLower(camelHump.ReplaceAllString(s, "${1}_$2"))
 	at := name.FindStringSubmatchIndex(s)
 	if at == nil {
-		return false
+		return serviceKey.MatchString(s) && !lookupKey.MatchString(s)
 	}
 	// A name that ends with the word needs no second look, but for a number of tokens.
 	endsWithWord := at[3] == len(s) && !strings.HasSuffix(s, "tokens")

@@ -27,13 +27,14 @@ type Parameters struct {
 
 // Dispatch starts a parameterized job, or a periodic one now. The result is the child's.
 func (d *Deployer) Dispatch(ctx context.Context, job release.Job, params Parameters) result.Result {
-	prepare := func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
+	prepare := func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
 		if live == nil {
 			return nil, cluster.NoSuchJob(job.Ref)
 		}
 		if err := params.check(live); err != nil {
 			return nil, err
 		}
+		r.hideAllOf(ctx, live)
 		return func(ctx context.Context) error { return dispatch(ctx, r, live, params) }, nil
 	}
 	return d.perform(ctx, []release.Job{job}, action{order: release.NeedsOf, prepare: prepare})

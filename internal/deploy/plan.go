@@ -41,7 +41,7 @@ func (d *Deployer) Plan(ctx context.Context, r CheckedRelease) result.Result {
 func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
 	r.result.ModifyIndex = new(modifyIndexOf(p.live))
 	if p.live == nil {
-		showChange(r, p, "The job is new.")
+		showChange(ctx, r, p, "The job is new.")
 		return nil
 	}
 	version := *p.live.Version
@@ -50,7 +50,7 @@ func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
 		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, as force is set.", version))
 	}
 	if !p.unchanged {
-		showChange(r, p, fmt.Sprintf("A deploy would change version %d.", version))
+		showChange(ctx, r, p, fmt.Sprintf("A deploy would change version %d.", version))
 		return nil
 	}
 	repair, err := examineUnchanged(ctx, r, p)
@@ -68,10 +68,10 @@ func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
 	return nil
 }
 
-func showChange(r *jobRun, p *jobPlan, message string) {
+func showChange(ctx context.Context, r *jobRun, p *jobPlan, message string) {
 	r.end(result.Planned, "", "%s", message)
 	r.result.Changed = true
-	r.result.Plan = p.describe(r.deployer.Diff)
+	r.result.Plan = p.describe(r.diffOptions(r.hideCredentialsOf(ctx, p.live)))
 }
 
 // showNewRollout plans the job again, with the new marker that a deploy would give it.
@@ -82,7 +82,7 @@ func showNewRollout(ctx context.Context, r *jobRun, p *jobPlan, message string) 
 	if err != nil {
 		return err
 	}
-	showChange(r, &marked, message)
+	showChange(ctx, r, &marked, message)
 	return nil
 }
 

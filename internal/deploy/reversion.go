@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -30,6 +31,8 @@ type reversion struct {
 	// spec is old with the live counts that are kept, and keepsCounts says whether there are any.
 	spec        *jobspec.Spec
 	keepsCounts bool
+	// credentials are those of both versions.
+	credentials []string
 }
 
 func newReversion(ctx context.Context, r *jobRun, past history.History, old *api.Job) (reversion, error) {
@@ -38,7 +41,9 @@ func newReversion(ctx context.Context, r *jobRun, past history.History, old *api
 	}
 	scalings, err := r.deployer.Cluster.Scalings(ctx, r.job.Ref)
 	spec, keepsCounts := preserve.ForRollback(old, past.Live(), scalings, r.job.Options)
-	return reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}, err
+	v := reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}
+	v.credentials = slices.Concat(r.hideCredentialsOf(ctx, v.live), r.hideAllOf(ctx, old))
+	return v, err
 }
 
 // changesNothing reports whether the live job is what the reversion would make of it.
@@ -88,5 +93,5 @@ func (v reversion) describe(ctx context.Context) *result.Plan {
 		return nil
 	}
 	p := &jobPlan{job: r.job, spec: v.spec, live: v.live, response: response}
-	return p.describe(r.deployer.Diff)
+	return p.describe(r.diffOptions(v.credentials))
 }

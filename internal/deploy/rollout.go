@@ -48,7 +48,7 @@ func (o *rollout) apply(ctx context.Context) error {
 		return err
 	}
 	if o.run.madeVersion != nil && !o.plan.unchanged {
-		o.run.result.Plan = o.plan.describe(o.run.deployer.Diff)
+		o.run.result.Plan = o.plan.describe(o.run.diffOptions(o.run.hideCredentialsOf(ctx, o.plan.live)))
 	}
 	if jobspec.IsParent(o.plan.spec.Job) || !o.run.job.Options.Wait {
 		o.endWithoutWaiting()

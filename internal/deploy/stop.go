@@ -12,6 +12,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
@@ -59,6 +60,9 @@ func stopJob(ctx context.Context, r *jobRun, live *api.Job) error {
 	}
 	if jobspec.IsParent(live) {
 		r.note("It starts no more children. Those that have started carry on.")
+	}
+	if jobspec.IsParent(live) && r.purges && len(secrets.KeysOf(live)) > 0 {
+		r.note("The config and secrets of those that still run are kept. Purge again once they have ended.")
 	}
 	return nil
 }

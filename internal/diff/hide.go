@@ -38,7 +38,30 @@ func newHider(known []string, before, after map[scope][]leaf) hider {
 			}
 		}
 	}
+	for at, leaves := range after {
+		h.secrets = append(h.secrets, h.oldNeighbours(without(before[at], leaves), without(leaves, before[at]))...)
+	}
 	return h
+}
+
+// oldNeighbours returns the removed values of each list that gains a secret. One of them is most
+// likely that secret's old value, and it may have stood at another position.
+func (h hider) oldNeighbours(removed, added []leaf) (values []string) {
+	for _, gained := range added {
+		if !holdsSecret(gained.value, h.secrets) {
+			continue
+		}
+		for _, lost := range removed {
+			if slices.Equal(lost.path, gained.path) && len(lost.value) >= credential.MinLength {
+				values = append(values, lost.value)
+			}
+		}
+	}
+	return values
+}
+
+func holdsSecret(value string, secrets []string) bool {
+	return credential.In(value) || slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) })
 }
 
 // Credentials returns the values of a job that look like credentials, by their names or their form.
@@ -75,7 +98,5 @@ func (h hider) hides(path []string, values ...string) bool {
 	if name != "Config.image" && !strings.Contains(name, "Getter") {
 		secrets = slices.Concat(secrets, h.edited)
 	}
-	return slices.ContainsFunc(values, func(value string) bool {
-		return credential.In(value) || slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) })
-	})
+	return slices.ContainsFunc(values, func(value string) bool { return holdsSecret(value, secrets) })
 }

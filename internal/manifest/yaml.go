@@ -71,6 +71,8 @@ func (d *decoder) document(data []byte) *yaml.Node {
 	}
 }
 
+var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+
 func (d *decoder) explainSyntax(err error, src []byte) {
 	at, message, advice := result.Place{File: d.file, Line: 1}, err.Error(), `Check the indentation, and put quotes around text that has ": " or starts with a sign.`
 	if match := syntaxError.FindStringSubmatch(message); match != nil {
@@ -82,6 +84,11 @@ func (d *decoder) explainSyntax(err error, src []byte) {
 	}
 	if i := bytes.Index(src, []byte("\n\t")); i >= 0 {
 		at.Line, advice = 2+bytes.Count(src[:i], []byte("\n")), "This line is indented with a tab; use spaces."
+	}
+	// The name of the anchor is left out, as it may be a password that starts with a star.
+	if match := unknownAnchor.FindStringSubmatch(message); match != nil {
+		before, _, _ := bytes.Cut(src, []byte("*"+match[1]))
+		at.Line, message = 1+bytes.Count(before, []byte("\n")), "a value starts with *, and no anchor has its name"
 	}
 	d.refuse(at, "this is not YAML: %s. %s", message, advice)
 }

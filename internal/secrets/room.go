@@ -50,5 +50,5 @@ func (s Store) makeRoom(ctx context.Context, stored map[string]string, plan Plan
 	}
 	return nil, result.Refusef(result.CodeSecret,
 		"with the values that retained versions and running work still need, the variable %s would have %s, and Nomad allows 64 KiB. "+
-			"Move large values to a variable of their own.", s.path(), result.Size(int64(sizeOf(after))))
+			"Wait for the job's children to end, if it has any, or move large values to a variable of their own.", s.path(), result.Size(int64(sizeOf(after))))
 }

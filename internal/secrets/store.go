@@ -4,10 +4,12 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -173,4 +175,25 @@ func (s Store) CheckStored(ctx context.Context, version *api.Job) error {
 		}
 	}
 	return nil
+}
+
+// HideStored keeps the stored values of a version out of the reports. Nomad does not know which of
+// them are config, so only short ones with harmless names are spared. It is silent if it cannot read them.
+func (s Store) HideStored(ctx context.Context, version *api.Job) {
+	const shortestUnnamed = 8
+	keys := KeysOf(version)
+	if len(keys) == 0 {
+		return
+	}
+	variable, err := s.Cluster.Variable(ctx, s.Job, s.path())
+	if err != nil {
+		return
+	}
+	for name, key := range keys {
+		text := variable.Items[key]
+		looksSecret := len(text) >= shortestUnnamed || credential.IsName(name)
+		if looksSecret && !strings.Contains(s.Job.ID, text) {
+			s.Observer.Hide(text)
+		}
+	}
 }

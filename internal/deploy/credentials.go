@@ -1,0 +1,48 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/credential"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+)
+
+// hideCredentialsOf keeps the credentials of a stored version out of the reports, and returns them. The
+// run may have been given none of them, and yet its diff, or the version's tasks, may show them.
+func (r *jobRun) hideCredentialsOf(ctx context.Context, version *api.Job) []string {
+	d := r.deployer
+	if version == nil || d.Diff.ShowValues {
+		return nil
+	}
+	found := diff.Credentials(version)
+	// A version may have no source, and then only its own fields tell what is a credential.
+	if source, err := d.Cluster.Submission(ctx, r.job.Ref, *version.Version); err == nil {
+		jobspec.EachStoredValue(source, func(path []string, text string) {
+			found = append(found, credential.Of(path, text)...)
+		})
+	}
+	// The job's ID is public, and later steps need it whole.
+	found = slices.DeleteFunc(found, func(value string) bool { return strings.Contains(r.job.Ref.ID, value) })
+	for _, value := range found {
+		d.Observer.Hide(value)
+	}
+	return found
+}
+
+// hideAllOf is hideCredentialsOf for a run that has no manifest to say which stored values are secrets.
+func (r *jobRun) hideAllOf(ctx context.Context, version *api.Job) []string {
+	r.deployer.secretsOf(r.job).HideStored(ctx, version)
+	return r.hideCredentialsOf(ctx, version)
+}
+
+// diffOptions hides some credentials apart from those that the run was given.
+func (r *jobRun) diffOptions(credentials ...[]string) diff.Options {
+	opts := r.deployer.Diff
+	opts.Secrets = slices.Concat(opts.Secrets, slices.Concat(credentials...))
+	return opts
+}
