@@ -259,7 +259,7 @@ func (c *Config) Secrets() []string {
 		}
 	}
 	for _, v := range c.NamedValues() {
-		if credential.IsName(v.Name) && len(v.Value) >= shortestGuessToMask && !c.ShowValues {
+		if credential.IsPlainName(v.Name) && len(v.Value) >= shortestGuessToMask && !c.ShowValues {
 			secrets = append(secrets, v.Value)
 		}
 	}

@@ -26,6 +26,10 @@ var (
 	serviceKey = regexp.MustCompile(`[_-](key|pat)$`)
 	lookupKey  = regexp.MustCompile(`(cache|sort|partition|routing|shard|hash|primary|foreign|index|lock|state|idempotency|` +
 		`object|bucket|s3|kv|consul|config|meta|tag|label|group|project|pub|public|publishable|site)[_-]key$`)
+	// locates is the part of describes that also holds for a key in a map of credentials.
+	locates = regexp.MustCompile(`(^|[_-])(path|file|filename|dir|directory|mount|name|role|policy|provider|type|ttl|version)$`)
+	// plainName ends with the word. Vault and Nomad both call a secret its secret ID.
+	plainName = regexp.MustCompile(`(` + words + `|\bpwd|_pwd|secret_id)$`)
 	camelHump = regexp.MustCompile(`([a-z\d])([A-Z])`)
 
 	flag       = regexp.MustCompile(`(?i)^--?[\w.-]*(` + words + `)$`)
@@ -42,9 +46,10 @@ var (
 
 // IsName reports whether a variable or field of this name holds a credential. Of a path with dots, the last part counts.
 func IsName(s string) bool {
-	s = strings.TrimSuffix(s, "]")
-	s = s[strings.LastIndexAny(s, ".[")+1:]
-	s = strings.ToLower(camelHump.ReplaceAllString(s, "${1}_$2"))
+	if IsPlainName(s) {
+		return true
+	}
+	s = lastName(s)
 	at := name.FindStringSubmatchIndex(s)
 	if at == nil {
 		return serviceKey.MatchString(s) && !lookupKey.MatchString(s)
@@ -52,6 +57,16 @@ func IsName(s string) bool {
 	// A name that ends with the word needs no second look, but for a number of tokens.
 	endsWithWord := at[3] == len(s) && !strings.HasSuffix(s, "tokens")
 	return endsWithWord || !describes.MatchString(s)
+}
+
+// IsPlainName is IsName for the names that leave little doubt, as they end with a word such as "password".
+func IsPlainName(s string) bool { return plainName.MatchString(lastName(s)) }
+
+// lastName returns the last part of a path, in snake case.
+func lastName(path string) string {
+	path = strings.TrimSuffix(path, "]")
+	last := path[strings.LastIndexAny(path, ".[")+1:]
+	return strings.ToLower(camelHump.ReplaceAllString(last, "${1}_$2"))
 }
 
 // IsFlag reports whether the argument after s is a credential.
@@ -80,7 +95,7 @@ func isNamedSo(path []string) bool {
 		if IsName(part) {
 			return true
 		}
-		if describes.MatchString("_" + strings.ToLower(part)) {
+		if locates.MatchString(lastName(part)) {
 			return false
 		}
 	}

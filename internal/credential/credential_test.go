@@ -11,7 +11,7 @@ func TestGuesses(t *testing.T) {
 		guess   func(string) bool
 		yes, no []string
 	}{
-		{IsName, []string{"DB_PASSWORD", "db_pass", "apiKey", "Config.auth.password", "VaultToken", "client-secret", "secret_key_base", "DB_PASSWORD_2", "apiTokenProd", "jwt_signing_key", "db_pwd", "STRIPE_KEY", "GH_PAT", "creds"}, []string{"public_key", "Key", "max_tokens", "tokenizer", "passenger_count", "Secrets.Provider", "token_url", "tag", "cache_key", "secret_path", "SecretsMB", "bypass", "token_ttl"}},
+		{IsName, []string{"DB_PASSWORD", "db_pass", "apiKey", "Config.auth.password", "VaultToken", "client-secret", "secret_key_base", "DB_PASSWORD_2", "apiTokenProd", "jwt_signing_key", "db_pwd", "STRIPE_KEY", "GH_PAT", "creds", "vault_secret_id", "SecretID"}, []string{"public_key", "Key", "max_tokens", "tokenizer", "passenger_count", "Secrets.Provider", "token_url", "tag", "cache_key", "secret_path", "SecretsMB", "bypass", "token_ttl"}},
 		{IsFlag, []string{"--db-password", "-token"}, []string{"password", "--token-file", "--password=x"}},
 		{In, []string{"--password=x", "run -token x", "Authorization: Bearer x", `{"secret": "x"}`, "pg://u:a/b@host/db", "user:pw@tcp(host)/db", "SECRET_KEY_BASE=x"}, []string{"http://host:4646/ui/jobs/web@default", "web:1@sha256:ab", "--password-file /x", "secrets/env", "reset the password"}},
 	} {

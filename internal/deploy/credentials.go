@@ -34,9 +34,9 @@ func (r *jobRun) hideCredentialsOf(ctx context.Context, version *api.Job) []stri
 	return found
 }
 
-// hideAllOf is hideCredentialsOf for a run that has no manifest to say which stored values are secrets.
-func (r *jobRun) hideAllOf(ctx context.Context, version *api.Job) []string {
-	r.deployer.secretsOf(r.job).HideStored(ctx, version)
+// hideSecretsAndCredentialsOf also hides the version's stored secrets, which a run that does not deploy it was not given.
+func (r *jobRun) hideSecretsAndCredentialsOf(ctx context.Context, version *api.Job) []string {
+	r.deployer.secretsOf(r.job).HideStored(ctx, version, r.job.Values)
 	return r.hideCredentialsOf(ctx, version)
 }
 

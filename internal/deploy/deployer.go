@@ -69,7 +69,9 @@ func (d *Deployer) tidySecrets(ctx context.Context, r *jobRun, was *api.Job) {
 	hasValues := len(r.job.Values) > 0 || len(secrets.KeysOf(was)) > 0
 	// The job may have had values in a version that we have not seen.
 	mayHaveValues := r.job.FromManifest || r.purges
-	if !hasValues && !mayHaveValues {
+	// Once the parent is purged, a token without list-jobs sees no trace of a child that waits for its schedule.
+	mayHaveHiddenChildren := r.purges && was != nil && was.IsPeriodic() && was.IsParameterized()
+	if !hasValues && !mayHaveValues || mayHaveHiddenChildren {
 		return
 	}
 	err := d.secretsOf(r.job).Tidy(ctx, r.purges)

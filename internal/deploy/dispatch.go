@@ -34,7 +34,7 @@ func (d *Deployer) Dispatch(ctx context.Context, job release.Job, params Paramet
 		if err := params.check(live); err != nil {
 			return nil, err
 		}
-		r.hideAllOf(ctx, live)
+		r.hideSecretsAndCredentialsOf(ctx, live)
 		return func(ctx context.Context) error { return dispatch(ctx, r, live, params) }, nil
 	}
 	return d.perform(ctx, []release.Job{job}, action{order: release.NeedsOf, prepare: prepare})

@@ -22,7 +22,7 @@ import (
 // definitions has the jobs as their files define them, where those could be read.
 func (d *Deployer) Promote(ctx context.Context, jobs []release.Job, definitions map[jobspec.Ref]*jobspec.Spec) result.Result {
 	prepare := func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
-		r.hideAllOf(ctx, live)
+		r.hideSecretsAndCredentialsOf(ctx, live)
 		// A check-index has named the very version that is meant.
 		if file := definitions[r.job.Ref]; file != nil && live != nil && r.job.CheckIndex == nil {
 			replacedBy, err := findReplacement(ctx, r, file, live)

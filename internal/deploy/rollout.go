@@ -123,17 +123,17 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 	// The mark comes first, as it has a say in which version Nomad drops, and so in which values may go.
 	markStableBeforeReplacing(ctx, r, p.live)
 	store := r.deployer.secretsOf(r.job)
-	evicted, err := store.Write(ctx, p.values)
-	if err != nil {
-		return err
-	}
+
 	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
 		r.passOnWarnings(jobspec.Value(reply).Warnings)
 		return reply, explainRefusal(err, spec)
 	}}
 	write.onMade = func(made *api.Job) { r.warnOfDropped(spec, made) }
-	err = write.sendAndConfirm(ctx)
+	evicted, err := store.Write(ctx, p.values)
+	if err == nil {
+		err = write.sendAndConfirm(ctx)
+	}
 	if err != nil && len(evicted) == 0 {
 		return err
 	}

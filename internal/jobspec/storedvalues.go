@@ -25,10 +25,8 @@ func EachStoredValue(source *api.JobSubmission, onValue func(path []string, text
 
 // appendAssigned adds the values of a text in the form of a variable file.
 func appendAssigned(given []givenValue, text string) []givenValue {
-	file, diags := hclsyntax.ParseConfig([]byte(text), "", hcl.InitialPos)
-	if diags.HasErrors() {
-		return given
-	}
+	// Others store several variable files as one text. What can be read despite its errors still counts.
+	file, _ := hclsyntax.ParseConfig([]byte(text), "", hcl.InitialPos)
 	attributes, _ := file.Body.JustAttributes()
 	for name, attribute := range attributes {
 		if value, diags := attribute.Expr.Value(nil); !diags.HasErrors() {

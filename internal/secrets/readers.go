@@ -6,7 +6,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
@@ -60,7 +59,8 @@ func (s Store) activeJobs(ctx context.Context, versions []*api.Job) (active []*a
 		}
 		active = append(active, job)
 	}
-	if len(versions) > 0 && !jobspec.IsParent(versions[0]) {
+	// A batch job may have taken the ID of a parent that was purged.
+	if len(versions) > 0 && verdict.RunsForever(versions[0]) {
 		return active, nil
 	}
 	children, err := s.Cluster.ActiveChildren(ctx, s.Job)

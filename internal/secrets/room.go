@@ -36,6 +36,7 @@ func (s Store) makeRoom(ctx context.Context, stored map[string]string, plan Plan
 	dropped := nextToBeDropped(readers.versions)
 	staying := slices.DeleteFunc(slices.Clone(readers.versions), func(v *api.Job) bool { return v == dropped })
 
+	// Each of these sets contains the one before it.
 	for _, toEvict := range []map[string]string{
 		leftovers,
 		// Of two runs that plan against one index, only one can register. The other is most likely long cancelled.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -72,7 +73,7 @@ func (s Store) Plan(ctx context.Context, values []Value, live *api.Job, readOnly
 	return plan, err
 }
 
-// chooseKeys uses a stored value again only if no other run can remove it before our register.
+// chooseKeys uses a stored value again only if no other run's Tidy can remove it before our register.
 func (s Store) chooseKeys(ctx context.Context, values []Value, live *api.Job, stored map[string]string) (Keys, error) {
 	keys := choose(values, live, stored)
 	doubtful := unreadBy(stored, live)
@@ -129,11 +130,20 @@ func (s Store) Write(ctx context.Context, plan Plan) (Evicted, error) {
 // Confirm runs after the register, whether or not that made a version. It puts back what is
 // read and missing: a value that Write has evicted in vain, or one of ours that another run has.
 func (s Store) Confirm(ctx context.Context, plan Plan, evicted Evicted) error {
-	if len(plan.items) == 0 {
+	known := map[string]string{}
+	maps.Copy(known, plan.items)
+	maps.Copy(known, evicted)
+	return s.restore(ctx, known)
+}
+
+// restore stores those of the known items that are read and missing. Nobody else
+// may have their values, so it carries on for a moment after a signal or the timeout.
+func (s Store) restore(ctx context.Context, known map[string]string) error {
+	if len(known) == 0 {
 		return nil
 	}
-	known := maps.Clone(plan.items)
-	maps.Copy(known, evicted)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
 	return s.Cluster.EditVariable(ctx, s.Job, s.path(), func(stored map[string]string) error {
 		missing := withoutKeysOf(known, stored)
 		if len(missing) == 0 {
@@ -177,9 +187,9 @@ func (s Store) CheckStored(ctx context.Context, version *api.Job) error {
 	return nil
 }
 
-// HideStored keeps the stored values of a version out of the reports. Nomad does not know which of
-// them are config, so only short ones with harmless names are spared. It is silent if it cannot read them.
-func (s Store) HideStored(ctx context.Context, version *api.Job) {
+// HideStored keeps the stored values of a version out of the reports. Nomad does not know which of them are
+// config, so it spares only short ones with harmless names, and the config among given. It is silent if it cannot read them.
+func (s Store) HideStored(ctx context.Context, version *api.Job, given []Value) {
 	const shortestUnnamed = 8
 	keys := KeysOf(version)
 	if len(keys) == 0 {
@@ -191,7 +201,8 @@ func (s Store) HideStored(ctx context.Context, version *api.Job) {
 	}
 	for name, key := range keys {
 		text := variable.Items[key]
-		looksSecret := len(text) >= shortestUnnamed || credential.IsName(name)
+		isConfig := slices.ContainsFunc(given, func(v Value) bool { return v.Name == name && !v.Secret })
+		looksSecret := len(text) >= shortestUnnamed && !isConfig || credential.IsName(name)
 		if looksSecret && !strings.Contains(s.Job.ID, text) {
 			s.Observer.Hide(text)
 		}

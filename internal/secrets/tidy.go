@@ -29,7 +29,7 @@ func (s Store) Tidy(ctx context.Context, wasPurged bool) error {
 		return err
 	}
 	// A run of an older release of ours does not stamp its keys, and may have registered them meanwhile.
-	return s.Confirm(ctx, Plan{items: removed}, nil)
+	return s.restore(ctx, removed)
 }
 
 // unneeded asks Nomad as little as it can, as most runs have nothing to remove.
