@@ -11,8 +11,11 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/script"
 )
 
@@ -20,7 +23,9 @@ import (
 var version string
 
 func main() {
-	children := map[string]func(io.Reader, io.Writer) error{artifact.ChildCommand: artifact.Serve, script.ChildCommand: script.Serve}
+	children := map[string]func(io.Reader, io.Writer) error{
+		artifact.ChildCommand: artifact.Serve, jobspec.ChildCommand: jobspec.Serve, script.ChildCommand: script.Serve,
+	}
 	if len(os.Args) == 2 && children[os.Args[1]] != nil {
 		if err := children[os.Args[1]](os.Stdin, os.Stdout); err != nil {
 			fmt.Fprintln(os.Stderr, err)
@@ -32,18 +37,28 @@ func main() {
 	os.Exit(s.guard(func() int { return s.run(untilSignal(), os.Args[1:]) }))
 }
 
-// untilSignal returns a context that SIGINT or SIGTERM ends.
+// untilSignal returns a context that SIGINT or SIGTERM ends. A second signal ends the process.
 func untilSignal() context.Context {
 	// A log that closes early must not end a deploy before it writes its outputs.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 1)
+	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals
 		cancel()
+		<-signals
+		exitAtOnce()
 	}()
 	return ctx
+}
+
+// exitAtOnce ends the process with no report, even if standard error takes no more.
+func exitAtOnce() {
+	exit := func() { os.Exit(result.Cancelled.ExitCode()) }
+	time.AfterFunc(100*time.Millisecond, exit)
+	fmt.Fprintln(os.Stderr, "cancelled by a second signal, with no report. Look at the job in Nomad before you run this again.")
+	exit()
 }
 
 func environment() map[string]string {

@@ -146,11 +146,13 @@ func (b *block) selectSubdir(entries []entry) []entry {
 	matches := []string{""}
 	if subdir != "" {
 		matches = nil
+		isMatch := map[string]bool{}
 		depth := strings.Count(subdir, "/") + 1
 		for _, e := range entries {
 			if parts := strings.Split(e.Name, "/"); e.Name != "" && len(parts) >= depth {
 				prefix := strings.Join(parts[:depth], "/")
-				if ok, _ := path.Match(subdir, prefix); ok && !slices.Contains(matches, prefix+"/") {
+				if ok, _ := path.Match(subdir, prefix); ok && !isMatch[prefix] {
+					isMatch[prefix] = true
 					matches = append(matches, prefix+"/")
 				}
 			}

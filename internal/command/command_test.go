@@ -10,8 +10,18 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
+
+// TestMain lets the test program stand in for the child process that evaluates files.
+func TestMain(m *testing.M) {
+	if os.Args[len(os.Args)-1] == jobspec.ChildCommand {
+		_ = jobspec.Serve(os.Stdin, os.Stdout)
+		return
+	}
+	m.Run()
+}
 
 // recorder is an Observer that keeps the warnings.
 type recorder struct{ warnings result.Findings }
@@ -63,7 +73,7 @@ func runIn(ctx context.Context, t *testing.T, args string) finished {
 	}
 	f, observer, writes := finished{given: cfg}, &recorder{}, &cluster.Writes{}
 	f.Result = Run(ctx, cfg, Host{
-		Observer: observer, Writes: writes,
+		Observer: observer, Writes: writes, Executable: os.Args[0],
 		Print:      func(json []byte) { f.printed = string(json) },
 		Configured: func(cfg *config.Config) { f.applied = cfg },
 	})

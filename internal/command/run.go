@@ -14,6 +14,8 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/load"
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -23,7 +25,7 @@ type Host struct {
 	Stdin    io.Reader
 	// Print takes the JSON that render makes.
 	Print func(json []byte)
-	// Executable is for the processes that fetch artifacts and run scripts, and Environ for the first.
+	// Executable is for the processes that fetch artifacts, evaluate files and run scripts, and Environ for the first.
 	Executable string
 	Environ    map[string]string
 	// Workspace, if set, is a directory that file() cannot leave.
@@ -52,9 +54,15 @@ type run struct {
 
 // Run does what the inputs ask. ctx ends on a signal.
 func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
-	settings, findings := load.ReadSettings(inputs)
+	// A manifest may set the timeout, so the one of the inputs applies until it has been read.
+	reading, cancel := poll.WithDeadline(ctx, time.Now().Add(inputs.Timeout))
+	defer cancel()
+	settings, findings := load.ReadSettings(reading, inputs)
 	cfg := settings.Config
 	host.Configured(cfg)
+	if reading.Err() != nil && findings.Refused() {
+		return interrupted(context.Cause(reading), nil)
+	}
 	if findings.Refused() {
 		return result.Refusal(findings)
 	}
@@ -65,7 +73,10 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	}
 	if !cfg.Command.Offline {
 		var err error
-		r.cluster, err = cluster.New(cfg, host.Observer, host.Identity, host.Writes)
+		r.cluster, err = r.newCluster(ctx)
+		if result.IsInterruption(err) {
+			return interrupted(err, nil)
+		}
 		if err != nil {
 			r.setupFindings = append(r.setupFindings, result.Errorf(result.CodeInput, "%v.", err))
 		}
@@ -73,6 +84,15 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	rows := table()
 	i := slices.IndexFunc(rows, func(row row) bool { return row.Name == cfg.Command.Name })
 	return rows[i].run(ctx, r)
+}
+
+// newCluster gives way to the timeout and to a signal, since a certificate's file may be a pipe.
+func (r *run) newCluster(ctx context.Context) (*cluster.Client, error) {
+	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	return parallel.Await(ctx, func() (*cluster.Client, error) {
+		return cluster.New(r.cfg, r.host.Observer, r.host.Identity, r.host.Writes)
+	})
 }
 
 func newFetcher(fetch config.Fetch, host Host) *artifact.Fetcher {

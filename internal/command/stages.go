@@ -111,7 +111,7 @@ func interrupted(err error, jobs []result.Job) result.Result {
 	res := endAll(jobs, status)
 	res.Status, res.Reason = status, reason
 	if len(jobs) == 0 {
-		res.Findings = result.Findings{result.Errorf(reason, "the job files had not been read, and nothing was written.")}
+		res.Findings = result.Findings{result.Errorf(reason, "the files had not been read and evaluated, and nothing was written.")}
 	}
 	return res
 }

@@ -76,6 +76,7 @@ func (s *Spec) Place(p Path) result.Place {
 // Parse reads one job, as HCL2 (native or JSON syntax) or as the API's JSON.
 // The Spec is nil if a finding is an error. Parse each file only once:
 // functions such as uuidv4() answer differently every time.
+// It has no limit of time or memory, so users' files go through an Evaluator.
 func Parse(file string, data []byte, opts Options) (*Spec, result.Findings) {
 	return parseJob(file, data, opts, localHost{opts.OnValue})
 }

@@ -7,9 +7,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// parseTask reads a file that holds one task block, and perhaps variables and
-// locals. It also returns the names of the variables. The task is nil if a
-// finding is an error.
+// parseTask does the work of Evaluator.ParseTask.
 func parseTask(file string, data []byte, opts Options, host host) (*api.Task, []string, result.Findings) {
 	src, findings := prepare(file, data)
 	if findings.Refused() {
@@ -43,9 +41,4 @@ func (d *decoder) name(block *hcl.Block, job *api.Job) {
 			d.attribute(attr, field.into)
 		}
 	}
-}
-
-// ParseTask is parseTask in this process.
-func ParseTask(file string, data []byte, opts Options) (*api.Task, []string, result.Findings) {
-	return parseTask(file, data, opts, localHost{opts.OnValue})
 }

@@ -28,7 +28,7 @@ variable "b" {}
 variable "c" {}
 variable "d" { type = object({ kept = list(string) }) }
 variable "e" { default = 1 }
-job "j" { meta { all = jsonencode(var) } }`
+job "j" { meta = { all = jsonencode(var) } }`
 	spec := parse(t, src, Options{
 		Env:  map[string]string{"a": "LOSES", "b": "LOSES", "c": "env", "other": "FOREIGN"},
 		Vars: map[string]string{"a": "flag", "other": "FOREIGN"},

@@ -23,8 +23,9 @@ import (
 
 // fileReader finds and reads the files of a run.
 type fileReader struct {
-	cfg     *config.Config
-	sources Sources
+	cfg       *config.Config
+	sources   Sources
+	evaluator *jobspec.Evaluator
 }
 
 // file is a file's bytes, with the path by which findings name it.
@@ -43,36 +44,37 @@ func (r fileReader) jobs(
 		if err != nil {
 			return nil, refusal(result.CodeJobFile, "cannot read standard input: %v.", err)
 		}
-		return parser.parse([]file{{"<stdin>", data}})
+		return parser.parse(ctx, []file{{"<stdin>", data}})
 	}
 	if !exists(resolve(dir, item)) && artifact.IsAddress(item) {
 		return r.remoteJobs(ctx, item, parser)
 	}
-	names, findings := r.expand(dir, item)
+	names, findings := r.expand(ctx, dir, item)
 	var files []file
 	for _, name := range names {
-		source, readFindings := r.read("job file", dir, name)
+		source, readFindings := r.read(ctx, "job file", dir, name)
 		findings = append(findings, readFindings...)
 		if !readFindings.Refused() && !parsed[source.path] {
 			parsed[source.path] = true
 			files = append(files, source)
 		}
 	}
-	specs, parseFindings := parser.parse(files)
+	specs, parseFindings := parser.parse(ctx, files)
 	return specs, append(findings, parseFindings...)
 }
 
 // jobParser parses job files with their variables.
 type jobParser struct {
-	vars jobspec.Options
+	evaluator *jobspec.Evaluator
+	vars      jobspec.Options
 	// opts has the allow input. It applies to what is in a job, and never to a file
 	// that cannot be had: the run would go on without that job.
 	opts config.Options
 }
 
-func (p jobParser) parse(files []file) (specs []*jobspec.Spec, findings result.Findings) {
+func (p jobParser) parse(ctx context.Context, files []file) (specs []*jobspec.Spec, findings result.Findings) {
 	for _, source := range files {
-		spec, parseFindings := jobspec.Parse(source.path, source.data, p.vars)
+		spec, parseFindings := p.evaluator.Parse(ctx, source.path, source.data, p.vars)
 		findings = append(findings, p.opts.Weigh(parseFindings)...)
 		if spec != nil {
 			specs = append(specs, spec)
@@ -89,7 +91,7 @@ func Payload(ctx context.Context, cfg *config.Config, stdin io.Reader) (payload 
 	case "-":
 		payload, err = readStdin(ctx, stdin)
 	default:
-		payload, err = textfile.Read(resolve(cfg.Dir, cfg.Payload))
+		payload, err = readFile(ctx, resolve(cfg.Dir, cfg.Payload))
 	}
 	if err != nil {
 		// The input is not quoted: it may be the payload itself, given by mistake.
@@ -103,13 +105,18 @@ func readStdin(ctx context.Context, stdin io.Reader) ([]byte, error) {
 	return parallel.Await(ctx, func() ([]byte, error) { return textfile.ReadFrom(stdin) })
 }
 
+// readFile gives way to a signal too, since the file may be a pipe that nobody writes to.
+func readFile(ctx context.Context, path string) ([]byte, error) {
+	return parallel.Await(ctx, func() ([]byte, error) { return textfile.Read(path) })
+}
+
 // expand returns the files that a glob matches. They are relative to dir if the glob is.
-func (r fileReader) expand(dir, pattern string) ([]string, result.Findings) {
+func (r fileReader) expand(ctx context.Context, dir, pattern string) ([]string, result.Findings) {
 	path := resolve(dir, pattern)
 	if exists(path) || !strings.ContainsAny(pattern, "*?[{") {
 		return []string{pattern}, nil
 	}
-	matches, err := doublestar.Glob(path)
+	matches, err := parallel.Await(ctx, func() ([]string, error) { return doublestar.Glob(path) })
 	matches = slices.DeleteFunc(matches, isDir)
 	if err != nil || len(matches) == 0 {
 		return nil, refusal(result.CodeJobFile, "no job file matches %s.%s", path, r.missingHint(path))
@@ -125,9 +132,9 @@ func (r fileReader) expand(dir, pattern string) ([]string, result.Findings) {
 }
 
 // read reads a file. kind says what the file is, for a finding.
-func (r fileReader) read(kind, dir, name string) (file, result.Findings) {
+func (r fileReader) read(ctx context.Context, kind, dir, name string) (file, result.Findings) {
 	path := resolve(dir, name)
-	data, err := textfile.Read(path)
+	data, err := readFile(ctx, path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return file{}, refusal(result.CodeJobFile, "the %s %s does not exist.%s", kind, path, r.missingHint(path))

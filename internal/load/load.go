@@ -26,7 +26,7 @@ type Sources struct {
 	Stdin    io.Reader
 	// Fetcher downloads job files that are given by their address.
 	Fetcher *artifact.Fetcher
-	// Executable is for the processes that run scripts.
+	// Executable is for the processes that evaluate files and run scripts.
 	Executable string
 	// Workspace, if set, is a directory that file() cannot leave.
 	Workspace string
@@ -43,6 +43,8 @@ type loader struct {
 	jobs     []*job
 	volumes  []*volume.Volume
 	findings result.Findings
+	// definedAt has the place of each job that came from a file.
+	definedAt map[jobspec.Ref]result.Place
 }
 
 // job is a job of the release while it is being loaded.
@@ -56,7 +58,12 @@ type job struct {
 // has the jobs that could be read.
 func Load(ctx context.Context, settings Settings, sources Sources) (release.Release, result.Findings) {
 	cfg := settings.Config
-	l := &loader{Settings: settings, sources: sources, files: fileReader{cfg: cfg, sources: sources}}
+	evaluator := jobspec.NewEvaluator(sources.Executable)
+	defer evaluator.Close()
+	l := &loader{
+		Settings: settings, sources: sources, files: fileReader{cfg: cfg, sources: sources, evaluator: evaluator},
+		definedAt: map[jobspec.Ref]result.Place{},
+	}
 	switch {
 	case l.manifest != nil:
 		l.addManifestJobs(ctx)
@@ -114,14 +121,14 @@ func withDefaultPlace(findings result.Findings, at result.Place) result.Findings
 // addFiles adds the jobs of the job input.
 func (l *loader) addFiles(ctx context.Context) {
 	cfg := l.Config
-	vars, findings := l.files.variables(cfg.Dir, cfg.VarFiles, cfg.Vars)
+	vars, findings := l.files.variables(ctx, cfg.Dir, cfg.VarFiles, cfg.Vars)
 	l.report(findings...)
 	if findings.Refused() {
 		return
 	}
 	parsed := map[string]bool{}
 	for _, item := range cfg.Jobs {
-		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{vars.Options, cfg.Options}, parsed)
+		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{l.files.evaluator, vars.Options, cfg.Options}, parsed)
 		l.report(findings...)
 		for _, spec := range specs {
 			l.add(spec, cfg.Options)
@@ -152,11 +159,10 @@ func (l *loader) add(spec *jobspec.Spec, opts config.Options) *job {
 	}
 	spec, ref, findings := locate(spec, l.Config)
 	l.report(findings...)
-	for _, other := range l.jobs {
-		if other.Ref == ref {
-			l.refuse(result.CodeJobFile, spec.Place(""), "job %q is also defined in %s. Rename one, or deploy only one.", ref.ID, other.Place())
-		}
+	if other, isTaken := l.definedAt[ref]; isTaken {
+		l.refuse(result.CodeJobFile, spec.Place(""), "job %q is also defined in %s. Rename one, or deploy only one.", ref.ID, other)
 	}
+	l.definedAt[ref] = spec.Place("")
 	added := &job{Job: release.Job{Ref: ref, Spec: spec, Options: opts, Suffix: suffix}}
 	l.jobs = append(l.jobs, added)
 	return added

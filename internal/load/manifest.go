@@ -17,8 +17,8 @@ import (
 // an input wins, then the environment, and then the job's entry.
 func (l *loader) addManifestJobs(ctx context.Context) {
 	cfg := l.Config
-	given, givenFindings := l.files.variables(cfg.Dir, cfg.VarFiles, cfg.Vars)
-	ofEnvironment, environmentFindings := l.files.manifestVariables(l.manifestDir, &l.environment.Settings)
+	given, givenFindings := l.files.variables(ctx, cfg.Dir, cfg.VarFiles, cfg.Vars)
+	ofEnvironment, environmentFindings := l.files.manifestVariables(ctx, l.manifestDir, &l.environment.Settings)
 	l.report(slices.Concat(givenFindings, environmentFindings)...)
 	shared := ofEnvironment.under(given)
 
@@ -55,13 +55,13 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared varia
 	opts := entryConfig.Options
 	firstOfEntry := len(l.findings)
 
-	own, findings := l.files.manifestVariables(l.manifestDir, &entry.Settings)
+	own, findings := l.files.manifestVariables(ctx, l.manifestDir, &entry.Settings)
 	l.report(withDefaultPlace(findings, entry.Place)...)
 	if findings.Refused() {
 		return nil
 	}
 	vars := own.under(shared).Options
-	specs, findings := l.files.jobs(ctx, l.manifestDir, entry.File, jobParser{vars, opts}, map[string]bool{})
+	specs, findings := l.files.jobs(ctx, l.manifestDir, entry.File, jobParser{l.files.evaluator, vars, opts}, map[string]bool{})
 	l.report(withDefaultPlace(findings, entry.Place)...)
 	if len(specs) > 1 {
 		l.refuse(result.CodeManifest, entry.Place, "the file of %s names %d jobs. Give each an entry of its own.", entry.Name, len(specs))
@@ -72,7 +72,7 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared varia
 
 	spec := specs[0]
 	if l.needsDefinitions() {
-		spec = l.addSidecars(spec, entry, vars)
+		spec = l.addSidecars(ctx, spec, entry, vars)
 		spec = l.applyEntry(spec, entry)
 	}
 	added := l.add(spec, opts)
@@ -84,14 +84,14 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared varia
 	return added
 }
 
-func (l *loader) addSidecars(spec *jobspec.Spec, entry *manifest.Job, vars jobspec.Options) *jobspec.Spec {
+func (l *loader) addSidecars(ctx context.Context, spec *jobspec.Spec, entry *manifest.Job, vars jobspec.Options) *jobspec.Spec {
 	for _, item := range entry.Sidecars {
-		source, findings := l.files.read("sidecar file", l.manifestDir, item.Text)
+		source, findings := l.files.read(ctx, "sidecar file", l.manifestDir, item.Text)
 		l.report(withDefaultPlace(findings, item.Place)...)
 		if findings.Refused() {
 			continue
 		}
-		task, declared, findings := jobspec.ParseTask(source.path, source.data, vars)
+		task, declared, findings := l.files.evaluator.ParseTask(ctx, source.path, source.data, vars)
 		l.report(findings...)
 		if task == nil {
 			continue

@@ -27,7 +27,7 @@ func (r fileReader) remoteJobs(ctx context.Context, address string, parser jobPa
 	}
 	var files []file
 	for _, path := range paths {
-		source, readFindings := r.read("job file", "", path)
+		source, readFindings := r.read(ctx, "job file", "", path)
 		findings = append(findings, readFindings...)
 		if !readFindings.Refused() {
 			name, _ := filepath.Rel(download.Root, path)
@@ -35,7 +35,7 @@ func (r fileReader) remoteJobs(ctx context.Context, address string, parser jobPa
 		}
 	}
 	parser.vars.Root, parser.vars.Dir = download.Root, dir
-	specs, parseFindings := parser.parse(files)
+	specs, parseFindings := parser.parse(ctx, files)
 	return specs, append(findings, parseFindings...)
 }
 

@@ -13,10 +13,11 @@ import (
 // environment and its entry, in that order. Each file is loaded once.
 func (l *loader) addScripts(ctx context.Context) {
 	loaded := map[string]*script.Script{}
+	runner := script.NewRunner(l.sources.Executable, l.sources.Observer)
 	add := func(j *job, dir, name string, at result.Place) {
 		path, _ := filepath.Abs(resolve(dir, name))
 		if _, tried := loaded[path]; !tried {
-			loaded[path] = l.loadScript(ctx, dir, name, at)
+			loaded[path] = l.loadScript(ctx, runner, dir, name, at)
 		}
 		if loaded[path] != nil && !slices.Contains(j.Scripts, loaded[path]) {
 			j.Scripts = append(j.Scripts, loaded[path])
@@ -36,14 +37,14 @@ func (l *loader) addScripts(ctx context.Context) {
 }
 
 // loadScript returns nil after an error.
-func (l *loader) loadScript(ctx context.Context, dir, name string, at result.Place) *script.Script {
-	source, findings := l.files.read("script", dir, name)
+func (l *loader) loadScript(ctx context.Context, runner *script.Runner, dir, name string, at result.Place) *script.Script {
+	source, findings := l.files.read(ctx, "script", dir, name)
 	if findings.Refused() {
 		findings[0].Code = result.CodeScript
 		l.report(withDefaultPlace(findings, at)...)
 		return nil
 	}
-	loaded, findings := script.Load(ctx, l.sources.Executable, l.sources.Observer, source.path, source.data)
+	loaded, findings := runner.Load(ctx, source.path, source.data)
 	l.report(findings...)
 	return loaded
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/manifest"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 )
@@ -29,16 +31,16 @@ type Settings struct {
 }
 
 // ReadSettings reads the manifest that the inputs name, if any, and picks its environment.
-func ReadSettings(inputs *config.Config) (Settings, result.Findings) {
+func ReadSettings(ctx context.Context, inputs *config.Config) (Settings, result.Findings) {
 	settings := Settings{Config: inputs}
 	if inputs.Manifest == "" {
 		return settings, nil
 	}
-	source, findings := fileReader{cfg: inputs}.read("manifest", inputs.Dir, inputs.Manifest)
+	source, findings := fileReader{cfg: inputs}.read(ctx, "manifest", inputs.Dir, inputs.Manifest)
 	if findings.Refused() {
 		return settings, findings
 	}
-	settings.manifest, findings = manifest.Parse(source.path, source.data)
+	settings.manifest, findings = parseManifest(ctx, source)
 	if settings.manifest == nil {
 		return settings, findings
 	}
@@ -49,6 +51,22 @@ func ReadSettings(inputs *config.Config) (Settings, result.Findings) {
 	cfg, inputFindings := inputs.Over("the manifest", withAbsolutePaths(environment.Inputs, settings.manifestDir))
 	settings.Config = cfg
 	return settings, slices.Concat(findings, withDefaultPlace(pickFindings, result.Place{File: source.path}), withDefaultPlace(inputFindings, environment.Place))
+}
+
+// parseManifest gives way to the timeout and to a signal, which the YAML library would not.
+func parseManifest(ctx context.Context, source file) (*manifest.Manifest, result.Findings) {
+	type parsed struct {
+		manifest *manifest.Manifest
+		findings result.Findings
+	}
+	done, err := parallel.Await(ctx, func() (parsed, error) {
+		m, findings := manifest.Parse(source.path, source.data)
+		return parsed{m, findings}, nil
+	})
+	if err != nil {
+		return nil, refusal(result.CodeManifest, "the run ended before the manifest was read.")
+	}
+	return done.manifest, done.findings
 }
 
 func pickEnvironment(m *manifest.Manifest, wanted string) (*manifest.Environment, result.Findings) {

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -19,7 +20,7 @@ type variables struct {
 }
 
 // variables reads variable files, and puts the pairs of the var input above them.
-func (r fileReader) variables(dir string, names []string, pairs []config.Pair) (variables, result.Findings) {
+func (r fileReader) variables(ctx context.Context, dir string, names []string, pairs []config.Pair) (variables, result.Findings) {
 	vars := variables{
 		Options: jobspec.Options{
 			Dir: dir, Root: r.sources.Workspace, Env: r.cfg.EnvVars, Vars: map[string]string{},
@@ -29,7 +30,7 @@ func (r fileReader) variables(dir string, names []string, pairs []config.Pair) (
 	}
 	var findings result.Findings
 	for _, name := range names {
-		varFile, fileFindings := r.varFile(dir, name)
+		varFile, fileFindings := r.varFile(ctx, dir, name)
 		findings = append(findings, fileFindings...)
 		if !fileFindings.Refused() {
 			vars.VarFiles = append(vars.VarFiles, varFile)
@@ -43,21 +44,21 @@ func (r fileReader) variables(dir string, names []string, pairs []config.Pair) (
 	return vars, findings
 }
 
-func (r fileReader) varFile(dir, name string) (*jobspec.VarFile, result.Findings) {
-	source, findings := r.read("variable file", dir, name)
+func (r fileReader) varFile(ctx context.Context, dir, name string) (*jobspec.VarFile, result.Findings) {
+	source, findings := r.read(ctx, "variable file", dir, name)
 	if findings.Refused() {
 		return nil, findings
 	}
-	return jobspec.ParseVarFile(source.path, source.data)
+	return r.evaluator.ParseVarFile(ctx, source.path, source.data)
 }
 
 // manifestVariables reads the variables of a manifest's entry or environment.
-func (r fileReader) manifestVariables(dir string, settings *manifest.Settings) (variables, result.Findings) {
+func (r fileReader) manifestVariables(ctx context.Context, dir string, settings *manifest.Settings) (variables, result.Findings) {
 	var names []string
 	for _, item := range settings.VarFiles {
 		names = append(names, item.Text)
 	}
-	vars, findings := r.variables(dir, names, nil)
+	vars, findings := r.variables(ctx, dir, names, nil)
 	for _, v := range settings.Vars {
 		vars.Vars[v.Name] = v.Text
 		vars.places[v.Name] = v.Place

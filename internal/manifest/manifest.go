@@ -118,26 +118,30 @@ func (d *decoder) check(m *Manifest) {
 // order sorts the jobs, and refuses an unknown need or a cycle.
 func (d *decoder) order(m *Manifest) {
 	var names []string
+	byName := map[string]*Job{}
 	for _, job := range m.Jobs {
 		names = append(names, job.Name)
+		byName[job.Name] = job
 	}
 	var sorted []*Job
+	isSorted := map[*Job]bool{}
 	var visit func(job *Job, chain []string)
 	visit = func(job *Job, chain []string) {
-		if slices.Contains(sorted, job) {
+		if isSorted[job] {
 			return
 		}
 		chain = append(chain, job.Name)
 		for _, need := range job.Needs {
-			if i := slices.Index(names, need.Text); i < 0 {
+			if byName[need.Text] == nil {
 				d.refuse(need.Place, "%s needs %q, which is not a key under jobs.%s", job.Name, need.Text, suggest.Hint(need.Text, names))
 			} else if start := slices.Index(chain, need.Text); start >= 0 {
 				d.refuse(need.Place, "the needs form a cycle: %s needs %s. Remove one.", strings.Join(chain[start:], " needs "), need.Text)
 			} else {
-				visit(m.Jobs[i], chain)
+				visit(byName[need.Text], chain)
 			}
 		}
 		sorted = append(sorted, job)
+		isSorted[job] = true
 	}
 	for _, job := range m.Jobs {
 		visit(job, nil)

@@ -3,36 +3,28 @@ package script
 import (
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"strings"
 	"time"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/usage"
 )
 
 // The limits of one call of a script.
 const (
 	maxSteps  = 20_000_000
 	maxMemory = 256 << 20
-	// maxTime is for built-in functions, which take one step however long they run.
+	// maxTime is CPU time. It is for built-in functions, which take one step however long they run.
 	maxTime  = 10 * time.Second
 	maxLines = 1000
 	maxText  = 16 << 10
 
 	tooManySteps  = "the script was stopped at its limit of 20 million steps. Look for a loop that does not end."
 	tooMuchMemory = "the script was stopped at its limit of 256 MB of memory. Build smaller values."
-	tooMuchTime   = "the script was stopped at its limit of 10 s. Look for a huge range or number."
+	tooMuchTime   = "the script was stopped at its limit of 10 s of CPU time. Look for a huge range or number."
 )
-
-// newGauge returns a function that gives the size of the heap, garbage included.
-func newGauge() func() uint64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	return func() uint64 {
-		metrics.Read(samples)
-		return samples[0].Value.Uint64()
-	}
-}
 
 // limit sets the step limit, and lets garbage be collected only between steps.
 // A collection that began within one would stop supervise until that step had
@@ -41,7 +33,7 @@ func limit(thread *starlark.Thread) {
 	const stride, slack = 32, 32 << 20
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2))
 	debug.SetGCPercent(-1)
-	heap, live := newGauge(), uint64(0)
+	heap, live := usage.NewHeapGauge(), uint64(0)
 	thread.SetMaxExecutionSteps(stride)
 	thread.OnMaxSteps = func(thread *starlark.Thread) {
 		if thread.ExecutionSteps() >= maxSteps {
@@ -57,17 +49,20 @@ func limit(thread *starlark.Thread) {
 
 // supervise returns the script's last message, or its own once a limit is passed.
 func (c *child) supervise(done <-chan message) message {
-	heap := newGauge()
+	heap := usage.NewHeapGauge()
 	var busy time.Duration
-	for last, tick := time.Now(), time.Tick(2*time.Millisecond); ; last = time.Now() {
+	for last, tick := usage.CPUTime(), time.Tick(2*time.Millisecond); ; {
 		select {
 		case m := <-done:
 			return m
 		case <-tick:
 		}
+		// While the script waits for an answer, only this loop uses the CPU.
+		now := usage.CPUTime()
 		if !c.waiting.Load() {
-			busy += time.Since(last)
+			busy += now - last
 		}
+		last = now
 		switch {
 		case heap() > maxMemory:
 			return message{Line: int(c.line.Load()), Ending: &ending{Error: tooMuchMemory}}

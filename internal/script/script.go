@@ -16,6 +16,7 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -25,6 +26,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/node"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/textfile"
+	"github.com/nomaddeploy/nomad-deploy/internal/usage"
 )
 
 // Script is a file that has loaded. It is safe for concurrent use.
@@ -33,18 +35,28 @@ type Script struct {
 	Checks, Places bool
 
 	file, source string
-	executable   string
-	observer     result.Observer
+	runner       *Runner
 }
 
-// Load runs a script's top level. executable must call Serve when given
-// ChildCommand. The Script is nil if a finding is an error.
-func Load(ctx context.Context, executable string, observer result.Observer, file string, data []byte) (*Script, result.Findings) {
+// Runner loads scripts, and runs no more of their calls at a time than there are cores.
+type Runner struct {
+	executable string
+	observer   result.Observer
+	slots      chan struct{}
+}
+
+// NewRunner returns a Runner. executable must call Serve when given ChildCommand.
+func NewRunner(executable string, observer result.Observer) *Runner {
+	return &Runner{executable: executable, observer: observer, slots: make(chan struct{}, runtime.GOMAXPROCS(0))}
+}
+
+// Load runs a script's top level. The Script is nil if a finding is an error.
+func (r *Runner) Load(ctx context.Context, file string, data []byte) (*Script, result.Findings) {
 	source, line, err := textfile.Decode(data)
 	if err != nil {
 		return nil, result.Findings{result.Errorf(result.CodeScript, "%v.", err).At(result.Place{File: file, Line: line})}
 	}
-	s := &Script{file: file, source: string(source), executable: executable, observer: observer}
+	s := &Script{file: file, source: string(source), runner: r}
 	c := &call{Script: s}
 	if c.run(ctx, task{}); c.findings.Refused() {
 		return nil, c.findings
@@ -110,7 +122,7 @@ func (c *call) run(ctx context.Context, t task) {
 	case ended && c.ending.Error != "":
 		c.findings = append(c.findings, c.finding(result.Error, result.CodeScript, c.ending.Error))
 	case ended:
-	case strings.Contains(stderr.String(), "out of memory"), strings.Contains(stderr.String(), "cannot allocate memory"):
+	case usage.RanOutOfMemory(stderr.String()):
 		c.findings = append(c.findings, c.finding(result.Error, result.CodeScript, tooMuchMemory))
 	default:
 		c.findings = append(c.findings, c.finding(result.Error, result.CodeScript, fmt.Sprintf("the script's process ended early (%s).", cmp.Or(first, fmt.Sprint(err)))))
@@ -118,7 +130,13 @@ func (c *call) run(ctx context.Context, t task) {
 }
 
 func (c *call) converse(ctx context.Context, t task, stderr io.Writer) (ended bool, err error) {
-	cmd := exec.CommandContext(ctx, c.executable, ChildCommand)
+	select {
+	case c.runner.slots <- struct{}{}:
+		defer func() { <-c.runner.slots }()
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
+	cmd := exec.CommandContext(ctx, c.runner.executable, ChildCommand)
 	cmd.Env, cmd.Stderr = []string{}, stderr
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
@@ -171,7 +189,7 @@ func (c *call) hear(s said) {
 		c.denials = append(c.denials, c.finding(result.Warning, result.CodePolicy, s.Text))
 	default:
 		level := map[string]string{"log_warn": " warns", "log_error": " reports an error"}[s.Function]
-		c.observer.Event(result.Event{Job: c.job, Text: filepath.Base(c.file) + level + ": " + s.Text})
+		c.runner.observer.Event(result.Event{Job: c.job, Text: filepath.Base(c.file) + level + ": " + s.Text})
 	}
 }
 
