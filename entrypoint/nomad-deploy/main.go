@@ -33,8 +33,10 @@ func main() {
 		}
 		return
 	}
-	s := &session{env: environment(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	os.Exit(s.guard(func() int { return s.run(untilSignal(), os.Args[1:]) }))
+	stdout := &output{to: os.Stdout}
+	s := &session{env: environment(), stdin: os.Stdin, stdout: stdout, stderr: os.Stderr}
+	exitCode := s.guard(func() int { return s.run(untilSignal(), os.Args[1:]) })
+	os.Exit(s.unlessDataWasLost(exitCode, stdout))
 }
 
 // untilSignal returns a context that SIGINT or SIGTERM ends. A second signal ends the process.

@@ -170,11 +170,12 @@ func (c *Config) fill(between Values, betweenName string) (findings result.Findi
 			c.Connection.AddressFrom = from
 		}
 	}
-	c.Connection.DefaultNamespace, c.Connection.DefaultRegion = c.env["NOMAD_NAMESPACE"], c.env["NOMAD_REGION"]
+	c.Connection.DefaultNamespace = strings.TrimSpace(c.env["NOMAD_NAMESPACE"])
+	c.Connection.DefaultRegion = strings.TrimSpace(c.env["NOMAD_REGION"])
 	if len(c.given["token"]) > 0 {
 		c.Connection.AuthMethod = ""
 	}
-	c.Connection.CAPath = c.env["NOMAD_CAPATH"]
+	c.Connection.CAPath = strings.TrimSpace(c.env["NOMAD_CAPATH"])
 	c.EnvVars = map[string]string{}
 	for name, value := range c.env {
 		if name, ok := strings.CutPrefix(name, "NOMAD_VAR_"); ok {

@@ -82,3 +82,13 @@ func TestAllow(t *testing.T) {
 		}
 	}
 }
+
+func TestInputsAsPeopleTypeThem(t *testing.T) {
+	cfg, findings := config.New(command.All(), config.FromInputs(map[string]string{
+		"command": "check", "job": `"a b.hcl"`, "script": "'s.star'", "image": "web = \"web:1\"\n'api:2'",
+	}), map[string]string{"NOMAD_REGION": "eu ", "NOMAD_CAPATH": "ca\n"}, true)
+	got := fmt.Sprintf("%q %q %q %q %q", cfg.Jobs, cfg.Scripts, cfg.Images, cfg.Connection.DefaultRegion, cfg.Connection.CAPath)
+	if got != `["a b.hcl"] ["s.star"] ["web=web:1" "api:2"] "eu" "ca"` || len(findings) > 0 {
+		t.Errorf("got %s, with %v", got, findings)
+	}
+}

@@ -45,9 +45,9 @@ func jobInputs() []Input {
 		{Name: "command", Default: "deploy",
 			value: func(c *Config) value { return scalar(&c.Command, c.commands.parse) }},
 		{Name: "job", Help: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input.",
-			value: func(c *Config) value { return list(&c.Jobs, parseText) }},
+			value: func(c *Config) value { return list(&c.Jobs, parsePath) }},
 		{Name: "manifest", Help: "A file that describes a release of several jobs, in place of `job`.",
-			value: func(c *Config) value { return text(&c.Manifest) }},
+			value: func(c *Config) value { return scalar(&c.Manifest, parsePath) }},
 		{Name: "environment", Help: "One of the manifest's environments.",
 			value: func(c *Config) value { return text(&c.Environment) }},
 		{Name: "secret-values", Help: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow.",
@@ -59,11 +59,11 @@ func jobInputs() []Input {
 		{Name: "image", Help: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task.",
 			value: func(c *Config) value { return list(&c.Images, ParseImage) }, strict: true},
 		{Name: "working-directory", Default: ".", Help: "Where relative paths and HCL's `file()` start.",
-			value: func(c *Config) value { return text(&c.Dir) }},
+			value: func(c *Config) value { return scalar(&c.Dir, parsePath) }},
 		{Name: "var", Help: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`.",
 			value: func(c *Config) value { return list(&c.Vars, parseAssignment) }},
 		{Name: "var-file", Help: "Files of HCL variables, in HCL or JSON. A later file wins.",
-			value: func(c *Config) value { return list(&c.VarFiles, parseText) }},
+			value: func(c *Config) value { return list(&c.VarFiles, parsePath) }},
 	}
 }
 
@@ -109,7 +109,7 @@ func checkInputs() []Input {
 		{Name: "pin-artifacts", Scope: PerJob, Default: "false", Help: "Register the checksum or commit that was inspected, so that clients get those bytes.",
 			value: func(c *Config) value { return boolean(&c.Options.PinArtifacts) }},
 		{Name: "script", Help: "Starlark files that define `check(job)`, `place(request, candidates)` or both.",
-			value: func(c *Config) value { return list(&c.Scripts, parseText) }, strict: true},
+			value: func(c *Config) value { return list(&c.Scripts, parsePath) }, strict: true},
 		{Name: "allow", Scope: PerJob, Help: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only.",
 			value: func(c *Config) value { return list(&c.Options.Allow, parseAllowance) }},
 		{Name: "artifact-credentials", Help: "Which of the runner's credentials downloads may use: `aws`, `gcs`, `netrc`, `ssh`.",
@@ -172,7 +172,7 @@ func cycleInputs() []Input {
 		{Name: "meta", Help: "Meta for a dispatch, as `key=value`.",
 			value: func(c *Config) value { return list(&c.Meta, parseAssignment) }, strict: true},
 		{Name: "payload", Help: "A file that is a dispatch's payload. `-` is standard input.",
-			value: func(c *Config) value { return text(&c.Payload) }, strict: true},
+			value: func(c *Config) value { return scalar(&c.Payload, parsePath) }, strict: true},
 	}
 }
 

@@ -60,6 +60,19 @@ func boolean(field *bool) value {
 
 func parseText(s string) (string, error) { return s, nil }
 
+func parsePath(s string) (string, error) { return withoutQuotes(s), nil }
+
+// withoutQuotes removes quotes around the whole text, which a block of YAML keeps and a shell would not.
+func withoutQuotes(s string) string {
+	for _, quote := range []string{`"`, `'`} {
+		isQuoted := len(s) > 2 && strings.HasPrefix(s, quote) && strings.HasSuffix(s, quote) && strings.Count(s, quote) == 2
+		if isQuoted {
+			return s[1 : len(s)-1]
+		}
+	}
+	return s
+}
+
 func parseToken(s string) (string, error) {
 	if strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", errors.New("it has a space, a line break or a character that no token has. Give the token's Secret ID alone.")
@@ -150,9 +163,15 @@ func ParseSize(s string) (int64, error) {
 
 // parseAssignment never quotes its input, which may be a line of a secret.
 func parseAssignment(s string) (Pair, error) {
-	name, value, ok := strings.Cut(s, "=")
-	if name = strings.TrimSpace(name); !ok || name == "" {
+	before, value, ok := strings.Cut(s, "=")
+	name := strings.TrimSpace(before)
+	if !ok || name == "" {
 		return Pair{}, errors.New("an item is not name=value. In a workflow each line is one item, so put a value of several lines in a file.")
+	}
+	// Whoever writes "name = value" means neither space. In "name= value" the space may be meant.
+	isSpacedOut := !strings.HasSuffix(before, name)
+	if isSpacedOut {
+		value = strings.TrimLeft(value, " \t")
 	}
 	return Pair{name, value}, nil
 }
@@ -182,13 +201,13 @@ func parseCheckIndex(s string) (CheckIndex, error) {
 }
 
 // An empty tag is what an unset variable of a workflow leaves behind.
-var imageSyntax = regexp.MustCompile(`^(?:([^=]+)=)?([^\s=:@][^\s=]*[^\s=:@/]|\w)$`)
+var imageSyntax = regexp.MustCompile(`^(?:([^=]+)= *)?([^\s=:@][^\s=]*[^\s=:@/]|\w)$`)
 
 // ParseImage reads ref, task=ref or group/task=ref.
 func ParseImage(s string) (Image, error) {
-	match := imageSyntax.FindStringSubmatch(strings.TrimSpace(s))
+	match := imageSyntax.FindStringSubmatch(withoutQuotes(strings.TrimSpace(s)))
 	if match == nil {
 		return Image{}, fmt.Errorf("%q is not an image. Write ghcr.io/acme/web:1.4.2, with task= or group/task= in front to name the task.", s)
 	}
-	return Image{strings.TrimSpace(match[1]), match[2]}, nil
+	return Image{strings.TrimSpace(match[1]), withoutQuotes(match[2])}, nil
 }

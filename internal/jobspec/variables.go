@@ -30,7 +30,7 @@ type variable struct {
 	set         bool
 	validations hcl.Blocks
 	route       route
-	// text is the value as it was given, if the route is byText.
+	// text is the value as the Nomad CLI would take it, if the route is byText.
 	text string
 }
 
@@ -113,6 +113,9 @@ func (d *decoder) assign(v *variable, opts Options) {
 	if text, ok := opts.Vars[v.name]; ok {
 		d.setFromText(v, text, "the value given in var")
 	}
+	if v.route == byText && takesTextLiterally(v.typ) {
+		d.warnOfStrayCharacters(v)
+	}
 	if !v.set && opts.NameOnly {
 		v.value, v.validations = cty.DynamicVal, nil
 	} else if !v.set {
@@ -121,7 +124,7 @@ func (d *decoder) assign(v *variable, opts Options) {
 }
 
 func (d *decoder) setFromText(v *variable, text, origin string) {
-	v.set, v.route, v.text = true, byText, text
+	v.set, v.route, v.text = true, byText, asMeant(text, v.typ)
 	value, isValid := valueOfText(v.text, v.typ)
 	if !isValid {
 		d.noteGiven(v.name, cty.StringVal(text))

@@ -157,6 +157,10 @@ func (r fileReader) missingHint(path string) string {
 	nearest := suggest.Hint(filepath.Base(path), siblings)
 	checkout, _ := os.ReadDir(".")
 	switch {
+	case strings.ContainsAny(filepath.Base(path), `"'`):
+		return " The quotes count as a part of its name. Give one path on each line, with no quotes."
+	case strings.HasPrefix(path, "- "):
+		return " The dash counts as a part of its name. Give one path on each line, with no dash."
 	case nearest != "":
 		return nearest
 	case r.cfg.Command.Subject == config.JobNames && filepath.Ext(path) == "":
