@@ -2,9 +2,10 @@ package config
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bmatcuk/doublestar"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -12,8 +13,8 @@ import (
 // Allowance is one item of the allow input.
 type Allowance struct {
 	code result.Code
-	// glob is nil where every finding with the code is allowed.
-	glob *regexp.Regexp
+	// glob is a pattern of doublestar. It is nil where every finding with the code is allowed.
+	glob *string
 }
 
 // allowable lists what we refuse by our own judgement. Without a job that
@@ -39,9 +40,28 @@ func parseAllowance(s string) (Allowance, error) {
 	if err != nil || !hasGlob {
 		return Allowance{code: code}, err
 	}
-	pattern := strings.NewReplacer(`\*\*/`, "(.*/)?", `\*\*`, ".*", `\*`, "[^/]*", `\?`, "[^/]").Replace(regexp.QuoteMeta(strings.TrimSpace(glob)))
-	compiled, err := regexp.Compile("^(?s:" + pattern + ")$")
-	return Allowance{code, compiled}, err
+	return Allowance{code, new(doublestarPattern(strings.TrimSpace(glob)))}, nil
+}
+
+// doublestarPattern spells a glob of allow for the library. Brackets and braces stand for themselves,
+// since links and addresses have them, and ** crosses directories within a name too, as in **.so.
+func doublestarPattern(glob string) string {
+	respell := strings.NewReplacer(`\`, `[\\]`, "[", `\[`, "{", `\{`, "**", "{*,*/**/*}")
+	names := strings.Split(glob, "/")
+	for i, name := range names {
+		if name != "**" {
+			names[i] = respell.Replace(name)
+		}
+	}
+	return strings.Join(names, "/")
+}
+
+func (a Allowance) covers(f result.Finding) bool {
+	if a.code != f.Code || a.glob == nil {
+		return a.code == f.Code
+	}
+	matches, _ := doublestar.Match(*a.glob, cmp.Or(f.Subject, f.File)) // doublestarPattern leaves nothing that could be invalid.
+	return matches
 }
 
 // Weigh applies allow and artifacts: strict to the levels of findings.
@@ -51,9 +71,7 @@ func (o Options) Weigh(findings result.Findings) result.Findings {
 		if f.Code == result.CodeArtifactUnverified && o.Artifacts == "strict" {
 			findings[i].Level = result.Error
 		}
-		if slices.ContainsFunc(o.Allow, func(a Allowance) bool {
-			return a.code == f.Code && (a.glob == nil || a.glob.MatchString(cmp.Or(f.Subject, f.File)))
-		}) {
+		if slices.ContainsFunc(o.Allow, func(a Allowance) bool { return a.covers(f) }) {
 			findings[i].Level = result.Warning
 		}
 	}

@@ -92,3 +92,22 @@ func TestInputsAsPeopleTypeThem(t *testing.T) {
 		t.Errorf("got %s, with %v", got, findings)
 	}
 }
+
+func TestAllowGlobs(t *testing.T) {
+	for _, c := range []struct {
+		glob, subject string
+		matches       bool
+	}{
+		{"**.so", "a/b/c.so", true}, {"**.so", "c.so", true}, {"**.so", "a/c.txt", false}, {"a**", "ab/c/d", true},
+		{"**/c.so", "c.so", true}, {"a/**", "a", false}, {"a/?", "a/b", true}, {"a?b", "a/b", false}, {"*", "a/b", false},
+		{"bin/[", "bin/[", true}, {"[ab]", "a", false}, {`a\b`, `a\b`, true}, {"**", "/etc/a", true}, {"/etc/*", "/etc/a", true},
+		{"https://host/${attr.x}/*", "https://host/${attr.x}/a.tgz", true}, {"https://host**", "https://host/a/b?c=d", true},
+		{"**/a.tgz", "https://host/a.tgz", true}, {"git::**//sub", "git::https://host/repo//sub", true}, {"", "a", false},
+	} {
+		cfg, _ := fromArgs("check a --allow checksum:"+c.glob, nil)
+		refused := cfg.Options.Weigh(result.Findings{result.Errorf(result.CodeChecksum, "").About(c.subject)}).Refused()
+		if refused == c.matches {
+			t.Errorf("%s matching %s is %t", c.glob, c.subject, !refused)
+		}
+	}
+}

@@ -42,6 +42,9 @@ func TestFindings(t *testing.T) {
 		"local cycle":      {"locals {\na = local.b\nb = local.a\n}\njob \"j\" {}", result.Error, 2, "depends on itself"},
 		"validation": {"variable \"n\" {\ndefault = 0\nvalidation {\ncondition = var.n > 0\nerror_message = \"Too few.\"\n}\n}\njob \"j\" {}",
 			result.Error, 3, "Too few."},
+		"UTF-16, no mark":  {"j\x00o\x00b\x00", result.Error, 1, "no byte-order mark"},
+		"two marks":        {"\uFEFF\uFEFFjob \"j\" {}", result.Error, 1, "two byte-order marks"},
+		"CR alone":         {"job \"j\" {\r}\r", result.Error, 1, "CR alone"},
 		"Latin-1":          {task("user = \"caf\xe9\""), result.Error, 4, "UTF-8"},
 		"Levant, unquoted": {task("user = [[ .user ]]"), result.Error, 4, "Levant"},
 		"too large":        {strings.Repeat(" ", 16<<20+1), result.Error, 0, "16 MB"},
@@ -95,10 +98,8 @@ func TestEncodingsGiveTheSameJob(t *testing.T) {
 	}
 	for name, save := range map[string]func(string) string{
 		"CRLF":     func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
-		"CR":       func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"BOM":      func(s string) string { return "\uFEFF" + s },
 		"UTF-16LE": encode(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": encode(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 with no mark": encode(unicode.LittleEndian, unicode.IgnoreBOM),
 	} {
 		vars, findings := ParseVarFile("v", []byte(save("v = <<E\né\nE\n")))
 		if vars == nil {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxBytes is the size of the largest file that is read.
@@ -51,40 +52,31 @@ func withoutPath(err error) error {
 	return err
 }
 
-// Decode returns data as UTF-8 with LF line ends and no byte-order mark. It
-// takes UTF-8 and UTF-16. With an error comes its line, or 0.
+// Decode returns data as UTF-8 with LF line ends and no byte-order mark. It takes
+// UTF-8, and UTF-16 that has such a mark. With an error comes its line, or 0.
 func Decode(data []byte) (text []byte, line int, err error) {
 	if len(data) > MaxBytes {
 		return nil, 0, tooLarge(MaxBytes)
 	}
-	if order, ok := utf16Order(data); ok {
-		if data, err = unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data); err != nil {
-			return nil, 0, fmt.Errorf("the file is broken UTF-16 (%w). Save it as UTF-8", err)
-		}
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, 0, fmt.Errorf("the file is broken UTF-16 (%w). Save it as UTF-8", err)
 	}
-	data = bytes.TrimLeft(data, "\uFEFF")
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	if !bytes.Contains(data, []byte("\n")) {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
-	for text := range bytes.Lines(data) {
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	for content := range bytes.Lines(text) {
 		line++
-		if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		switch {
+		case bytes.IndexByte(content, 0) >= 0:
+			return nil, line, errors.New("this line has a zero byte, as UTF-16 with no byte-order mark has. Save the file as UTF-8")
+		case !utf8.Valid(content):
 			return nil, line, errors.New("this line is not UTF-8 or UTF-16 text. Save the file as UTF-8")
 		}
 	}
-	return data, 0, nil
-}
-
-// utf16Order goes by the byte-order mark, or by the zero byte that UTF-16
-// gives the ASCII character that every such file starts with.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
+	if bytes.HasPrefix(text, []byte("\uFEFF")) {
+		return nil, 1, errors.New("the file starts with two byte-order marks. Save it as UTF-8 with none")
 	}
-	return unicode.LittleEndian, false
+	if bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")) {
+		return nil, 1, errors.New("the file's lines end in CR alone. Save it with LF or CRLF line ends")
+	}
+	return text, 0, nil
 }
