@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar"
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -46,14 +46,19 @@ func parseAllowance(s string) (Allowance, error) {
 // doublestarPattern spells a glob of allow for the library. Brackets and braces stand for themselves,
 // since links and addresses have them, and ** crosses directories within a name too, as in **.so.
 func doublestarPattern(glob string) string {
-	respell := strings.NewReplacer(`\`, `[\\]`, "[", `\[`, "{", `\{`, "**", "{*,*/**/*}")
+	respell := strings.NewReplacer(`\`, `\\`, "[", `\[`, "{", `\{`, "}", `\}`, "**", "{*,*/**/*}")
 	names := strings.Split(glob, "/")
 	for i, name := range names {
 		if name != "**" {
 			names[i] = respell.Replace(name)
 		}
 	}
-	return strings.Join(names, "/")
+	pattern := strings.Join(names, "/")
+	// dir/** is for what is inside dir, and the library's would match dir itself too.
+	if dir, isSubtree := strings.CutSuffix(pattern, "/**"); isSubtree {
+		return dir + "/*/**"
+	}
+	return pattern
 }
 
 func (a Allowance) covers(f result.Finding) bool {
