@@ -33,8 +33,8 @@ func checkShape(file string, src []byte) result.Findings {
 		return refuse(file, line, tooDeep, maxDepth)
 	}
 	if line := tooLongHeredoc(tokens); line > 0 {
-		return refuse(file, line, "this heredoc is too long for HCL: its lines times its bytes may be 50 billion, as in 1 MB of 50,000 lines. "+
-			"Move the text to a file, and read that with file().")
+		return refuse(file, line, "this heredoc is too long for HCL: its lines times its bytes may be 50 billion, "+
+			"as in 1 MB of 50,000 lines. Move the text to a file, and read that with file().")
 	}
 	return nil
 }
@@ -61,7 +61,8 @@ func tooDeepHCL(tokens hclsyntax.Tokens) int {
 	depth, operators := 0, 0
 	for i, token := range tokens {
 		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen,
+			hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			depth++
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			depth = max(0, depth-1)
