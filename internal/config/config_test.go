@@ -82,3 +82,32 @@ func TestAllow(t *testing.T) {
 		}
 	}
 }
+
+func TestInputsAsPeopleTypeThem(t *testing.T) {
+	cfg, findings := config.New(command.All(), config.FromInputs(map[string]string{
+		"command": "check", "job": `"a b.hcl"`, "script": "'s.star'", "image": "web = \"web:1\"\n'api:2'",
+	}), map[string]string{"NOMAD_REGION": "eu ", "NOMAD_CAPATH": "ca\n"}, true)
+	got := fmt.Sprintf("%q %q %q %q %q", cfg.Jobs, cfg.Scripts, cfg.Images, cfg.Connection.DefaultRegion, cfg.Connection.CAPath)
+	if got != `["a b.hcl"] ["s.star"] ["web=web:1" "api:2"] "eu" "ca"` || len(findings) > 0 {
+		t.Errorf("got %s, with %v", got, findings)
+	}
+}
+
+func TestAllowGlobs(t *testing.T) {
+	for _, c := range []struct {
+		glob, subject string
+		matches       bool
+	}{
+		{"**.so", "a/b/c.so", true}, {"**.so", "c.so", true}, {"**.so", "a/c.txt", false}, {"a**", "ab/c/d", true},
+		{"**/c.so", "c.so", true}, {"a/**", "a", false}, {"a/?", "a/b", true}, {"a?b", "a/b", false}, {"*", "a/b", false},
+		{"bin/[", "bin/[", true}, {"[ab]", "a", false}, {`a\b`, `a\b`, true}, {"**", "/etc/a", true}, {"/etc/*", "/etc/a", true},
+		{"https://host/${attr.x}/*", "https://host/${attr.x}/a.tgz", true}, {"https://host**", "https://host/a/b?c=d", true},
+		{"**/a.tgz", "https://host/a.tgz", true}, {"git::**//sub", "git::https://host/repo//sub", true}, {"", "a", false},
+	} {
+		cfg, _ := fromArgs("check a --allow checksum:"+c.glob, nil)
+		refused := cfg.Options.Weigh(result.Findings{result.Errorf(result.CodeChecksum, "").About(c.subject)}).Refused()
+		if refused == c.matches {
+			t.Errorf("%s matching %s is %t", c.glob, c.subject, !refused)
+		}
+	}
+}
