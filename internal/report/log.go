@@ -28,9 +28,20 @@ type Log struct {
 	writing  sync.Mutex
 	out      io.Writer
 	warnings result.Findings
+	// isWarned has the warnings, and alike counts them by kind.
+	isWarned map[result.Finding]bool
+	alike    findingCounts
 	timeline []moment
 	// masked has the lines that the runner has been told to mask.
 	masked map[string]bool
+}
+
+// findingCounts counts the findings that have one code and one place.
+type findingCounts map[findingKind]int
+
+type findingKind struct {
+	code  result.Code
+	place result.Place
 }
 
 type moment struct {
@@ -41,7 +52,10 @@ type moment struct {
 // NewLog writes to out. runner is nil outside CI, and must write to out too: a
 // line on another stream could overtake its mask.
 func NewLog(out io.Writer, runner Runner) *Log {
-	return &Log{out: out, runner: runner, start: time.Now(), masked: map[string]bool{}}
+	return &Log{
+		out: out, runner: runner, start: time.Now(),
+		isWarned: map[result.Finding]bool{}, alike: findingCounts{}, masked: map[string]bool{},
+	}
 }
 
 func (l *Log) print(out io.Writer, text string) {
@@ -89,24 +103,24 @@ func clock(d time.Duration) string {
 func (l *Log) Warn(f result.Finding) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	if slices.Contains(l.warnings, f) {
+	if l.isWarned[f] {
 		return
 	}
+	l.isWarned[f] = true
 	l.warnings = append(l.warnings, f)
-	l.printFinding(l.out, l.warnings)
+	l.printFinding(l.out, f, l.alike)
 }
 
 const findingsOfAKind = 10
 
-// printFinding prints the last of findings, unless there were too many like it.
-func (l *Log) printFinding(out io.Writer, findings result.Findings) {
-	f, alike := findings[len(findings)-1], 0
-	for _, other := range findings {
-		// One line of a policy speaks of many tasks, and each needs mending.
-		if other.Code == f.Code && other.Place == f.Place && f.Code != result.CodePolicy {
-			alike++
-		}
+// printFinding counts a finding and prints it, unless there were too many like it.
+func (l *Log) printFinding(out io.Writer, f result.Finding, counts findingCounts) {
+	kind := findingKind{f.Code, f.Place}
+	// One line of a policy speaks of many tasks, and each needs mending.
+	if f.Code != result.CodePolicy {
+		counts[kind]++
 	}
+	alike := counts[kind]
 	switch {
 	case alike == findingsOfAKind+1:
 		l.print(out, fmt.Sprintf("More %s findings follow from the same place. The result's JSON lists them.", f.Code))
@@ -139,8 +153,9 @@ func (l *Log) Conclude(out io.Writer, r result.Result) {
 			headline = string(r.Status) + "."
 		}
 		l.print(out, headline)
-		for i := range errors {
-			l.printFinding(out, errors[:i+1])
+		alike := findingCounts{}
+		for _, f := range errors {
+			l.printFinding(out, f, alike)
 		}
 		if r.Status == result.Rejected {
 			return
@@ -150,7 +165,7 @@ func (l *Log) Conclude(out io.Writer, r result.Result) {
 	slices.SortStableFunc(jobs, func(a, b result.Job) int { return rank(a) - rank(b) })
 	for _, job := range jobs {
 		if l.runner != nil && job.IsCause() {
-			l.printFinding(out, result.Findings{result.Errorf(job.Reason, "%s", headline(job)).At(job.Place)})
+			l.printFinding(out, result.Errorf(job.Reason, "%s", headline(job)).At(job.Place), findingCounts{})
 		}
 	}
 	if len(l.timeline)+len(l.warnings) > 0 && len(jobs) > 0 {
