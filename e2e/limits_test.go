@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // These expressions never end. The first fills the memory, and the second needs none.
@@ -71,6 +72,22 @@ func TestHugeInputsAreRefusedWithTheirLimit(t *testing.T) {
 	}
 }
 
+func TestLargeInputsWithinTheLimitsAreTaken(t *testing.T) {
+	w := offline(t)
+	heredoc := "<<E\n" + strings.Repeat("a line of forty bytes, with its newline\n", 5000) + "E"
+	file := w.write("large.hcl", "variable \"v\" { type = list(string) }\n"+withLocal(heredoc)+w.hcl(job{Task: `env { N = length(var.v) }`}))
+	list := w.write("large.vars", "v = ["+strings.Repeat(`"item",`, 20_000)+"]")
+	p := w.command("render", file, "--var-file", list)
+	check(t, p.cmd.Run())
+	equal(t, "the job has the list's length", strings.Contains(p.stdout.String(), `"N": "20000"`), true)
+}
+
+func TestAMissingFileIsNamedThoughTheJobHasVariables(t *testing.T) {
+	w := offline(t)
+	source := "variable \"kind\" { default = \"file\" }\n" + withLocal(`"templates"`) + w.hcl(job{Task: `env { V = file("${local.x}/app.tpl") }`})
+	w.run("check", w.write("missing.hcl", source)).is("rejected/job-file").says("templates/app.tpl").hides("var.kind")
+}
+
 func TestAFileAfterOneThatPassedALimitIsStillChecked(t *testing.T) {
 	w := offline(t)
 	huge := w.write("huge.hcl", withLocal(`[for a in range(150) : indent(10000000, "\n")]`)+w.hcl(job{}))
@@ -105,7 +122,12 @@ func TestASecondSignalEndsTheProcess(t *testing.T) {
 	check(t, p.cmd.Start())
 	must(io.ReadFull(stdout, make([]byte, 1)))(t)
 	check(t, p.cmd.Process.Signal(os.Interrupt))
-	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	// A repeat that comes at once counts as the same signal, so the test keeps sending.
+	go func() {
+		for p.cmd.Process.Signal(syscall.SIGTERM) == nil {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}()
 	_ = p.cmd.Wait()
 	equal(t, "the exit code", p.cmd.ProcessState.ExitCode(), 3)
 	equal(t, "the log names the cause", strings.Contains(p.log.String(), "second signal"), true)

@@ -49,7 +49,11 @@ func untilSignal() context.Context {
 	go func() {
 		<-signals
 		cancel()
-		<-signals
+		// One cancellation can arrive twice: timeout(1) signals the process, and then its group.
+		firstAt := time.Now()
+		for time.Since(firstAt) < 250*time.Millisecond {
+			<-signals
+		}
 		exitAtOnce()
 	}()
 	return ctx

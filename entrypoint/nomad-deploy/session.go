@@ -98,7 +98,7 @@ func (s *session) host(isAction bool) command.Host {
 		Configured: func(cfg *config.Config) { s.reports.cfg = cfg },
 		Print:      func(json []byte) { fmt.Fprintln(s.stdout, report.Inert(json)) },
 	}
-	host.Executable, _ = os.Executable() // without it, artifacts are "not verified"
+	host.Executable, _ = os.Executable() // Without it no child process starts, and each stage that needs one says so.
 	runner := s.reports.runner
 	if isAction {
 		host.Workspace = runner.Workspace()

@@ -45,6 +45,7 @@ func parseAllowance(s string) (Allowance, error) {
 
 // doublestarPattern spells a glob of allow for the library. Brackets and braces stand for themselves,
 // since links and addresses have them, and ** crosses directories within a name too, as in **.so.
+// For example, lib/**.so becomes lib/{*,*/**/*}.so.
 func doublestarPattern(glob string) string {
 	respell := strings.NewReplacer(`\`, `\\`, "[", `\[`, "{", `\{`, "}", `\}`, "**", "{*,*/**/*}")
 	names := strings.Split(glob, "/")

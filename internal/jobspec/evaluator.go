@@ -142,8 +142,8 @@ func (p *workerProcess) stop() error {
 
 // converse returns an error if the process or ctx ends before the outcome has come.
 func (p *workerProcess) converse(ctx context.Context, req *request, host host) (outcome, error) {
-	keepAlive := context.AfterFunc(ctx, func() { _ = p.cmd.Process.Kill() })
-	defer keepAlive()
+	cancelKill := context.AfterFunc(ctx, func() { _ = p.cmd.Process.Kill() })
+	defer cancelKill()
 	if err := p.input.Encode(toWorker{Request: req}); err != nil {
 		return outcome{}, err
 	}

@@ -20,8 +20,9 @@ const (
 )
 
 var (
-	quotedText        = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-	variableReference = regexp.MustCompile(`\$\{var\.[^}]*\}`)
+	quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	// betweenPieces matches where a text is most likely put together: at a variable, or at a slash of a path.
+	betweenPieces = regexp.MustCompile(`\$\{var\.[^}]*\}|/`)
 )
 
 // withoutValues rewrites those diagnostics of HCL that can repeat a computed value.
@@ -55,13 +56,14 @@ func (d *decoder) hideValues(text string) string {
 		reference := "${var." + value.Path[0] + "}"
 		quoted := strconv.Quote(value.Text)
 		pairs = append(pairs, quoted, `"`+reference+`"`)
-		if len(value.Text) >= shortestUnquoted {
+		// What the file itself has, such as a default, may be an ordinary word of the message.
+		if len(value.Text) >= shortestUnquoted && !bytes.Contains(d.src, []byte(value.Text)) {
 			pairs = append(pairs, quoted[1:len(quoted)-1], reference, value.Text, reference)
 		}
 	}
 	text = strings.NewReplacer(pairs...).Replace(text)
 	return quotedText.ReplaceAllStringFunc(text, func(quoted string) string {
-		for _, piece := range variableReference.Split(unquoted(quoted), -1) {
+		for _, piece := range betweenPieces.Split(unquoted(quoted), -1) {
 			if !bytes.Contains(d.src, []byte(piece)) {
 				return `"` + omitted + `"`
 			}

@@ -34,7 +34,7 @@ func checkShape(file string, src []byte) result.Findings {
 	}
 	if line := tooLongHeredoc(tokens); line > 0 {
 		return refuse(file, line, "this heredoc is too long for HCL: its lines times its bytes may be 50 billion, "+
-			"as in 1 MB of 50,000 lines. Move the text to a file, and read that with file().")
+			"as in 1 MB of 45,000 lines. Move the text to a file, and read that with file().")
 	}
 	return nil
 }

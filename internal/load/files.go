@@ -118,6 +118,7 @@ func (r fileReader) expand(ctx context.Context, dir, pattern string) ([]string, 
 	if exists(path) || !strings.ContainsAny(pattern, "*?[{") {
 		return []string{pattern}, nil
 	}
+	// Job patterns keep the meaning that version 1 of doublestar gives them. fileset() needs that version too.
 	matches, err := parallel.Await(ctx, func() ([]string, error) { return doublestar.Glob(path) })
 	matches = slices.DeleteFunc(matches, isDir)
 	if err != nil || len(matches) == 0 {
