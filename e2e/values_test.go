@@ -15,10 +15,10 @@ import (
 )
 
 // withSecret deploys a manifest's job whose tasks get the secret KEY.
-func (w *world) withSecret(j job, secret string, flags ...string) *process {
+func (w *world) withSecret(j job, secret string) *process {
 	w.Helper()
 	w.env["DEPLOY_SECRET_KEY"] = secret
-	return w.start(append([]string{"deploy", w.manifest(w.listed("job", j, "secrets: [KEY]"))}, flags...)...)
+	return w.start("deploy", w.manifest(w.listed("job", j, "secrets: [KEY]")))
 }
 
 // hasEveryValue asserts that no retained version reads a value that is gone.

@@ -11,13 +11,12 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// route is how a variable got the value that applies.
+// route is how a variable got the value that applies. It is zero for a variable that has its default.
 type route int
 
 const (
-	byDefault route = iota
 	// byText is var or NOMAD_VAR_*.
-	byText
+	byText route = iota + 1
 	byVarFile
 )
 
