@@ -55,12 +55,24 @@ inputs:
     description: "Headers as `Name: value`, for a proxy in front of Nomad. One a line."
   contact-timeout:
     description: "How long Nomad may stay out of reach, once it has answered, before the run ends `unknown`. Default: `2m`."
+  consul-address:
+    description: "Consul's URL, to read the checks of Consul services. Unset: Consul is not asked. Default: `CONSUL_HTTP_ADDR`."
+  consul-token:
+    description: "A Consul token that may read those services and their nodes. Default: `CONSUL_HTTP_TOKEN`."
+  consul-ca-cert:
+    description: "The authority of Consul's certificate, as a path or PEM text. Default: `CONSUL_CACERT`."
   max-count:
     description: "The most allocations that one job may ask for. Checked before the job is sent anywhere. Default: `50000`."
   artifacts:
     description: "`check` warns of an artifact that the runner cannot verify, `strict` refuses it, and `skip` fetches none. Default: `check`."
   pin-artifacts:
     description: "Register the checksum or commit that was inspected, so that clients get those bytes. Default: `false`."
+  images:
+    description: "`check` asks the registry about each image that would newly run, `strict` also refuses one that cannot be verified, and `skip` asks about none. Unset: `check`, or `skip` where `artifacts` is `skip`."
+  pin-images:
+    description: "`true`, or globs of repositories: register the digest that each tag has now, so that a moved tag rolls out. One a line."
+  image-credentials:
+    description: "`docker` lets registries get the logins of the runner's Docker config and its helpers. A task's own `auth` block is always used. One a line."
   script:
     description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line."
   allow:

@@ -131,11 +131,19 @@ func (w *world) deployment() *api.Deployment {
 	return d
 }
 
-// pauseScheduler needs an agent of the test's own.
+// pauseScheduler needs an agent of the test's own. It changes what the workers
+// take on, since pausing the evaluation broker can crash a Nomad 1.9 server.
 func (w *world) pauseScheduler(paused bool) {
 	w.Helper()
-	_, _, err := w.agent.API.Operator().SchedulerSetConfiguration(&api.SchedulerConfiguration{PauseEvalBroker: paused}, nil)
-	check(w.T, err)
+	enabled := []string{"_core"}
+	if !paused {
+		enabled = append(enabled, "service", "batch", "system", "sysbatch")
+	}
+	must(w.agent.API.Agent().SetSchedulerWorkerConfig(api.SchedulerWorkerPoolArgs{NumSchedulers: 1, EnabledSchedulers: enabled}, nil))(w.T)
+	if paused {
+		// A worker that was told to stop still takes what comes during its last wait, of half a second.
+		time.Sleep(2 * time.Second)
+	}
 }
 
 func (w *world) eventually(what string, holds func() bool) {

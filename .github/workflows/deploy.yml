@@ -72,6 +72,9 @@ on:
       contact-timeout:
         description: "How long Nomad may stay out of reach, once it has answered, before the run ends `unknown`. Default: `2m`."
         type: string
+      consul-ca-cert:
+        description: "The authority of Consul's certificate, as a path or PEM text. Default: `CONSUL_CACERT`."
+        type: string
       max-count:
         description: "The most allocations that one job may ask for. Checked before the job is sent anywhere. Default: `50000`."
         type: string
@@ -82,6 +85,15 @@ on:
         description: "Register the checksum or commit that was inspected, so that clients get those bytes. Default: `false`."
         type: boolean
         default: false
+      images:
+        description: "`check` asks the registry about each image that would newly run, `strict` also refuses one that cannot be verified, and `skip` asks about none. Unset: `check`, or `skip` where `artifacts` is `skip`."
+        type: string
+      pin-images:
+        description: "`true`, or globs of repositories: register the digest that each tag has now, so that a moved tag rolls out. One a line."
+        type: string
+      image-credentials:
+        description: "`docker` lets registries get the logins of the runner's Docker config and its helpers. A task's own `auth` block is always used. One a line."
+        type: string
       script:
         description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line."
         type: string
@@ -182,6 +194,10 @@ on:
         description: "`user:password`, for a proxy in front of Nomad. Default: `NOMAD_HTTP_AUTH`."
       header:
         description: "Headers as `Name: value`, for a proxy in front of Nomad. One a line."
+      consul-address:
+        description: "Consul's URL, to read the checks of Consul services. Unset: Consul is not asked. Default: `CONSUL_HTTP_ADDR`."
+      consul-token:
+        description: "A Consul token that may read those services and their nodes. Default: `CONSUL_HTTP_TOKEN`."
       github-token:
         description: "The token for that comment. The action takes the workflow's. Default: `GITHUB_TOKEN`."
     outputs:
@@ -293,9 +309,15 @@ jobs:
           http-auth: ${{ secrets.http-auth }}
           header: ${{ secrets.header }}
           contact-timeout: ${{ inputs.contact-timeout }}
+          consul-address: ${{ secrets.consul-address }}
+          consul-token: ${{ secrets.consul-token }}
+          consul-ca-cert: ${{ inputs.consul-ca-cert }}
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
           pin-artifacts: ${{ inputs.pin-artifacts && 'true' || '' }}
+          images: ${{ inputs.images }}
+          pin-images: ${{ inputs.pin-images }}
+          image-credentials: ${{ inputs.image-credentials }}
           script: ${{ inputs.script }}
           allow: ${{ inputs.allow }}
           artifact-credentials: ${{ inputs.artifact-credentials }}
@@ -376,9 +398,15 @@ jobs:
           http-auth: ${{ secrets.http-auth }}
           header: ${{ secrets.header }}
           contact-timeout: ${{ inputs.contact-timeout }}
+          consul-address: ${{ secrets.consul-address }}
+          consul-token: ${{ secrets.consul-token }}
+          consul-ca-cert: ${{ inputs.consul-ca-cert }}
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
           pin-artifacts: ${{ inputs.pin-artifacts && 'true' || '' }}
+          images: ${{ inputs.images }}
+          pin-images: ${{ inputs.pin-images }}
+          image-credentials: ${{ inputs.image-credentials }}
           allow: ${{ inputs.allow }}
           artifact-credentials: ${{ inputs.artifact-credentials }}
           artifact-max-entries: ${{ inputs.artifact-max-entries }}

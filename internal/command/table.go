@@ -36,10 +36,10 @@ func table() []row {
 		defining = []string{"image", "secret-values", "allow"}
 		checking = []string{
 			"max-count", "artifacts", "pin-artifacts", "script", "artifact-credentials", "artifact-max-entries",
-			"artifact-max-unpacked", "artifact-max-download", "artifact-timeout",
+			"artifact-max-unpacked", "artifact-max-download", "artifact-timeout", "images", "pin-images", "image-credentials",
 		}
 		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-values"}
-		judging  = []string{"max-failures", "placement-timeout", "stable-for", "log-lines"}
+		judging  = []string{"max-failures", "placement-timeout", "stable-for", "log-lines", "consul-address", "consul-token", "consul-ca-cert"}
 
 		onJobs  = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})
 		onNodes = slices.Concat(always, connecting, []string{"node"})

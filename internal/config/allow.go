@@ -25,7 +25,8 @@ func allowable() []string {
 		result.CodeArtifactLayout, result.CodeArtifactInsecure, result.CodeArtifactUnverified, result.CodeChecksum,
 		result.CodeSymlinkEscape, result.CodeLinkFlattened, result.CodeLinkFragile, result.CodePlaceholder,
 		result.CodeIgnoredField, result.CodeResourcesPreserved, result.CodeCountPreserved, result.CodeVolume, result.CodePolicy,
-		result.CodeOutage,
+		result.CodeOutage, result.CodeImage, result.CodeImageUnverified, result.CodeImageFloating, result.CodeDriverConfig,
+		result.CodeTemplate, result.CodeVariableMissing, result.CodePreviewConflict,
 	}
 	words := make([]string, len(codes))
 	for i, code := range codes {
@@ -70,11 +71,13 @@ func (a Allowance) covers(f result.Finding) bool {
 	return matches
 }
 
-// Weigh applies allow and artifacts: strict to the levels of findings.
+// Weigh applies allow, and strict artifacts and images, to the levels of findings.
 func (o Options) Weigh(findings result.Findings) result.Findings {
 	findings = slices.Clone(findings)
 	for i, f := range findings {
-		if f.Code == result.CodeArtifactUnverified && o.Artifacts == "strict" {
+		isStrictArtifact := f.Code == result.CodeArtifactUnverified && o.Artifacts == Strict
+		isStrictImage := f.Code == result.CodeImageUnverified && o.ImageScrutiny() == Strict
+		if isStrictArtifact || isStrictImage {
 			findings[i].Level = result.Error
 		}
 		if slices.ContainsFunc(o.Allow, func(a Allowance) bool { return a.covers(f) }) {

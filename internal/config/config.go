@@ -35,9 +35,11 @@ type Config struct {
 	// EnvVars holds NOMAD_VAR_*, without the prefix.
 	EnvVars map[string]string
 
-	Connection Connection
-	Fetch      Fetch
-	Options    Options
+	Connection       Connection
+	Consul           Consul
+	Fetch            Fetch
+	ImageCredentials []ImageCredential
+	Options          Options
 
 	Timeout  time.Duration
 	Parallel int
@@ -102,6 +104,23 @@ func (c Connection) RunRegion() string { return cmp.Or(c.Region, c.DefaultRegion
 // RunNamespace is the namespace of whatever names none of its own.
 func (c Connection) RunNamespace() string { return cmp.Or(c.Namespace, c.DefaultNamespace, "default") }
 
+// Consul says how to reach Consul. With no Address it is not asked.
+type Consul struct {
+	Address, Token string
+	// CACert is a path or PEM text.
+	CACert string
+}
+
+// Scrutiny says how far something that a job downloads is verified.
+type Scrutiny string
+
+// Check warns of what cannot be verified, and Strict refuses it.
+const (
+	Check  Scrutiny = "check"
+	Strict Scrutiny = "strict"
+	Skip   Scrutiny = "skip"
+)
+
 // Fetch bounds the fetching of artifacts and remote job files.
 type Fetch struct {
 	Credentials              []string
@@ -113,9 +132,12 @@ type Fetch struct {
 // Options is what may differ from job to job.
 type Options struct {
 	MaxCount     int
-	Artifacts    string
+	Artifacts    Scrutiny
 	PinArtifacts bool
-	Allow        []Allowance
+	// Images is empty unless it was given. ImageScrutiny has what applies.
+	Images    Scrutiny
+	PinImages []ImageGlob
+	Allow     []Allowance
 
 	PreserveResources bool
 	PreserveCounts    string

@@ -32,6 +32,7 @@ func Inputs() []Input {
 	return slices.Concat(
 		section("What to run", jobInputs()),
 		section("Reaching Nomad", connectionInputs()),
+		section("Reaching Consul", consulInputs()),
 		section("Checks", checkInputs()),
 		section("Registering", registerInputs()),
 		section("Waiting", waitInputs()),
@@ -101,14 +102,31 @@ func connectionInputs() []Input {
 	}
 }
 
+func consulInputs() []Input {
+	return []Input{
+		{Name: "consul-address", Scope: PerEnvironment, Env: "CONSUL_HTTP_ADDR", Help: "Consul's URL, to read the checks of Consul services. Unset: Consul is not asked.",
+			value: func(c *Config) value { return text(&c.Consul.Address) }, secret: urlPassword},
+		{Name: "consul-token", Env: "CONSUL_HTTP_TOKEN", Help: "A Consul token that may read those services and their nodes.",
+			value: func(c *Config) value { return text(&c.Consul.Token) }, secret: whole},
+		{Name: "consul-ca-cert", Scope: PerEnvironment, Env: "CONSUL_CACERT", Help: "The authority of Consul's certificate, as a path or PEM text.",
+			value: func(c *Config) value { return text(&c.Consul.CACert) }},
+	}
+}
+
 func checkInputs() []Input {
 	return []Input{
 		{Name: "max-count", Scope: PerJob, Default: "50000", Help: "The most allocations that one job may ask for. Checked before the job is sent anywhere.",
 			value: func(c *Config) value { return scalar(&c.Options.MaxCount, atLeast(1)) }},
 		{Name: "artifacts", Scope: PerJob, Default: "check", Help: "`check` warns of an artifact that the runner cannot verify, `strict` refuses it, and `skip` fetches none.",
-			value: func(c *Config) value { return choice(&c.Options.Artifacts, "check", "strict", "skip") }},
+			value: func(c *Config) value { return choice(&c.Options.Artifacts, Check, Strict, Skip) }},
 		{Name: "pin-artifacts", Scope: PerJob, Default: "false", Help: "Register the checksum or commit that was inspected, so that clients get those bytes.",
 			value: func(c *Config) value { return boolean(&c.Options.PinArtifacts) }},
+		{Name: "images", Scope: PerJob, Help: "`check` asks the registry about each image that would newly run, `strict` also refuses one that cannot be verified, and `skip` asks about none. Unset: `check`, or `skip` where `artifacts` is `skip`.",
+			value: func(c *Config) value { return choice(&c.Options.Images, Check, Strict, Skip) }},
+		{Name: "pin-images", Scope: PerJob, Help: "`true`, or globs of repositories: register the digest that each tag has now, so that a moved tag rolls out.",
+			value: func(c *Config) value { return list(&c.Options.PinImages, parseImageGlob) }},
+		{Name: "image-credentials", Help: "`docker` lets registries get the logins of the runner's Docker config and its helpers. A task's own `auth` block is always used.",
+			value: func(c *Config) value { return list(&c.ImageCredentials, oneOf[ImageCredential](DockerCredentials)) }},
 		{Name: "script", Help: "Starlark files that define `check(job)`, `place(request, candidates)` or both.",
 			value: func(c *Config) value { return list(&c.Scripts, parsePath) }, strict: true},
 		{Name: "allow", Scope: PerJob, Help: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only.",

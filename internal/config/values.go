@@ -44,7 +44,13 @@ func list[T any](field *[]T, parse parser[T]) value {
 
 func text(field *string) value { return scalar(field, parseText) }
 
-func choice[T ~string](field *T, words ...string) value { return scalar(field, oneOf[T](words...)) }
+func choice[T ~string](field *T, choices ...T) value {
+	words := make([]string, len(choices))
+	for i, word := range choices {
+		words[i] = string(word)
+	}
+	return scalar(field, oneOf[T](words...))
+}
 
 func boolean(field *bool) value {
 	v := scalar(field, func(s string) (bool, error) {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,6 +49,7 @@ type Agent struct {
 	// RPC is the address that other agents call.
 	RPC string
 
+	ports  *Ports
 	serf   string
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -111,10 +110,11 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	port := freePorts(3)
+	ports := ReservePorts()
+	port := ports.First
 	a := &Agent{
-		Version: version,
-		Dir:     dir, Address: fmt.Sprintf("http://127.0.0.1:%d", port), exited: make(chan struct{}),
+		Version: version, ports: ports,
+		Dir: dir, Address: fmt.Sprintf("http://127.0.0.1:%d", port), exited: make(chan struct{}),
 		RPC: fmt.Sprintf("127.0.0.1:%d", port+1), serf: fmt.Sprintf("127.0.0.1:%d", port+2),
 	}
 	args := []string{"agent"}
@@ -148,11 +148,12 @@ func roleConfig(opts Options) string {
 	}
 	switch {
 	case opts.Servers > 0:
-		fmt.Fprintf(&b, "server {\nenabled = true\nbootstrap_expect = %d\n", opts.Servers)
+		// The first server elects itself, and the others join it. Servers that bootstrap together may never get a leader.
+		start := "bootstrap_expect = 1"
 		if len(serf) > 0 {
-			fmt.Fprintf(&b, "server_join {\nretry_join = [%s]\nretry_interval = \"1s\"\n}\n", strings.Join(serf, ","))
+			start = fmt.Sprintf("server_join {\nretry_join = [%s]\nretry_interval = \"1s\"\n}", strings.Join(serf, ","))
 		}
-		b.WriteString("}\n")
+		fmt.Fprintf(&b, "server {\nenabled = true\n%s\n}\nautopilot { server_stabilization_time = \"1s\" }\n", start)
 	case opts.Client:
 		fmt.Fprintf(&b, "client {\nenabled = true\nservers = [%s]\n}\n", strings.Join(rpc, ","))
 	}
@@ -212,9 +213,9 @@ func (a *Agent) awaitReady(ctx context.Context, opts Options) error {
 }
 
 func (a *Agent) probe(opts Options) error {
-	if opts.Servers > len(opts.Join)+1 {
-		_, err := a.API.Agent().Self()
-		return err
+	isLastToJoin := opts.Servers > 1 && opts.Servers == len(opts.Join)+1
+	if isLastToJoin {
+		return a.checkVoters(opts.Servers)
 	}
 	if opts.ACL && a.Token == "" {
 		token, _, err := a.API.ACLTokens().Bootstrap(nil)
@@ -231,6 +232,19 @@ func (a *Agent) probe(opts Options) error {
 		return errors.New("the node is not ready")
 	}
 	return err
+}
+
+// checkVoters fails until all the servers vote, and so could outlive their leader.
+func (a *Agent) checkVoters(want int) error {
+	raft, err := a.API.Operator().RaftGetConfiguration(nil)
+	if err != nil {
+		return err
+	}
+	voters := slices.DeleteFunc(raft.Servers, func(s *api.RaftServer) bool { return !s.Voter })
+	if len(voters) < want {
+		return fmt.Errorf("%d of %d servers vote", len(voters), want)
+	}
+	return nil
 }
 
 // Kill ends the agent without warning, as a lost machine would.
@@ -265,6 +279,7 @@ func (a *Agent) Stop() {
 		}
 	}
 	_ = os.RemoveAll(a.Dir)
+	a.ports.Release()
 }
 
 // killHelpers ends the executors and log monitors that an agent leaves behind
@@ -280,21 +295,6 @@ func (a *Agent) killHelpers() {
 			if helper, err := os.FindProcess(pid); err == nil {
 				_ = helper.Kill()
 			}
-		}
-	}
-}
-
-// freePorts returns the first of n free ports in a row. They lie below both the
-// kernel's ephemeral range and Nomad's dynamic one, so nothing takes them by chance.
-func freePorts(n int) int {
-	for {
-		first, free := 10000+n*rand.N(9000/n), true
-		for port := first; port < first+n && free; port++ {
-			listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-			free = err == nil && listener.Close() == nil
-		}
-		if free {
-			return first
 		}
 	}
 }

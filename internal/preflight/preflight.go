@@ -27,7 +27,7 @@ func Check(ctx context.Context, spec *jobspec.Spec, opts config.Options, fetcher
 	c.checkCount(opts.MaxCount)
 	c.checkJob()
 	report := Report{Spec: spec, Launches: c.checkSchedule(now)}
-	if opts.Artifacts != "skip" {
+	if opts.Artifacts != config.Skip {
 		var findings result.Findings
 		report.Spec, report.Artifacts, findings = fetcher.Inspect(ctx, spec, opts.PinArtifacts)
 		c.findings = append(c.findings, findings...)
