@@ -29,6 +29,9 @@ linters:
         go-getter:
           files: ["!**/internal/artifact/*"]
           deny: [{pkg: github.com/hashicorp/go-getter, desc: only artifact fetches}]
+        go-containerregistry:
+          files: ["**/internal/**", "!**/internal/image/*", "!**/internal/fixture/*", "!**/internal/nomadtest/*"]
+          deny: [{pkg: github.com/google/go-containerregistry, desc: only image speaks to registries}]
         go-githubactions:
           files: ["!**/internal/github/*"]
           deny: [{pkg: github.com/sethvargo/go-githubactions, desc: only github speaks to the runner}]

@@ -6,7 +6,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +17,9 @@ import (
 )
 
 const image = "nomad-deploy:test"
+
+// skipImages is for jobs with the runner's image, whose bare name would mean Docker Hub.
+const skipImages = "--images=skip"
 
 // act runs a workflow of testdata, from the repository's root.
 func (w *world) act(workflow string, args ...string) (log string, passed bool) {
@@ -117,8 +119,8 @@ func TestContainerTaskRunsOutOfMemory(t *testing.T) {
 	version := func(script, memory string) job {
 		return job{Group: dockerTask(os.Getenv("RUNNER_IMAGE"), script, "resources { memory = "+memory+" }"), Update: `min_healthy_time = "6s"`}
 	}
-	w.deploy(version(sleep, "32")).is("healthy")
-	w.deploy(version("sleep 1; exec tail /dev/zero", "512")).is("failed/task-failed").
+	w.deploy(version(sleep, "32"), skipImages).is("healthy")
+	w.deploy(version("sleep 1; exec tail /dev/zero", "512"), skipImages).is("failed/task-failed").
 		concludes("ran out of memory at its limit of 32 MB", "preserve-resources kept that limit, where the file says 512 MB")
 }
 
@@ -126,24 +128,17 @@ func TestContainerExitsWithNoLogs(t *testing.T) {
 	w := withDocker(t)
 	const hint = "Nomad can lose the output"
 	silent := job{Type: "batch", Group: dockerTask(os.Getenv("RUNNER_IMAGE"), "exit 1", "")}
-	w.deploy(silent).is("failed/task-failed").concludes("Nomad has no logs of the task", hint)
-	w.deploy(silent, "--log-lines=0").is("failed/task-failed").hides(hint)
-	w.deploy(job{ID: w.id + "-loud", Type: "batch", Group: dockerTask(os.Getenv("RUNNER_IMAGE"), "sleep 1; "+crash, "")}).
+	w.deploy(silent, skipImages).is("failed/task-failed").concludes("Nomad has no logs of the task", hint)
+	w.deploy(silent, skipImages, "--log-lines=0").is("failed/task-failed").hides(hint)
+	w.deploy(job{ID: w.id + "-loud", Type: "batch", Group: dockerTask(os.Getenv("RUNNER_IMAGE"), "sleep 1; "+crash, "")}, skipImages).
 		is("failed/task-failed").concludes("DATABASE_URL is not set").hides(hint)
 	w.deploy(job{ID: w.id + "-bare", Type: "batch", Script: "exit 1"}).is("failed/task-failed").concludes("Nomad has no logs of the task").hides(hint)
 }
 
 func TestContainerImageIsMissing(t *testing.T) {
 	w := withDocker(t)
-	registry := w.files()
-	registry.File("v2/", []byte("{}"))
-	registry.Handle("v2/web/manifests/1.4.2", func(rw http.ResponseWriter, _ *http.Request) {
-		rw.Header().Set("Content-Type", "application/json")
-		rw.WriteHeader(http.StatusNotFound)
-		_, _ = rw.Write([]byte(`{"errors": [{"code": "MANIFEST_UNKNOWN", "message": "manifest unknown"}]}`))
-	})
-	missing := strings.TrimPrefix(registry.URL, "http://") + "/web:1.4.2"
-	w.deploy(job{Group: dockerTask(missing, sleep, "")}).is("failed/task-failed").concludes("could not pull the image "+missing, "manifest unknown", "has been pushed")
+	missing := w.registry("").Host + "/web:1.4.2"
+	w.deploy(job{Group: dockerTask(missing, sleep, "")}, skipImages).is("failed/task-failed").concludes("could not pull the image "+missing, "manifest unknown", "has been pushed")
 }
 
 func TestContainerReusableWorkflowsUnderAct(t *testing.T) {
@@ -165,6 +160,6 @@ func TestContainerTaskWritesToAVolumeThatItOwns(t *testing.T) {
 		writer := dockerTask(os.Getenv("RUNNER_IMAGE"), "sleep 1; touch /data/file", "user = \"100:1000\"\nvolume_mount {\nvolume = \"data\"\ndestination = \"/data\"\n}")
 		return w.manifest(w.listed(name, job{Type: "batch", Group: claim("host", w.id+name, "") + writer}), fmt.Sprintf("volumes:\n  %s: {type: host, plugin: mkdir, %s}\n", w.id+name, keys))
 	}
-	w.run("deploy", release("without", "")).is("failed/task-failed").concludes("Permission denied")
-	w.run("deploy", release("with", `owner: "100:1000", owner-image: `+os.Getenv("RUNNER_IMAGE"))).is("completed")
+	w.run("deploy", skipImages, release("without", "")).is("failed/task-failed").concludes("Permission denied")
+	w.run("deploy", skipImages, release("with", `owner: "100:1000", owner-image: `+os.Getenv("RUNNER_IMAGE"))).is("completed")
 }

@@ -99,15 +99,18 @@ func TestImage(t *testing.T) {
 		tasks := w.live().TaskGroups[0].Tasks
 		return fmt.Sprint(tasks[0].Config["image"], " ", tasks[1].Config["image"])
 	}
-	w.byID("deploy", "--image=nginx:2").is("rejected/not-found")
-	w.run("deploy", file, "--image=redis:7").is("rejected/input").says("matches no task", "app/proxy=nginx:1")
-	w.run("deploy", file, "--image=nginx:").is("rejected/input").wroteNothing()
-	w.run("deploy", file, "--image=registry.invalid:5000/web:2").is("registered")
+	const skip = "--images=skip"
+	caddy := "caddy@sha256:" + strings.Repeat("ab", 32)
+	w.byID("deploy", skip, "--image=nginx:2").is("rejected/not-found")
+	w.run("deploy", file, skip, "--image=redis:7").is("rejected/input").says("matches no task", "app/proxy=nginx:1")
+	w.run("deploy", file, skip, "--image=nginx:").is("rejected/input").wroteNothing()
+	w.run("deploy", file, skip, "--image=nginx:1.0+build").is("rejected/image").says("not a name that Docker takes").wroteNothing()
+	w.run("deploy", file, skip, "--image=registry.invalid:5000/web:2").is("registered")
 	equal(t, "the images", images(), "registry.invalid:5000/web:2 nginx:1")
-	w.byID("plan", "--image=docker.io/library/nginx:2").is("planned").says(`image = "docker.io/library/nginx:2"`)
-	w.byID("deploy", "--image=app/proxy=caddy@sha256:ab").is("registered").at(1)
-	equal(t, "the images", images(), "registry.invalid:5000/web:2 caddy@sha256:ab")
-	w.byID("deploy", "--image=caddy@sha256:ab").is("registered").changed(false).at(1)
+	w.byID("plan", skip, "--image=docker.io/library/nginx:2").is("planned").says(`image = "docker.io/library/nginx:2"`)
+	w.byID("deploy", skip, "--image=app/proxy="+caddy).is("registered").at(1)
+	equal(t, "the images", images(), "registry.invalid:5000/web:2 "+caddy)
+	w.byID("deploy", skip, "--image="+caddy).is("registered").changed(false).at(1)
 }
 
 // loseFirst lets the first request with a suffix land, and answers it with fault.

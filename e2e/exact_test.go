@@ -153,8 +153,8 @@ func TestALostReplyIsFoundThoughTheServerRewrites(t *testing.T) {
 func TestAnEditedJobDoesNotGetTheFirstSource(t *testing.T) {
 	newerVersions(t, noClient(), func(w *world) {
 		file := w.write("job.hcl", "job \""+w.id+"\" {\ngroup \"g\" {\ntask \"t\" {\ndriver = \"docker\"\nconfig { image = \"web:1\" }\n}\n}\n}")
-		w.run("deploy", file, "--wait=false").at(0)
-		w.run("deploy", file, "--wait=false", "--image", "web:2").at(1)
+		w.run("deploy", file, "--wait=false", "--images=skip").at(0)
+		w.run("deploy", file, "--wait=false", "--images=skip", "--image", "web:2").at(1)
 		source, _, err := w.agent.API.Jobs().Submission(w.id, 1, nil)
 		check(w.T, err)
 		equal(w.T, "the stored source has the new image", strings.Contains(source.Source, "web:2"), true)

@@ -140,7 +140,7 @@ func TestTheExamplePolicies(t *testing.T) {
 	w := offline(t)
 	var tasks string
 	for name, body := range map[string]string{
-		"tagged": `config { image = "registry:5000/web:1.2" }`, "digest": `config { image = "web@sha256:00" }`,
+		"tagged": `config { image = "registry:5000/web:1.2" }`, "digest": `config { image = "web@sha256:` + strings.Repeat("00", 32) + `" }`,
 		"bad-latest": `config { image = "web:latest" }`, "bad-untagged": `config { image = "registry:5000/web" }`,
 		"bad-privileged": "config {\nimage = \"web:1\"\nprivileged = true\n}",
 		"summed":         "config { image = \"web:1\" }\nartifact { source = \"https://example.invalid/a?checksum=md5:00\" }",

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/taskenv"
 )
 
 // block is one artifact block, for one allocation, on its way through a check.
@@ -56,7 +57,7 @@ func (b *block) warnf(code result.Code, format string, args ...any) {
 }
 
 // prepare does what needs no download, and sets b.request if one can be made.
-func (b *block) prepare(task *api.Task, names *scope, t *tree) {
+func (b *block) prepare(task *api.Task, names *taskenv.Scope, t *tree) {
 	mode := *b.spec.GetterMode
 	if *b.spec.GetterSource == "" {
 		b.errorf(result.CodeArtifact, "it has no source")
@@ -65,16 +66,16 @@ func (b *block) prepare(task *api.Task, names *scope, t *tree) {
 	if !slices.Contains([]string{"any", "file", "dir"}, mode) {
 		b.errorf(result.CodeArtifact, `its mode is %q. Use "any", "file" or "dir"`, mode)
 	}
-	address := names.expand(*b.spec.GetterSource)
-	options, headers := names.expandValues(b.spec.GetterOptions), names.expandValues(b.spec.GetterHeaders)
-	unknown := slices.Clone(names.unknown)
-	if checksum, ok := options["checksum"]; ok && !reference.MatchString(b.spec.GetterOptions["checksum"]) {
+	address := names.Expand(*b.spec.GetterSource)
+	options, headers := names.ExpandValues(b.spec.GetterOptions), names.ExpandValues(b.spec.GetterHeaders)
+	unknown := slices.Clone(names.Unknown)
+	if checksum, ok := options["checksum"]; ok && !taskenv.HasNames(b.spec.GetterOptions["checksum"]) {
 		if err := checkChecksumOption(checksum); err != nil {
 			b.errorf(result.CodeChecksum, "%v", err)
 		}
 	}
 	var ok bool
-	if b.dest, ok = t.destination(names.expand(*b.spec.RelativeDest)); !ok {
+	if b.dest, ok = t.destination(names.Expand(*b.spec.RelativeDest)); !ok {
 		b.errorf(result.CodeArtifactLayout, "its destination %q is outside the task's directory and the shared alloc/. Use a path such as local/app or ${NOMAD_ALLOC_DIR}/app", *b.spec.RelativeDest)
 	} else if within(b.dest, t.task+"/secrets") {
 		b.warnf(result.CodeArtifactLayout, "a destination under secrets/ fails on clients that inspect artifacts, which are those without Landlock. Use local/")

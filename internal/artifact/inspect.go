@@ -12,6 +12,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/taskenv"
 )
 
 // maxIndexes is the largest count for which ${NOMAD_ALLOC_INDEX} is tried out.
@@ -79,9 +80,9 @@ func newTaskCheck(spec *jobspec.Spec, group *api.TaskGroup, task *api.Task, at j
 			b := &block{spec: *artifact, place: spec.Place(at.Item("Artifacts", i))}
 			b.spec.Canonicalize()
 			b.label = fmt.Sprintf("artifact %s of task %q", *b.spec.GetterSource, task.Name)
-			names := newScope(spec.Job, group, task, index)
+			names := taskenv.New(spec.Job, group, task, index)
 			b.prepare(task, names, newTree(task.Name))
-			byIndex = byIndex || slices.Contains(names.unknown, "NOMAD_ALLOC_INDEX") || slices.Contains(names.unknown, "NOMAD_ALLOC_NAME")
+			byIndex = byIndex || slices.Contains(names.Unknown, "NOMAD_ALLOC_INDEX") || slices.Contains(names.Unknown, "NOMAD_ALLOC_NAME")
 			blocks = append(blocks, b)
 		}
 		return blocks

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
+	"github.com/nomaddeploy/nomad-deploy/internal/image"
 	"github.com/nomaddeploy/nomad-deploy/internal/load"
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
@@ -42,12 +43,13 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 	}
 	bounded, cancel := poll.WithDeadline(ctx, r.deadline)
 	defer cancel()
-	checked, byJob := preflight.CheckAll(bounded, loaded.Jobs, r.fetcher)
-	// With a cluster, the policy runs later, on the job as it will be registered.
+	remotes := preflight.Remotes{Artifacts: r.fetcher, Images: image.NewRegistries(r.cfg.ImageCredentials)}
+	checked, byJob := preflight.CheckAll(bounded, loaded.Jobs, remotes)
+	// With a cluster, images and the policy are judged later, on the job as it will be registered.
 	if r.cfg.Command.Offline {
 		parallel.Each(len(checked), len(checked), func(i int) {
 			job := checked[i]
-			byJob[i] = append(byJob[i], script.Check(bounded, job.Scripts, job.Spec.Job, job.Options.Weigh)...)
+			byJob[i] = slices.Concat(byJob[i], job.ImageFindings(), script.Check(bounded, job.Scripts, job.Spec.Job, job.Options.Weigh))
 		})
 	}
 	findings = append(findings, slices.Concat(byJob...)...)

@@ -33,6 +33,11 @@ func (c *Config) Over(name string, layers ...Values) (*Config, result.Findings) 
 		maps.Copy(merged, layer)
 		allow = slices.Concat(allow, layer["allow"])
 	}
+	// The manifest may be a stranger's. It must not send a check that was told to stay at home to any registry.
+	if c.Command.Offline && c.Options.ImageScrutiny() == Skip {
+		delete(merged, "images")
+		delete(merged, "pin-images")
+	}
 	over := &Config{Action: c.Action, commands: c.commands, given: maps.Clone(c.given), env: c.env}
 	over.given["allow"] = allow
 	findings := over.fill(merged, name)

@@ -69,6 +69,10 @@ func lastName(path string) string {
 	return strings.ToLower(camelHump.ReplaceAllString(last, "${1}_$2"))
 }
 
+// IsPublic reports whether a value is part of a job's ID, and so is not hidden. Later steps
+// need the ID whole, and it may well be "postgres", like its password.
+func IsPublic(value, jobID string) bool { return strings.Contains(jobID, value) }
+
 // IsFlag reports whether the argument after s is a credential.
 func IsFlag(s string) bool { return flag.MatchString(s) }
 

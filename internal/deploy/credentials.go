@@ -3,7 +3,6 @@ package deploy
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -26,23 +25,25 @@ func (r *jobRun) hideCredentialsOf(ctx context.Context, version *api.Job) []stri
 			found = append(found, credential.Of(path, text)...)
 		})
 	}
-	// The job's ID is public, and later steps need it whole.
-	found = slices.DeleteFunc(found, func(value string) bool { return strings.Contains(r.job.Ref.ID, value) })
+	found = slices.DeleteFunc(found, func(value string) bool { return credential.IsPublic(value, r.job.Ref.ID) })
 	for _, value := range found {
 		d.Observer.Hide(value)
 	}
 	return found
 }
 
-// hideSecretsAndCredentialsOf also hides the version's stored secrets, which a run that does not deploy it was not given.
-func (r *jobRun) hideSecretsAndCredentialsOf(ctx context.Context, version *api.Job) []string {
-	r.deployer.secretsOf(r.job).HideStored(ctx, version, r.job.Values)
-	return r.hideCredentialsOf(ctx, version)
+// hideSecretsAndCredentialsOf also hides the versions' stored secrets, which a run that does not deploy them was not given.
+func (r *jobRun) hideSecretsAndCredentialsOf(ctx context.Context, versions ...*api.Job) (found []string) {
+	r.deployer.secretsOf(r.job).HideStored(ctx, versions, r.job.Values)
+	for _, version := range versions {
+		found = append(found, r.hideCredentialsOf(ctx, version)...)
+	}
+	return found
 }
 
 // diffOptions hides some credentials apart from those that the run was given.
-func (r *jobRun) diffOptions(credentials ...[]string) diff.Options {
+func (r *jobRun) diffOptions(credentials []string) diff.Options {
 	opts := r.deployer.Diff
-	opts.Secrets = slices.Concat(opts.Secrets, slices.Concat(credentials...))
+	opts.Secrets = slices.Concat(opts.Secrets, credentials)
 	return opts
 }

@@ -68,6 +68,13 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 			findings = append(findings, o.plan.findings...)
 		}
 	}
+	imageFindings := make([]result.Findings, len(r.Jobs))
+	parallel.Each(len(r.Jobs), d.Parallel, func(i int) {
+		if p := planned.rollouts[i].plan; p != nil && p.response != nil {
+			imageFindings[i] = jobPlanner.checkImages(ctx, p, r.Jobs[i].Images)
+		}
+	})
+	findings = append(findings, slices.Concat(imageFindings...)...)
 	if purpose == toDeploy && !findings.Refused() {
 		findings = append(findings, forEachJob(func(o *rollout) error {
 			return d.secretsOf(o.run.job).CheckAccess(ctx, o.plan.values)

@@ -3,7 +3,6 @@ package deploy
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -42,7 +41,7 @@ func newReversion(ctx context.Context, r *jobRun, past history.History, old *api
 	scalings, err := r.deployer.Cluster.Scalings(ctx, r.job.Ref)
 	spec, keepsCounts := preserve.ForRollback(old, past.Live(), scalings, r.job.Options)
 	v := reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}
-	v.credentials = slices.Concat(r.hideSecretsAndCredentialsOf(ctx, v.live), r.hideSecretsAndCredentialsOf(ctx, old))
+	v.credentials = r.hideSecretsAndCredentialsOf(ctx, v.live, old)
 	return v, err
 }
 

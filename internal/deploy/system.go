@@ -51,16 +51,9 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 	return p.job.Options.Weigh(findings), nil
 }
 
-// countSuitedNodes plans an update of every node that asks for more disk than any has.
-// Nomad then reports each node that the constraints allow as exhausted.
-// It returns nil if Nomad refuses that plan, as a quota or a policy may.
+// countSuitedNodes returns nil if Nomad refuses the plan that it needs, as a quota or a policy may.
 func (pl planner) countSuitedNodes(ctx context.Context, p *jobPlan) (map[string]int, error) {
-	failures, err := pl.failuresOf(ctx, p, func(job *api.Job) {
-		updateAllAtOnce(job)
-		for _, group := range job.TaskGroups {
-			group.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(math.MaxInt32)}
-		}
-	})
+	failures, err := pl.failuresOf(ctx, p, exhaustEveryNode)
 	if cluster.Is(err, cluster.Refused) {
 		return nil, nil
 	}
@@ -69,6 +62,17 @@ func (pl planner) countSuitedNodes(ctx context.Context, p *jobPlan) (map[string]
 		suited[*group.Name] = exhaustedNodes(failures[*group.Name])
 	}
 	return suited, err
+}
+
+// exhaustEveryNode makes a job ask for more disk than any node has. Its plan
+// then reports each node that the constraints allow as exhausted.
+func exhaustEveryNode(job *api.Job) {
+	if verdict.RunsForever(job) {
+		updateAllAtOnce(job)
+	}
+	for _, group := range job.TaskGroups {
+		group.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(math.MaxInt32)}
+	}
 }
 
 // updateAllAtOnce makes a plan cover every node.
@@ -111,7 +115,10 @@ func (p *jobPlan) lacksANode(allocs []*api.AllocationListStub) bool {
 		// An allocation on an ineligible node can hide a missing one from the first count, but not from Nomad's.
 		updates := jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[name])
 		plansMore := updates.Place > updates.Ignore+updates.InPlaceUpdate+updates.DestructiveUpdate
-		if placed < suited-exhaustedNodes(p.response.FailedTGAllocs[name]) || plansMore && p.response.FailedTGAllocs[name] == nil {
+		failure := p.response.FailedTGAllocs[name]
+		hasTooFew := placed < suited-exhaustedNodes(failure)
+		canPlaceMore := plansMore && failure == nil
+		if hasTooFew || canPlaceMore {
 			return true
 		}
 	}

@@ -16,6 +16,11 @@ func Each(n, limit int, do func(i int)) {
 	InOrder(limit, make([][]int, n), do)
 }
 
+// Do calls all the functions at once.
+func Do(work ...func()) {
+	Each(len(work), len(work), func(i int) { work[i]() })
+}
+
 // InOrder calls do for each item once all the items in after[i] have ended, at
 // most limit at a time, and lower numbers first. after must have no cycle.
 // Once a call has panicked, no more are started.

@@ -56,7 +56,7 @@ func TestCheck(t *testing.T) {
 			t.Fatal(c.body, findings)
 		}
 		got, said := "", ""
-		for _, f := range Check(t.Context(), spec, config.Options{MaxCount: 100, Artifacts: "skip"}, nil, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)).Findings {
+		for _, f := range Check(t.Context(), spec, config.Options{MaxCount: 100, Artifacts: "skip"}, Remotes{}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)).Findings {
 			got, said = got+fmt.Sprintf("%s %s %d", f.Level, f.Code, f.Line), said+f.Message
 		}
 		if got != c.want || !strings.Contains(said, c.says) {

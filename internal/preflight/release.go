@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
+	"github.com/nomaddeploy/nomad-deploy/internal/image"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -15,27 +15,39 @@ type Job struct {
 	release.Job
 	Launches  []time.Time
 	Artifacts []result.Artifact
+	Images    []image.Use
 }
 
 // Result is the start of the job's result.
 func (j Job) Result() result.Job {
 	started := j.Job.Result()
 	started.Launches, started.Artifacts = j.Launches, j.Artifacts
+	for _, use := range j.Images {
+		started.Images = append(started.Images, use.Result())
+	}
 	if len(j.Launches) > 0 {
 		started.NextLaunch = &j.Launches[0]
 	}
 	return started
 }
 
+// ImageFindings judges the registries' answers where there is no cluster to say what runs already.
+func (j Job) ImageFindings() (findings result.Findings) {
+	for _, use := range j.Images {
+		findings = append(findings, use.Findings(image.Proposed)...)
+	}
+	return j.Options.Weigh(findings)
+}
+
 // CheckAll checks the jobs side by side. It returns their findings by job.
-func CheckAll(ctx context.Context, jobs []release.Job, fetcher *artifact.Fetcher) ([]Job, []result.Findings) {
+func CheckAll(ctx context.Context, jobs []release.Job, remotes Remotes) ([]Job, []result.Findings) {
 	checked := make([]Job, len(jobs))
 	findings := make([]result.Findings, len(jobs))
 	parallel.Each(len(jobs), len(jobs), func(i int) {
 		job := jobs[i]
-		report := Check(ctx, job.Spec, job.Options, fetcher, time.Now())
+		report := Check(ctx, job.Spec, job.Options, remotes, time.Now())
 		job.Spec = report.Spec
-		checked[i] = Job{Job: job, Launches: report.Launches, Artifacts: report.Artifacts}
+		checked[i] = Job{Job: job, Launches: report.Launches, Artifacts: report.Artifacts, Images: report.Images}
 		findings[i] = report.Findings
 	})
 	return checked, findings

@@ -65,6 +65,10 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 		if plan := job.Plan; plan != nil {
 			job.Plan = &result.Plan{Groups: first(plan.Groups, items, &res.Truncated), Preemptions: first(plan.Preemptions, items, &res.Truncated)}
 		}
+		job.Images = first(job.Images, items, &res.Truncated)
+		for i := range job.Images {
+			job.Images[i].Name = message(job.Images[i].Name)
+		}
 		job.Targets = first(job.Targets, items, &res.Truncated)
 		for t := range job.Targets {
 			job.Targets[t].Nodes = first(job.Targets[t].Nodes, items, &res.Truncated)

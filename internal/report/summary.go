@@ -155,6 +155,12 @@ func (p *page) job(job result.Job) {
 	} else if len(job.Allocations) > 0 {
 		p.allocations(job)
 	}
+	if len(job.Images) > 0 {
+		p.table([]string{"Task", "Image", "Digest"}, len(job.Images), func(i int) []string {
+			image := job.Images[i]
+			return []string{p.text(image.Task), p.code(image.Name), p.text(imageState(image))}
+		})
+	}
 	if len(job.Artifacts) > 0 {
 		p.table([]string{"Task", "Artifact", "Inspected"}, len(job.Artifacts), func(i int) []string {
 			a := job.Artifacts[i]

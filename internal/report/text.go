@@ -54,6 +54,11 @@ func jobText(job result.Job) string {
 	if !job.Status.OK() {
 		return b.String()
 	}
+	for _, image := range job.Images {
+		if image.Digest != "" {
+			line("image %s: %s", image.Name, imageState(image))
+		}
+	}
 	for _, artifact := range job.Artifacts {
 		line("artifact %s: %s", artifact.Source, artifactState(artifact))
 	}
@@ -75,6 +80,16 @@ func hostPort(e result.Endpoint) string {
 		return fmt.Sprintf("[%s]:%d", e.Address, e.Port)
 	}
 	return fmt.Sprintf("%s:%d", e.Address, e.Port)
+}
+
+func imageState(image result.Image) string {
+	switch {
+	case image.Digest == "":
+		return "not verified"
+	case image.Pinned:
+		return "pinned to " + image.Digest
+	}
+	return "the registry has " + image.Digest
 }
 
 func artifactState(a result.Artifact) string {

@@ -43,6 +43,7 @@ type Job struct {
 	URL           string     `json:"url,omitempty"`
 	Needs         []string   `json:"needs,omitempty"`
 	Targets       []Target   `json:"targets,omitempty"`
+	Images        []Image    `json:"images,omitempty"`
 	// Plan is nil if nothing changes.
 	Plan *Plan `json:"plan,omitempty"`
 
@@ -100,6 +101,17 @@ type Artifact struct {
 	Digest string
 	Bytes  int64
 	Pinned bool
+}
+
+// Image is one task's image and what was learnt of it.
+type Image struct {
+	Group string `json:"group"`
+	Task  string `json:"task"`
+	// Name is the image as the job names it, before any pin.
+	Name string `json:"name"`
+	// Digest is empty if the registry has not confirmed the image.
+	Digest string `json:"digest"`
+	Pinned bool   `json:"pinned"`
 }
 
 // Cause is one paragraph of a report. Identical failures share one.

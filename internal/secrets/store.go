@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -187,24 +186,25 @@ func (s Store) CheckStored(ctx context.Context, version *api.Job) error {
 	return nil
 }
 
-// HideStored keeps the stored values of a version out of the reports. Nomad does not know which of them are
+// HideStored keeps the stored values of some versions out of the reports. Nomad does not know which of them are
 // config, so it spares only short ones with harmless names, and the config among given. It is silent if it cannot read them.
-func (s Store) HideStored(ctx context.Context, version *api.Job, given []Value) {
+func (s Store) HideStored(ctx context.Context, versions []*api.Job, given []Value) {
 	const shortestUnnamed = 8
-	keys := KeysOf(version)
-	if len(keys) == 0 {
+	if !slices.ContainsFunc(versions, func(version *api.Job) bool { return len(KeysOf(version)) > 0 }) {
 		return
 	}
 	variable, err := s.Cluster.Variable(ctx, s.Job, s.path())
 	if err != nil {
 		return
 	}
-	for name, key := range keys {
-		text := variable.Items[key]
-		isConfig := slices.ContainsFunc(given, func(v Value) bool { return v.Name == name && !v.Secret })
-		looksSecret := len(text) >= shortestUnnamed && !isConfig || credential.IsName(name)
-		if looksSecret && !strings.Contains(s.Job.ID, text) {
-			s.Observer.Hide(text)
+	for _, version := range versions {
+		for name, key := range KeysOf(version) {
+			text := variable.Items[key]
+			isConfig := slices.ContainsFunc(given, func(v Value) bool { return v.Name == name && !v.Secret })
+			looksSecret := len(text) >= shortestUnnamed && !isConfig || credential.IsName(name)
+			if looksSecret && !credential.IsPublic(text, s.Job.ID) {
+				s.Observer.Hide(text)
+			}
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (b *bench) image() {
 		return size
 	}
 	size := gzipped("docker save " + name)
-	row("The image, gzipped", megabytes(size), "`nomad` alone: "+megabytes(gzipped("cat "+b.nomad)), "45 MB", size <= 45e6)
+	row("The image, gzipped", megabytes(size), "`nomad` alone: "+megabytes(gzipped("cat "+b.nomad)), "35 MB", size <= 35e6)
 	ours, empty := b.race(11,
 		func(int) run {
 			return run{args: []string{"docker", "run", "--rm", "--network=none", name, "--version"}}

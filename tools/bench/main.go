@@ -1,6 +1,6 @@
 // Command bench measures nomad-deploy beside its peers, on throwaway agents.
 // Its arguments are the program, and the benchmarks to run if not all. It needs
-// Linux, curl and tar. Run it with `make bench`.
+// Linux, curl, tar and docker-registry. Run it with `make bench`.
 package main
 
 import (
@@ -35,7 +35,7 @@ func main() {
 	}{
 		{"check", (*bench).check}, {"artifact", (*bench).artifact}, {"healthy", (*bench).healthy}, {"many", (*bench).many},
 		{"layers", (*bench).layers}, {"placement", (*bench).placement}, {"large", (*bench).large}, {"image", (*bench).image},
-		{"growth", (*bench).growth}, {"failures", (*bench).failures},
+		{"images", (*bench).images}, {"growth", (*bench).growth}, {"failures", (*bench).failures},
 	} {
 		if only := os.Args[2:]; len(only) == 0 || slices.Contains(only, benchmark.name) {
 			(&bench{ctx: ctx, program: program, nomad: nomad}).with(benchmark.run)

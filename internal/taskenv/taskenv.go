@@ -1,4 +1,5 @@
-package artifact
+// Package taskenv fills in the ${…} names that a job itself determines, as a client would.
+package taskenv
 
 import (
 	"fmt"
@@ -16,17 +17,17 @@ var (
 	notInName = regexp.MustCompile(`[^a-zA-Z0-9_.]`)
 )
 
-// scope holds the names that a job determines for one allocation of a task.
+// Scope holds the names that a job determines for one allocation of a task.
 // It never sees the runner's environment.
-type scope struct {
+type Scope struct {
 	known map[string]string
-	// unknown lists the names that expand could not fill in.
-	unknown []string
+	// Unknown lists the names that Expand could not fill in.
+	Unknown []string
 }
 
-// newScope takes the job as written, so that a namespace or region left to the
+// New takes the job as written, so that a namespace or region left to the
 // cluster stays unknown. A negative index leaves the allocation's index unknown.
-func newScope(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *scope {
+func New(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *Scope {
 	known := map[string]string{"NOMAD_GROUP_NAME": *group.Name, "NOMAD_TASK_NAME": task.Name}
 	set := func(value *string, names ...string) {
 		if value != nil && *value != "" {
@@ -64,10 +65,10 @@ func newScope(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *sc
 
 	// Meta and env values are interpolated once, so an unknown in them stays.
 	layer := func(values map[string]string, names func(key string) []string) {
-		before := &scope{known: maps.Clone(known)}
+		before := &Scope{known: maps.Clone(known)}
 		for key, value := range values {
 			for _, name := range names(key) {
-				known[name] = before.expand(value)
+				known[name] = before.Expand(value)
 			}
 		}
 	}
@@ -87,14 +88,18 @@ func newScope(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *sc
 	for name, value := range known {
 		final[notInName.ReplaceAllString(name, "_")] = value
 	}
-	return &scope{known: final}
+	return &Scope{known: final}
 }
 
 func metaNames(key string) []string {
 	return []string{"NOMAD_META_" + key, "NOMAD_META_" + strings.ToUpper(key)}
 }
 
-func (s *scope) expand(text string) string {
+// HasNames reports whether a text has a name for a client to fill in.
+func HasNames(text string) bool { return reference.MatchString(text) }
+
+// Expand fills in what is known, and notes the other names in Unknown.
+func (s *Scope) Expand(text string) string {
 	text = reference.ReplaceAllStringFunc(text, func(ref string) string {
 		if value, ok := s.known[ref[2:len(ref)-1]]; ok {
 			return value
@@ -102,36 +107,18 @@ func (s *scope) expand(text string) string {
 		return ref
 	})
 	for _, ref := range reference.FindAllString(text, -1) {
-		if name := ref[2 : len(ref)-1]; !slices.Contains(s.unknown, name) {
-			s.unknown = append(s.unknown, name)
+		if name := ref[2 : len(ref)-1]; !slices.Contains(s.Unknown, name) {
+			s.Unknown = append(s.Unknown, name)
 		}
 	}
 	return text
 }
 
-func (s *scope) expandValues(values map[string]string) map[string]string {
+// ExpandValues is Expand for each value of a map.
+func (s *Scope) ExpandValues(values map[string]string) map[string]string {
 	expanded := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		expanded[key] = s.expand(values[key])
+		expanded[key] = s.Expand(values[key])
 	}
 	return expanded
-}
-
-// whyUnknown explains a name, and says whether no node could have it either.
-func whyUnknown(name string, task *api.Task) (why string, never bool) {
-	if bare, ok := strings.CutPrefix(name, "env."); ok {
-		return fmt.Sprintf("${%s} is never filled in for an artifact. Write ${%s}", name, bare), true
-	}
-	if _, ok := task.Env[name]; ok {
-		return fmt.Sprintf("one env entry refers to another, ${%s}, and a client resolves those in no fixed order. Use a local instead", name), false
-	}
-	assignment := regexp.MustCompile(`(?m)(^|\}\})\s*` + regexp.QuoteMeta(name) + `\s*=`)
-	for _, t := range task.Templates {
-		if t.Envvars != nil && *t.Envvars && t.EmbeddedTmpl != nil && assignment.MatchString(*t.EmbeddedTmpl) {
-			// Tasks that run in an image do not inherit the agent's environment.
-			inImage := task.Driver == "docker" || task.Driver == "podman"
-			return fmt.Sprintf("${%s} comes from a template, and templates render after artifacts. Set it in env or meta", name), inImage
-		}
-	}
-	return fmt.Sprintf("only a node knows ${%s}", name), false
 }
