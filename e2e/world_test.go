@@ -131,15 +131,15 @@ func (w *world) deployment() *api.Deployment {
 	return d
 }
 
-// pauseScheduler needs an agent of the test's own. It changes what the workers
-// take on, since pausing the evaluation broker can crash a Nomad 1.9 server.
+// pauseScheduler needs an agent of the test's own. It takes the workers
+// away, since pausing the evaluation broker can crash a Nomad 1.9 server.
 func (w *world) pauseScheduler(paused bool) {
 	w.Helper()
-	enabled := []string{"_core"}
-	if !paused {
-		enabled = append(enabled, "service", "batch", "system", "sysbatch")
+	pool := api.SchedulerWorkerPoolArgs{NumSchedulers: 1, EnabledSchedulers: []string{"_core", "service"}}
+	if paused {
+		pool.NumSchedulers = 0
 	}
-	must(w.agent.API.Agent().SetSchedulerWorkerConfig(api.SchedulerWorkerPoolArgs{NumSchedulers: 1, EnabledSchedulers: enabled}, nil))(w.T)
+	must(w.agent.API.Agent().SetSchedulerWorkerConfig(pool, nil))(w.T)
 	if paused {
 		// A worker that was told to stop still takes what comes during its last wait, of half a second.
 		time.Sleep(2 * time.Second)
