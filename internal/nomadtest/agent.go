@@ -30,6 +30,9 @@ type Options struct {
 	ACL bool
 	// TLS turns mutual TLS on.
 	TLS *Certificates
+	// Consul and Vault are servers for the agent to use.
+	Consul *Consul
+	Vault  *Vault
 	// Config is more agent configuration, in HCL.
 	Config string
 	Env    []string
@@ -56,7 +59,7 @@ type Agent struct {
 }
 
 // By default an agent probes cloud metadata addresses, Consul and an update
-// service. This one talks to nothing but loopback.
+// service. With this and stackConfig, it talks to nothing but loopback.
 const baseConfig = `
 name                 = %[1]q
 data_dir             = %[2]q
@@ -81,8 +84,7 @@ client {
   gc_disk_usage_threshold  = 100
   gc_inode_usage_threshold = 100
   options = {
-    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
-    "driver.allowlist"     = "raw_exec,mock_driver"
+    "driver.allowlist" = "raw_exec,mock_driver"
   }
 }
 consul {
@@ -122,7 +124,7 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 		args = append(args, "-dev")
 	}
 	base := fmt.Sprintf(baseConfig, cmp.Or(opts.Name, "node-1"), filepath.Join(dir, "data"), port, port+1, port+2)
-	for i, text := range []string{base, roleConfig(opts), opts.Config} {
+	for i, text := range []string{base, roleConfig(opts), stackConfig(opts), opts.Config} {
 		file := filepath.Join(dir, fmt.Sprintf("%d.hcl", i))
 		err, args = errors.Join(err, os.WriteFile(file, []byte(text), 0o600)), append(args, "-config", file)
 	}
@@ -131,6 +133,9 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 	}
 	if err == nil {
 		err = a.awaitReady(ctx, opts)
+	}
+	if err == nil && opts.Vault != nil {
+		err = opts.Vault.trust(ctx, a)
 	}
 	if err != nil {
 		log, _ := os.ReadFile(filepath.Join(dir, "log"))
@@ -164,6 +169,22 @@ func roleConfig(opts Options) string {
 		fmt.Fprintf(&b, "tls {\nhttp = true\nrpc = true\nverify_https_client = true\nca_file = %q\ncert_file = %q\nkey_file = %q\n}\n", c.CAFile, c.CertFile, c.KeyFile)
 	}
 	return b.String()
+}
+
+// stackConfig names the agent's Consul and Vault, and keeps it from looking for any other, or for a cloud.
+func stackConfig(opts Options) (config string) {
+	denied := "env_aws,env_gce,env_azure,env_digitalocean"
+	if opts.Consul == nil {
+		denied += ",consul"
+	} else {
+		config += opts.Consul.nomadConfig()
+	}
+	if opts.Vault == nil {
+		denied += ",vault"
+	} else {
+		config += opts.Vault.nomadConfig()
+	}
+	return config + fmt.Sprintf("client {\noptions = { \"fingerprint.denylist\" = %q }\n}\n", denied)
 }
 
 func (a *Agent) launch(binary string, args, env []string) error {

@@ -1,0 +1,131 @@
+package nomadtest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// server is a running Consul or Vault. Both keep their data in memory, and have an API of JSON.
+type server struct {
+	// Address is the URL of its API.
+	Address string
+	// Token may do anything. It is empty for a Consul without ACLs.
+	Token string
+
+	program string
+	dir     string
+	ports   *Ports
+	cmd     *exec.Cmd
+	exited  chan struct{}
+}
+
+func newServer(program string) (*server, error) {
+	if _, err := exec.LookPath(program); err != nil {
+		return nil, fmt.Errorf("this test needs %s, which CONTRIBUTING.md says how to install: %w", program, err)
+	}
+	dir, err := os.MkdirTemp("", program)
+	if err != nil {
+		return nil, err
+	}
+	ports := ReservePorts()
+	return &server{
+		Address: fmt.Sprintf("http://127.0.0.1:%d", ports.First),
+		program: program, dir: dir, ports: ports, exited: make(chan struct{}),
+	}, nil
+}
+
+// start returns once isReady has no error. If it fails, it has stopped the server.
+func (s *server) start(ctx context.Context, args []string, isReady func() error) error {
+	err := s.launch(args)
+	if err == nil {
+		err = s.await(ctx, isReady)
+	}
+	if err != nil {
+		log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+		s.Stop()
+		return fmt.Errorf("starting %s: %w\n%s", s.program, err, log)
+	}
+	return nil
+}
+
+func (s *server) launch(args []string) error {
+	log, err := os.Create(filepath.Join(s.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(s.program, args...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "CHECKPOINT_DISABLE=1"}
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.cmd = cmd
+	go func() {
+		_ = cmd.Wait()
+		close(s.exited)
+	}()
+	return nil
+}
+
+// await tries until try has no error.
+func (s *server) await(ctx context.Context, try func() error) (err error) {
+	for deadline := time.Now().Add(90 * time.Second); time.Now().Before(deadline); {
+		if err = try(); err == nil {
+			return nil
+		}
+		select {
+		case <-s.exited:
+			return errors.New("it has exited")
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	return err
+}
+
+// Call sends a request with Token to a path such as "/v1/kv/name", and decodes the reply unless that is nil.
+func (s *server) Call(ctx context.Context, method, path, body string, reply any) error {
+	request, err := http.NewRequestWithContext(ctx, method, s.Address+path, bytes.NewBufferString(body))
+	if err != nil {
+		return err
+	}
+	if s.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.Token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, text)
+	case reply == nil:
+		return nil
+	}
+	return json.Unmarshal(text, reply)
+}
+
+// Stop ends the server and removes its files.
+func (s *server) Stop() {
+	if s.cmd != nil {
+		_ = s.cmd.Process.Kill()
+		<-s.exited
+	}
+	_ = os.RemoveAll(s.dir)
+	s.ports.Release()
+}
