@@ -10,6 +10,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/consul"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/load"
@@ -47,6 +48,8 @@ type run struct {
 	fetcher  *artifact.Fetcher
 	// cluster is nil for an offline command, and if setupFindings refuse the run.
 	cluster *cluster.Client
+	// consul is nil if it has no address.
+	consul *consul.Client
 	// setupFindings are about the manifest and the connection's settings. They are
 	// reported with those about the jobs, so that one run shows all that is wrong.
 	setupFindings result.Findings
@@ -82,6 +85,7 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 		if err != nil {
 			r.setupFindings = append(r.setupFindings, result.Errorf(result.CodeInput, "%v.", err))
 		}
+		r.consul = r.newConsul(ctx)
 	}
 	rows := table()
 	i := slices.IndexFunc(rows, func(row row) bool { return row.Name == cfg.Command.Name })
@@ -95,6 +99,14 @@ func (r *run) newCluster(ctx context.Context) (*cluster.Client, error) {
 	return parallel.Await(ctx, func() (*cluster.Client, error) {
 		return cluster.New(r.cfg, r.host.Observer, r.host.Identity, r.host.Writes)
 	})
+}
+
+// newConsul gives way as newCluster does. The run then ends before it would ask Consul.
+func (r *run) newConsul(ctx context.Context) *consul.Client {
+	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	client, _ := parallel.Await(ctx, func() (*consul.Client, error) { return consul.New(r.cfg, r.host.Environ, r.host.Observer), nil })
+	return client
 }
 
 func newFetcher(fetch config.Fetch, host Host) *artifact.Fetcher {
@@ -111,7 +123,7 @@ func (r *run) announceCluster() {
 
 func (r *run) deployer() *deploy.Deployer {
 	return &deploy.Deployer{
-		Cluster: r.cluster, Observer: r.host.Observer,
+		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout, Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel),
 		Diff: diff.Options{ShowValues: r.cfg.ShowValues, Secrets: slices.Concat(r.cfg.Secrets(), r.credentials)},
 	}
@@ -119,7 +131,7 @@ func (r *run) deployer() *deploy.Deployer {
 
 func (r *run) nodeOperator(region string) *nodes.Operator {
 	return &nodes.Operator{
-		Cluster: r.cluster, Observer: r.host.Observer, Deadline: r.deadline,
+		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer, Deadline: r.deadline,
 		Region: region, Selection: r.cfg.Nodes,
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/consul"
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/override"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
@@ -23,7 +24,9 @@ import (
 // Deployer acts on one cluster. Its exported methods take a context that only a
 // signal ends, because recovery goes on after Deadline.
 type Deployer struct {
-	Cluster  *cluster.Client
+	Cluster *cluster.Client
+	// Consul is nil if its checks are not to be read.
+	Consul   *consul.Client
 	Observer result.Observer
 	Deadline time.Time
 	// Timeout is how long recovery may take.

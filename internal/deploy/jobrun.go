@@ -35,7 +35,9 @@ type jobRun struct {
 // newJobRun takes the start of the job's result.
 func (d *Deployer) newJobRun(job release.Job, started result.Job) *jobRun {
 	started.URL = d.Cluster.JobURL(job.Ref)
-	return &jobRun{deployer: d, job: job, rules: watch.RulesOf(job.Options), promotes: job.Options.Promote, result: started}
+	rules := watch.RulesOf(job.Options)
+	rules.Consul = d.Consul
+	return &jobRun{deployer: d, job: job, rules: rules, promotes: job.Options.Promote, result: started}
 }
 
 func resultsOf(runs []*jobRun) []result.Job {

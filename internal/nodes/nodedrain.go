@@ -138,7 +138,9 @@ func (d *nodeDrain) service(ctx context.Context, ref jobspec.Ref) (*movingServic
 	}
 	move := &verdict.Move{NodeID: d.node.ID}
 	subject := watch.Subject{Ref: ref, Version: before.Job, Existing: true, Before: before.Allocs, Move: move}
-	service := &movingService{ref: ref, move: move, watch: watch.New(d.operator.Cluster, d.operator.Observer, subject, d.opts.Rules)}
+	rules := d.opts.Rules
+	rules.Consul = d.operator.Consul
+	service := &movingService{ref: ref, move: move, watch: watch.New(d.operator.Cluster, d.operator.Observer, subject, rules)}
 	d.services = append(d.services, service)
 	return service, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/consul"
 	"github.com/nomaddeploy/nomad-deploy/internal/node"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
@@ -19,7 +20,9 @@ import (
 // Operator acts on the selected nodes of one region. Its methods take a context
 // that only a signal ends, because a report is still gathered after Deadline.
 type Operator struct {
-	Cluster   *cluster.Client
+	Cluster *cluster.Client
+	// Consul is nil if its checks are not to be read.
+	Consul    *consul.Client
 	Observer  result.Observer
 	Deadline  time.Time
 	Region    string

@@ -8,8 +8,8 @@ import (
 	"net/http"
 )
 
-// ConsulConstraint belongs in every group that has a Consul service. Without
-// it Nomad asks for Consul 1.8, which is newer than the one of our tests.
+// ConsulConstraint belongs in every group or task that has a Consul service.
+// Without it Nomad asks for Consul 1.8, which is newer than the one of our tests.
 const ConsulConstraint = `
 constraint {
   attribute = "${attr.consul.version}"

@@ -165,13 +165,18 @@ func (j *judge) isBetweenCleanRuns(g *group, a *alloc, task *api.Task) bool {
 // countsAsUnhealthy reports whether a mark of unhealthy counts. Nomad never takes one
 // back. So once the rollout is over we go by what we see, unless checks are hidden from us.
 func (j *judge) countsAsUnhealthy(g *group, a *alloc) bool {
-	isOutdated := j.Existing && !j.moving && !j.rolling() && !hasConsulCheck(g.spec)
+	isOutdated := j.Existing && !j.moving && !j.rolling() && !j.hasHiddenChecks(g, a)
 	return a.isMarkedUnhealthy() && !isOutdated
+}
+
+// hasHiddenChecks reports whether an allocation has checks in Consul of which we have no results.
+func (j *judge) hasHiddenChecks(g *group, a *alloc) bool {
+	return hasConsulCheck(g.spec) && !slices.ContainsFunc(j.Checks[a.ID], func(c api.AllocCheckStatus) bool { return c.Status != "pending" })
 }
 
 // unmetChecks returns the checks that gate the allocation's health and do not pass.
 func (j *judge) unmetChecks(g *group, allocID string) []api.AllocCheckStatus {
-	if healthCheckOf(g.spec) != "checks" {
+	if !GoesByChecks(g.spec) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(j.Checks[allocID]), func(c api.AllocCheckStatus) bool {
@@ -182,6 +187,9 @@ func (j *judge) unmetChecks(g *group, allocID string) []api.AllocCheckStatus {
 func (j *judge) failsCheck(g *group, a *alloc) bool {
 	return slices.ContainsFunc(j.unmetChecks(g, a.ID), func(c api.AllocCheckStatus) bool { return c.Status != "pending" })
 }
+
+// GoesByChecks reports whether a group's checks count towards its health.
+func GoesByChecks(group *api.TaskGroup) bool { return healthCheckOf(group) == "checks" }
 
 // healthCheckOf returns the health_check of a group's update block.
 func healthCheckOf(group *api.TaskGroup) string {

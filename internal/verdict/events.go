@@ -90,6 +90,11 @@ func (c cursor) after(event *api.TaskEvent) cursor {
 // classify returns the kind of failure that an event is, and words for it.
 func (j *judge) classify(task *api.Task, event *api.TaskEvent, at cursor) (Kind, string) {
 	message := eventMessage(event)
+	if event.FailsTask {
+		if kind, what := classifyVault(message); kind != noFailure {
+			return kind, what
+		}
+	}
 	switch {
 	case event.Type == api.TaskTerminated:
 		if at.stopping {
@@ -163,7 +168,7 @@ func awaitedByTemplate(state *api.TaskState) string {
 	for _, event := range state.Events {
 		if rest, ok := strings.CutPrefix(eventMessage(event), "Missing: "); ok && event.Type == "Template" {
 			missing = rest
-		} else if event.Type == api.TaskStarted {
+		} else if event.Type == api.TaskStarted || strings.HasPrefix(eventMessage(event), "Template failed") {
 			missing = ""
 		}
 	}

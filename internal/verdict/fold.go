@@ -52,6 +52,10 @@ func (f *folder) add(a *api.AllocationListStub, p Problem) {
 		f.byKey[p.Key] = folded
 		f.folded = append(f.folded, folded)
 	}
+	if p.Kind == CheckFailing && !hasLines(folded.Evidence) {
+		// Consul may have the output of only some allocations.
+		folded.Evidence = p.Evidence
+	}
 	folded.allocs[a.ID] = true
 	folded.lasts = folded.lasts || p.lasts
 	folded.Timing = min(folded.Timing, p.Timing)
@@ -61,6 +65,10 @@ func (f *folder) add(a *api.AllocationListStub, p Problem) {
 	if !p.at.IsZero() {
 		folded.timesBySlot[f.judge.slotOf(a)]++
 	}
+}
+
+func hasLines(evidence []result.Evidence) bool {
+	return len(evidence) > 0 && len(evidence[0].Lines) > 0
 }
 
 func (f *folder) finish() (problems []Problem) {

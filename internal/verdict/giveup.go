@@ -140,6 +140,13 @@ func (j *judge) isDeadCanary(g *group, a *alloc) bool {
 
 // isOverdue reports whether an allocation has missed its healthy_deadline.
 func (j *judge) isOverdue(g *group, a *alloc) bool {
+	if isVaultsAnswerNear(a) {
+		return false
+	}
+	if a.isFailed() && a.waited > g.healthyDeadline() && j.hasFailedOnVaultPath(a) {
+		// It was overdue before it failed, and we have only waited to learn why.
+		return true
+	}
 	if j.rolling() && g.state != nil {
 		// Nomad replaces an unhealthy allocation only if it fails. One that runs on can never be counted.
 		hasEndedTask := slices.ContainsFunc(g.spec.Tasks, func(task *api.Task) bool {

@@ -24,6 +24,12 @@ const (
 	TemplateFailed
 	ConfigInvalid
 	SetupFailed
+	VaultRoleMissing
+	VaultLoginFailed
+	VaultDenied
+	VaultSecretMissing
+	VaultFailed
+	VaultWaiting
 	TemplateWaiting
 	CheckFailing
 	NeverHealthy
@@ -136,6 +142,12 @@ func (j *judge) taskProblems(counts func(failure) bool) []Problem {
 		TemplateFailed: "Mend the template.",
 		ConfigInvalid:  "Mend the task's config block. Only a client checks it.",
 		SetupFailed:    "Check the task's command, user and mounts on that node.",
+
+		VaultRoleMissing:   "Create that role in Vault's JWT auth method, or name one that exists in the task's vault block.",
+		VaultLoginFailed:   "Check that the clients can reach Vault, and that the role's audience and claims fit the task's identity.",
+		VaultDenied:        "Allow that path in a policy of the task's Vault role. With version 2 of the KV engine, a policy's path has data/ after the mount.",
+		VaultSecretMissing: "Write that secret to Vault, or mend its path in the template.",
+		VaultFailed:        "Check that the clients can reach Vault, that it is unsealed, and that the path takes such a request.",
 	}
 	f, recovered := newFolder(j), j.recoveredSlots()
 	for _, failure := range j.memory.failures {

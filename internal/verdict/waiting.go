@@ -60,6 +60,8 @@ func (j *judge) allocProblem(g *group, a *alloc) (Problem, bool) {
 	isOverdue := isUnhealthy || missedOurDeadline || missedNomads
 	p, found := j.awaitedBy(g, a)
 	switch {
+	case found && p.Kind == VaultWaiting && j.knowsVaultsAnswer(g, p):
+		return Problem{}, false
 	case found:
 		// Nothing is starting in a version that was up before this run.
 		if isOverdue || p.Kind == CheckFailing && j.Existing && !j.rolling() {
@@ -68,11 +70,11 @@ func (j *judge) allocProblem(g *group, a *alloc) (Problem, bool) {
 		return p, true
 	case !isOverdue || a.failed:
 		return Problem{}, false
-	case hasConsulCheck(g.spec):
+	case GoesByChecks(g.spec) && j.hasHiddenChecks(g, a):
 		return Problem{
 			Kind: NeverHealthy, Reason: result.CodeUnhealthy, Task: mainTask(g),
 			Summary: "The allocation did not become healthy by its healthy_deadline. Its checks are Consul's, and we cannot see them",
-			Advice:  "Look at the service's checks in Consul.",
+			Advice:  "Look at the service's checks in Consul. To have them shown here, set consul-address, and a consul-token that may read them.",
 		}, true
 	}
 	return Problem{
@@ -110,6 +112,9 @@ func cutOff(g *group, a *alloc) Problem {
 func (j *judge) awaitedBy(g *group, a *alloc) (Problem, bool) {
 	for _, task := range g.spec.Tasks {
 		if missing := awaitedByTemplate(a.TaskStates[task.Name]); missing != "" {
+			if awaitsVault(missing) {
+				return waitingForVault(task.Name, missing), true
+			}
 			return Problem{
 				Kind: TemplateWaiting, Reason: result.CodeUnhealthy, Task: task.Name,
 				Summary: fmt.Sprintf("Task %q cannot start, because a template waits for %s", task.Name, missing),
@@ -171,12 +176,21 @@ func failingCheck(g *group, check api.AllocCheckStatus) Problem {
 		status = fmt.Sprintf(" with status %d", check.StatusCode)
 	}
 	lines := strings.Split(strings.TrimSpace(check.Output), "\n")
-	return Problem{
+	p := Problem{
 		Kind: CheckFailing, Timing: IfItLasts, Reason: result.CodeUnhealthy, Task: cmp.Or(check.Task, mainTask(g)),
 		Summary:  fmt.Sprintf("Check %q of service %q fails%s", check.Check, check.Service, status),
 		Evidence: []result.Evidence{{Title: "check output", Lines: lines[:min(len(lines), 10)]}},
 		Advice:   "Check the check's port and path, and the address that the task listens on.",
 	}
+	// A group has only one provider of services.
+	switch isConsuls := hasConsulCheck(g.spec); {
+	case isConsuls && check.Output == "":
+		p.Evidence = []result.Evidence{{Title: "the check's output is only on its node's Consul agent, which passes it on every few minutes"}}
+	case isConsuls:
+		// Only its output shows that a check has run: it is critical from the start.
+		p.Timing = AtOnce
+	}
+	return p
 }
 
 // awaitedDownload returns what a pending task is downloading, or "".

@@ -66,7 +66,7 @@ func describe(p verdict.Problem) string {
 func (w *Watch) firstEvidence(ctx context.Context, p verdict.Problem) []result.Evidence {
 	logs := w.logsOf(ctx, p)
 	w.reported[p.Key] = logs
-	return slices.Concat(p.Evidence, logs.Evidence)
+	return slices.Concat(w.evidenceOf(p), logs.Evidence)
 }
 
 // Causes explains the first MaxCauses problems of the latest outcome. If Nomad is
@@ -85,11 +85,26 @@ func (w *Watch) Causes(ctx context.Context, isReachable bool) (causes []result.C
 		}
 		causes = append(causes, result.Cause{
 			Summary: p.Summary, Where: p.Where,
-			Evidence: slices.Concat(p.Evidence, eventsOf(p), logs.Evidence),
+			Evidence: slices.Concat(w.evidenceOf(p), eventsOf(p), logs.Evidence),
 			Next:     slices.Concat(w.advice(p, logs), w.moreOn(p)),
 		})
 	}
 	return causes
+}
+
+// evidenceOf holds a check's output to log-lines, since a task has written it.
+func (w *Watch) evidenceOf(p verdict.Problem) []result.Evidence {
+	if p.Kind != verdict.CheckFailing {
+		return p.Evidence
+	}
+	shown := slices.Clone(p.Evidence)
+	for i, e := range shown {
+		shown[i].Lines = e.Lines[:min(len(e.Lines), w.rules.LogLines)]
+		if w.rules.LogLines == 0 {
+			shown[i].Title = "check output is not shown, as log-lines is 0"
+		}
+	}
+	return shown
 }
 
 func eventsOf(p verdict.Problem) []result.Evidence {

@@ -6,12 +6,14 @@ package watch
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/consul"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -39,6 +41,8 @@ type Rules struct {
 	PlacementTimeout time.Duration
 	StableFor        *time.Duration
 	LogLines         int
+	// Consul is nil if its checks are not to be read.
+	Consul *consul.Client
 	// FileMemory has the file's memory, in MB, of each task that kept another limit.
 	FileMemory map[jobspec.TaskName]int
 }
@@ -86,7 +90,7 @@ func New(client *cluster.Client, observer result.Observer, subject Subject, rule
 	}
 	return &Watch{
 		cluster: client, observer: observer, subject: subject, rules: rules, target: target,
-		health:    []healthSource{newNomadChecks(client, subject.Ref)},
+		health:    []healthSource{newNomadChecks(client, subject.Ref), newConsulChecks(rules.Consul)},
 		loop:      poll.New(observer, subject.Ref.ID),
 		memory:    verdict.Baseline(subject.Before).Of(subject.Version),
 		reported:  map[string]Logs{},
@@ -126,7 +130,8 @@ func (w *Watch) Look(ctx context.Context) (Outcome, error) {
 	}
 	if judged.Status.OK() && health.unread != nil {
 		judged.Warnings = append(judged.Warnings, result.Warnf(result.CodeChecksUnseen,
-			"%s: it passed, but the checks of some allocations could not be read. %v", w.subject.Ref.ID, health.unread))
+			"%s: it passed, but the checks of some allocations could not be read: %s.",
+			w.subject.Ref.ID, strings.TrimSuffix(health.unread.Error(), ".")))
 	}
 	w.latest.Verdict, w.latest.Snapshot = judged, snapshot
 	w.memory, w.indexes = memory, indexes

@@ -1,0 +1,176 @@
+//go:build container
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/consul"
+	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// consulWorld is a world whose job has a check in Consul, which the test can turn.
+type consulWorld struct {
+	*world
+	consul *nomadtest.Consul
+	// status is what the check gets for an answer.
+	status *atomic.Int32
+	port   string
+}
+
+func newConsulWorld(t *testing.T, server *nomadtest.Consul, agent *nomadtest.Agent) consulWorld {
+	w := consulWorld{world: offline(t).on(agent), consul: server, status: new(atomic.Int32)}
+	w.status.Store(http.StatusOK)
+	app := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		http.Error(rw, "the database is down", int(w.status.Load()))
+	}))
+	t.Cleanup(app.Close)
+	w.port = app.URL[strings.LastIndex(app.URL, ":")+1:]
+
+	// This is the policy in docs/access.md.
+	policy := fmt.Sprintf(`{"Name": %q, "Rules": %q}`, w.id, `service_prefix "" { policy = "read" } node_prefix "" { policy = "read" }`)
+	check(t, server.Call(t.Context(), http.MethodPut, "/v1/acl/policy", policy, nil))
+	var token struct{ SecretID string }
+	check(t, server.Call(t.Context(), http.MethodPut, "/v1/acl/token", fmt.Sprintf(`{"Policies": [{"Name": %q}]}`, w.id), &token))
+	w.env["CONSUL_HTTP_ADDR"], w.env["CONSUL_HTTP_TOKEN"] = strings.TrimPrefix(server.Address, "http://"), token.SecretID
+	return w
+}
+
+func (w consulWorld) network() string {
+	return fmt.Sprintf("network {\nport \"http\" { static = %s }\n}\n", w.port)
+}
+
+// service has a name that only the node knows. more is added to its check.
+func (w consulWorld) service(more string) string {
+	return nomadtest.ConsulConstraint + fmt.Sprintf(`service {
+  name = "${NOMAD_JOB_NAME}-web"
+  port = "http"
+  check {
+    name     = "alive"
+    type     = "http"
+    path     = "/health"
+    interval = "1s"
+    timeout  = "1s"
+    %s
+  }
+}
+`, more)
+}
+
+func (w consulWorld) job(update string) job {
+	return job{Group: w.network() + w.service(""), Update: update}
+}
+
+// turn returns once Consul has seen the new answer.
+func (w consulWorld) turn(answer int32, want consul.Status) {
+	w.Helper()
+	w.status.Store(answer)
+	w.eventually("the check is "+string(want), func() bool {
+		var checks []consul.Check
+		check(w.T, w.consul.Call(w.Context(), http.MethodGet, "/v1/health/checks/"+w.id+"-web", "", &checks))
+		return len(checks) == 1 && checks[0].Status == want
+	})
+}
+
+func (w consulWorld) isRedByCheck(o *outcome) {
+	w.Helper()
+	o.is("failed/unhealthy").concludes(fmt.Sprintf(`Check "alive" of service "%s-web" fails`, w.id), "the database is down").hides("cannot see")
+}
+
+func (o *outcome) sawTheChecks() *outcome {
+	return o.is("healthy").hides(string(result.CodeChecksUnseen), "could not be read")
+}
+
+func TestStackConsul(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "consul")
+	server := must(nomadtest.StartConsul(t.Context(), nomadtest.ConsulOptions{ACL: true}))(t)
+	t.Cleanup(server.Stop)
+	agent := ownAgent(t, nomadtest.Options{Consul: server})
+	run := func(name string, test func(w consulWorld)) {
+		t.Run(name, func(t *testing.T) { test(newConsulWorld(t, server, agent)) })
+	}
+	const (
+		noDeployment = "max_parallel = 0\n"
+		soon         = "min_healthy_time = \"1s\"\nhealthy_deadline = \"10s\"\n"
+		briefly      = "--stable-for=1s"
+	)
+
+	for name, kind := range map[string]job{
+		"service":       {Update: soon},
+		"system job":    {Update: noDeployment + soon, Type: "system"},
+		"no deployment": {Update: noDeployment + soon},
+	} {
+		run("failing check of "+name, func(w consulWorld) {
+			w.status.Store(http.StatusServiceUnavailable)
+			j := w.job(kind.Update)
+			j.Type = kind.Type
+			w.isRedByCheck(w.deploy(j, briefly))
+		})
+	}
+
+	run("unchanged job", func(w consulWorld) {
+		j := job{Group: w.network(), Task: w.service("")}
+		w.deploy(j).sawTheChecks()
+		w.deploy(j).sawTheChecks().changed(false)
+		w.turn(http.StatusServiceUnavailable, consul.Critical)
+		p := w.begin(j).until("the database is down").until("trying it again")
+		w.status.Store(http.StatusOK)
+		p.wait().sawTheChecks().at(1)
+	})
+
+	run("unchanged job that stays down", func(w consulWorld) {
+		j := w.job(soon)
+		w.deploy(j, "--wait=false").is("registered")
+		w.turn(http.StatusOK, consul.Passing)
+		w.turn(http.StatusServiceUnavailable, consul.Critical)
+		w.isRedByCheck(w.deploy(j))
+	})
+
+	run("warning", func(w consulWorld) {
+		w.status.Store(http.StatusTooManyRequests)
+		w.deploy(w.job(noDeployment+soon), briefly, "--log-lines=0").
+			is("failed/unhealthy").concludes(`Check "alive"`).hides("the database is down")
+		tolerant := job{Group: w.network() + w.service(`on_update = "ignore_warnings"`), Update: noDeployment}
+		w.deploy(tolerant, briefly).sawTheChecks()
+	})
+
+	run("task states", func(w consulWorld) {
+		w.status.Store(http.StatusServiceUnavailable)
+		w.deploy(w.job(noDeployment+`health_check = "task_states"`), briefly).sawTheChecks()
+	})
+
+	run("no address", func(w consulWorld) {
+		delete(w.env, "CONSUL_HTTP_ADDR")
+		j := w.job("")
+		w.deploy(j).sawTheChecks()
+		w.deploy(j).is("healthy").warns(result.CodeChecksUnseen).says("Set consul-address")
+	})
+
+	run("unseen", func(w consulWorld) {
+		j := w.job(noDeployment)
+		w.deploy(j, briefly).sawTheChecks()
+
+		const goesOn = "Going on without Consul's checks"
+		w.deploy(j, briefly, "--consul-address=127.0.0.1:1").is("healthy").warns(result.CodeChecksUnseen).says(goesOn, "cannot be reached")
+		w.deploy(j, briefly, "--consul-token=not-a-real-token").is("healthy").warns(result.CodeChecksUnseen).says("refused the token")
+
+		// With no token, Consul answers with an empty list.
+		proxy := nomadtest.NewProxy(server.Address, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if r.Method != http.MethodGet || r.Header.Get("X-Nomad-Token")+r.Header.Get("X-Gate")+r.Header.Get("Authorization") != "" {
+				w.Errorf("Consul got %s with the headers %v", r.Method, r.Header)
+			}
+			forward.ServeHTTP(rw, r)
+		})
+		w.Cleanup(proxy.Close)
+		delete(w.env, "CONSUL_HTTP_TOKEN")
+		w.deploy(j, briefly, "--consul-address="+proxy.URL, "--token=for-nomad-only", "--header=X-Gate: for-the-gate", "--http-auth=user:for-the-proxy").
+			is("healthy").changed(false).warns(result.CodeChecksUnseen).says("does not show them")
+	})
+}
