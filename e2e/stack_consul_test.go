@@ -153,6 +153,16 @@ func TestStackConsul(t *testing.T) {
 		w.deploy(j).is("healthy").warns(result.CodeChecksUnseen).says("Set consul-address")
 	})
 
+	run("promote with no address", func(w consulWorld) {
+		delete(w.env, "CONSUL_HTTP_ADDR")
+		// Two allocations cannot share the static port, and nothing listens on this one.
+		j := job{Group: "network {\nport \"http\" {}\n}\n" + w.service(`on_update = "ignore"`), Update: "min_healthy_time = \"1s\"\ncanary = 1"}
+		w.deploy(j).sawTheChecks()
+		j.Task = env("2")
+		w.deploy(j).is("awaiting-promotion").hides(string(result.CodeChecksUnseen))
+		w.run("promote", w.file(j)).sawTheChecks()
+	})
+
 	run("unseen", func(w consulWorld) {
 		j := w.job(noDeployment)
 		w.deploy(j, briefly).sawTheChecks()
@@ -170,7 +180,7 @@ func TestStackConsul(t *testing.T) {
 		})
 		w.Cleanup(proxy.Close)
 		delete(w.env, "CONSUL_HTTP_TOKEN")
-		w.deploy(j, briefly, "--consul-address="+proxy.URL, "--token=for-nomad-only", "--header=X-Gate: for-the-gate", "--http-auth=user:for-the-proxy").
+		w.deploy(j, briefly, "--consul-address="+proxy.URL, "--token=11111111-2222-3333-4444-555555555555", "--header=X-Gate: for-the-gate", "--http-auth=user:for-the-proxy").
 			is("healthy").changed(false).warns(result.CodeChecksUnseen).says("does not show them")
 	})
 }

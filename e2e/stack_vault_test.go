@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
@@ -34,7 +35,7 @@ func TestStackVault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			o := offline(t).on(agent).recorded(name).deploy(reading(c.role, c.path)).
 				is("failed/task-failed").concludes(c.cause, c.advice).hides("Mend the template", "command, user and mounts", "Create what the template")
-			equal(t, "the number of causes", len(o.Jobs[0].Causes), 1)
+			equal(t, "the number of causes", strings.Count(o.log[strings.LastIndex(o.log, "\n\n"):], "events:"), 1)
 		})
 	}
 }

@@ -29,6 +29,7 @@ func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repai
 	}
 	outcome, err := r.watch.Look(ctx)
 	if err == nil && restsOnACheck(outcome) {
+		r.watch.ReportNewProblems(ctx)
 		// One failed check is no reason to replace everything.
 		err = poll.Pause(ctx, checkPause(p.live))
 		if err == nil {

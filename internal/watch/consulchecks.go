@@ -65,10 +65,11 @@ func (c *consulChecks) read(ctx context.Context, target verdict.Target, snapshot
 		case isVouchedFor:
 		case err != nil:
 			// To lose Consul does not mend a check that we have seen failing.
-			results = failingOf(c.results[a.ID])
-			known.unread = err
+			results, known.unread = failingOf(c.results[a.ID]), err
 		case isNew:
 			results = append(results, api.AllocCheckStatus{Status: "pending"})
+		case len(results) == 0:
+			results, known.unread = failingOf(c.results[a.ID]), errNotInConsul
 		default:
 			known.unread = errNotInConsul
 		}
