@@ -126,11 +126,10 @@ func TestStackConsul(t *testing.T) {
 	})
 
 	run("unchanged job that stays down", func(w consulWorld) {
-		j := w.job(soon)
-		w.deploy(j, "--wait=false").is("registered")
-		w.turn(http.StatusOK, consul.Passing)
+		j := w.job(noDeployment + soon)
+		w.deploy(j, briefly, "--max-failures=never").sawTheChecks()
 		w.turn(http.StatusServiceUnavailable, consul.Critical)
-		w.isRedByCheck(w.deploy(j))
+		w.isRedByCheck(w.deploy(j, briefly).says("unchanged"))
 	})
 
 	run("warning", func(w consulWorld) {
