@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/nomad/api"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/gocty"
 )
@@ -100,6 +101,9 @@ func (d *decoder) block(block *hcl.Block, target any, path Path) {
 		case attr != nil:
 			d.spec.lines[fieldPath] = attr.Range.Start.Line
 			d.attribute(attr, into.Addr().Interface())
+			if template, isTemplate := target.(*api.Template); isTemplate && field.name == "data" {
+				d.noteTextStart(attr, Value(template.EmbeddedTmpl), fieldPath)
+			}
 		case len(blocks) > 0:
 			d.blockField(blocks, into, path, field.Name)
 		}
@@ -118,6 +122,9 @@ func (d *decoder) blockField(blocks hcl.Blocks, into reflect.Value, parent Path,
 		d.spec.lines[parent.Field(name)] = blocks[0].DefRange.Start.Line
 		for _, attr := range d.attributes(blocks[0].Body) {
 			d.spec.lines[parent.Field(name).Field(attr.Name)] = attr.Range.Start.Line
+			if name == "Config" {
+				d.noteInnerLines(attr.Expr, parent.Field(name).Field(attr.Name))
+			}
 			value := reflect.New(into.Type().Elem())
 			d.attribute(attr, value.Interface())
 			// The Nomad CLI leaves out a null at the top of a free-form block.

@@ -44,7 +44,10 @@ func (e *Evaluator) Parse(ctx context.Context, file string, data []byte, opts Op
 	if ended.Findings.Refused() {
 		return nil, ended.Findings
 	}
-	return &Spec{Job: job, File: file, Submission: ended.Submission, Declared: ended.Declared, lines: ended.Lines}, ended.Findings
+	return &Spec{
+		Job: job, File: file, Submission: ended.Submission, Declared: ended.Declared,
+		lines: ended.Lines, textStarts: ended.TextStarts, source: data,
+	}, ended.Findings
 }
 
 // ParseTask reads a file that holds one task block, and perhaps variables and locals. It also

@@ -26,8 +26,10 @@ type decoder struct {
 	// blocks counts what has been decoded, since dynamic blocks multiply.
 	blocks int
 
-	host     host
-	declared []*variable
+	host host
+	// filesRead has the path of each file that file() has read, by its content.
+	filesRead map[string]string
+	declared  []*variable
 	// given has the values that the variables were given, also those that lost to another.
 	given []givenValue
 }
@@ -80,7 +82,9 @@ func (d *decoder) open(blockType string, opts Options) *hcl.Block {
 		return nil
 	}
 
-	d.ctx = &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(opts, d.host), UndefinedVariable: d.runtimeName}
+	d.filesRead = map[string]string{}
+	files := notingHost{d.host, d.filesRead}
+	d.ctx = &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(opts, files), UndefinedVariable: d.runtimeName}
 	values := d.variables(content.Blocks, opts)
 	d.spec.Declared = slices.Sorted(maps.Keys(values))
 	if d.findings.Refused() {

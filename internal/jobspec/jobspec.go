@@ -46,6 +46,9 @@ type Spec struct {
 	Declared []string
 
 	lines map[Path]int
+	// textStarts has the place of the first line of each template whose lines are those of a file.
+	textStarts map[Path]result.Place
+	source     []byte
 }
 
 // Path names a part of a job by Go field names and indexes, as in
@@ -86,7 +89,7 @@ func parseJob(file string, data []byte, opts Options, host host) (*Spec, result.
 	if findings.Refused() {
 		return nil, findings
 	}
-	spec := &Spec{File: file, lines: map[Path]int{}}
+	spec := &Spec{File: file, lines: map[Path]int{}, textStarts: map[Path]result.Place{}, source: data}
 	if isJSON(src) && !isHCLJSON(src) {
 		findings = parseAPIJSON(spec, src)
 	} else {

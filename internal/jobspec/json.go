@@ -112,6 +112,8 @@ func (w *jsonWalk) element(container reflect.Type, path Path) {
 	var t reflect.Type
 	if container != nil && (container.Kind() == reflect.Slice || container.Kind() == reflect.Map) {
 		t = container.Elem()
+	} else if container != nil && container.Kind() == reflect.Interface {
+		t = container
 	}
 	if w.value(t, path, false) == nil && t != nil && t.Kind() == reflect.Pointer {
 		w.findings = append(w.findings, refuse(w.spec.File, w.line, "%s is null. Remove it.", path)...)

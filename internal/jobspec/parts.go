@@ -13,7 +13,7 @@ func parseTask(file string, data []byte, opts Options, host host) (*api.Task, []
 	if findings.Refused() {
 		return nil, nil, findings
 	}
-	d, task := &decoder{spec: &Spec{File: file, lines: map[Path]int{}}, src: src, host: host}, &api.Task{}
+	d, task := &decoder{spec: &Spec{File: file, lines: map[Path]int{}, textStarts: map[Path]result.Place{}}, src: src, host: host}, &api.Task{}
 	if block := d.open("task", opts); block != nil {
 		d.block(block, task, "")
 	}

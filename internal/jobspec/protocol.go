@@ -58,6 +58,7 @@ type outcome struct {
 	Submission *api.JobSubmission
 	Declared   []string
 	Lines      map[Path]int
+	TextStarts map[Path]result.Place
 	// Names are those of a variable file.
 	Names map[string]result.Place
 }

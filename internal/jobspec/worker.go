@@ -134,7 +134,9 @@ func (w *worker) evaluate(req *request) outcome {
 	if spec == nil {
 		return outcome{Findings: findings}
 	}
-	return outcome{Findings: findings, Submission: spec.Submission, Declared: spec.Declared, Lines: spec.lines}.with(file, spec.Job)
+	return outcome{
+		Findings: findings, Submission: spec.Submission, Declared: spec.Declared, Lines: spec.lines, TextStarts: spec.textStarts,
+	}.with(file, spec.Job)
 }
 
 // with returns the outcome with a job or a task as its JSON.

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -126,11 +125,7 @@ func (c *checker) checkTask(group *api.TaskGroup, task *api.Task, ports []string
 		c.invalid(at, `task %q has no driver. Set one, as in driver = "docker".`, task.Name)
 	}
 	c.checkServices(task.Services, ports, at)
-	if labels, ok := task.Config["ports"].([]any); ok && task.Driver == "docker" && len(group.Networks) > 0 {
-		for _, label := range labels {
-			c.checkPort(fmt.Sprint(label), ports, at.Field("Config.ports"))
-		}
-	}
+	c.checkAsClient(group, task, ports, at)
 	for i, mount := range task.VolumeMounts {
 		if mount.Volume != nil && group.Volumes[*mount.Volume] == nil {
 			c.invalid(at.Item("VolumeMounts", i), "task %q mounts the volume %q, but its group has no such volume block.%s",
@@ -161,10 +156,10 @@ func (c *checker) checkServices(services []*api.Service, ports []string, owner j
 }
 
 func (c *checker) checkPort(label string, ports []string, at jobspec.Path) {
-	if _, err := strconv.Atoi(label); err == nil || label == "" || strings.Contains(label, "${") || strings.HasPrefix(label, "connect-") || slices.Contains(ports, label) {
+	if _, err := strconv.Atoi(label); err == nil || label == "" || mayBePort(label, ports) {
 		return
 	}
-	c.invalid(at, "no network defines the port %q. Add port %[1]q {} to the group's network block.%s", label, suggest.Hint(label, ports))
+	c.add(at, undefinedPort(label, ports))
 }
 
 func portLabels(networks []*api.NetworkResource) (labels []string) {

@@ -11,9 +11,9 @@ import (
 )
 
 func TestCheck(t *testing.T) {
-	const task = "task \"t\" { driver = \"exec\" }\n"
+	const task = "task \"t\" { driver = \"other\" }\n"
 	inGroup := func(body string) string { return "group \"g\" {\n" + body + "\n" + task + "}" }
-	inTask := func(body string) string { return inGroup("task \"u\" {\ndriver = \"docker\"\n" + body + "\n}") }
+	inTask := func(body string) string { return inGroup("task \"u\" {\ndriver = \"other\"\n" + body + "\n}") }
 	periodic := func(body string) string { return "type = \"batch\"\nperiodic {\n" + body + "\n}\n" + task }
 	for _, c := range []struct{ body, want, says string }{
 		{task, "", ""},
@@ -30,7 +30,7 @@ func TestCheck(t *testing.T) {
 		{inGroup("count = 9\nscaling { max = 3 }\n"), "error invalid-job 3", "scaling bounds"},
 		{inGroup("network {\nport \"http\" {}\n}\nservice { port = \"htp\" }"), "error invalid-job 6", `Did you mean "http"?`},
 		{inGroup("service {\nport = \"8080\"\ncheck { port = \"admin\" }\n}"), "error invalid-job 5", `"admin"`},
-		{inGroup("network {}\ntask \"u\" {\ndriver = \"docker\"\nconfig { ports = [\"http\"] }\n}"), "error invalid-job 6", `"http"`},
+		{inGroup("network {}\ntask \"u\" {\ndriver = \"docker\"\nconfig {\nports = [\"http\"]\nimage = \"i\"\n}\n}"), "error invalid-job 7", `"http"`},
 		{inTask(`volume_mount { volume = "v" }`), "error invalid-job 5", "no such volume"},
 		{inTask(`template { data = "x" }`), "error invalid-job 5", "destination"},
 		{inGroup("count = 100"), "", ""},
