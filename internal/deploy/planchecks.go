@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,15 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/volume"
 )
+
+// checkTogether makes the checks that need the plan of every job of the run.
+func (d *Deployer) checkTogether(ctx context.Context, planned *releasePlan) result.Findings {
+	plans := make([]*jobPlan, len(planned.rollouts))
+	for i, o := range planned.rollouts {
+		plans[i] = o.plan
+	}
+	return slices.Concat(d.checkVariables(ctx, plans), d.checkPreviewRoutes(ctx, plans))
+}
 
 func (p *jobPlan) nomadWarnings() result.Findings {
 	return warningsOf(p.response.Warnings, p.job.Place())

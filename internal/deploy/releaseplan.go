@@ -68,6 +68,9 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 			findings = append(findings, o.plan.findings...)
 		}
 	}
+	if !findings.Refused() {
+		findings = append(findings, d.checkTogether(ctx, planned)...)
+	}
 	if purpose == toDeploy && !findings.Refused() {
 		findings = append(findings, forEachJob(func(o *rollout) error {
 			return d.secretsOf(o.run.job).CheckAccess(ctx, o.plan.values)

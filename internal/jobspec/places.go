@@ -84,3 +84,13 @@ func (h notingHost) readFile(path string) ([]byte, error) {
 	}
 	return data, err
 }
+
+// NameFilesRead gives the files that file() has read the names that findings show.
+func (s *Spec) NameFilesRead(name func(path string) string) {
+	for p, start := range s.textStarts {
+		if start.File != s.File {
+			start.File = name(start.File)
+			s.textStarts[p] = start
+		}
+	}
+}

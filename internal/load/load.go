@@ -45,6 +45,8 @@ type loader struct {
 	findings result.Findings
 	// definedAt has the place of each job that came from a file.
 	definedAt map[jobspec.Ref]result.Place
+	// preview is nil unless the run makes copies from files.
+	preview *preview
 }
 
 // job is a job of the release while it is being loaded.
@@ -71,7 +73,7 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 		l.addByID()
 	}
 
-	steps := []func(){l.keepOnlyJobID, l.refuseSeveralJobs, l.assignCheckIndexes}
+	steps := []func(){l.linkCopies, l.keepOnlyJobID, l.refuseSeveralJobs, l.assignCheckIndexes}
 	if l.needsDefinitions() {
 		steps = append(steps, func() { l.report(setImages(cfg.Images, l.jobs)...) })
 	}
@@ -79,6 +81,7 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 		// Values come before volumes, so that the task that sets a volume's owner gets no secrets.
 		steps = append(steps, l.attachValues, l.addVolumes, l.checkNeeds)
 	}
+	steps = append(steps, l.warnOfSharing)
 	if cfg.Command.Uses("script") {
 		steps = append(steps, func() { l.addScripts(ctx) })
 	}

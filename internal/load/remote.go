@@ -36,6 +36,12 @@ func (r fileReader) remoteJobs(ctx context.Context, address string, parser jobPa
 	}
 	parser.vars.Root, parser.vars.Dir = download.Root, dir
 	specs, parseFindings := parser.parse(ctx, files)
+	for _, spec := range specs {
+		spec.NameFilesRead(func(path string) string {
+			name, _ := filepath.Rel(download.Root, path)
+			return remoteName(address, name)
+		})
+	}
 	return specs, append(findings, parseFindings...)
 }
 

@@ -2,6 +2,7 @@ package override
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -14,7 +15,7 @@ const SuffixKey = "nomad_deploy_id_suffix"
 
 var followsJobName = regexp.MustCompile(`\$\{(JOB|BASE|NOMAD_JOB_NAME|NOMAD_JOB_ID)\}`)
 
-// Suffix makes the job a copy, with an ID and service names of its own.
+// Suffix makes the job a copy, with an ID and service names of its own. Copies.Link does the rest.
 func Suffix(job *api.Job, suffix string) {
 	job.ID = new(*job.ID + suffix)
 	if job.Name != nil {
@@ -29,4 +30,20 @@ func Suffix(job *api.Job, suffix string) {
 			}
 		}
 	}
+}
+
+// withoutSuffix returns the job of which Suffix made a copy.
+func withoutSuffix(copied *api.Job, suffix string) *api.Job {
+	job := jobspec.Clone(copied)
+	job.ID = new(strings.TrimSuffix(*job.ID, suffix))
+	if job.Name != nil {
+		job.Name = new(strings.TrimSuffix(*job.Name, suffix))
+	}
+	delete(job.Meta, SuffixKey)
+	for _, service := range jobspec.EachService(job) {
+		if !followsJobName.MatchString(service.Name) {
+			service.Name = strings.TrimSuffix(service.Name, suffix)
+		}
+	}
+	return job
 }

@@ -1,0 +1,127 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/template"
+)
+
+// variableRead is a Nomad Variable for which a task's template waits.
+type variableRead struct {
+	// variable has the path as its ID.
+	variable jobspec.Ref
+	plan     *jobPlan
+	group    *api.TaskGroup
+	task     *api.Task
+	template template.Located
+	call     template.Call
+}
+
+// checkVariables finds the templates that would wait for a variable that neither exists nor is written by the run.
+// It says nothing of a variable that it cannot read.
+func (d *Deployer) checkVariables(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
+	var reads []variableRead
+	isSettled := map[jobspec.Ref]bool{}
+	for _, p := range plans {
+		reads = append(reads, p.variableReads()...)
+		if path, _ := secrets.Path(p.job.Ref.ID); len(p.job.Values) > 0 {
+			isSettled[p.variableAt(template.Variable{Path: path})] = true
+		}
+	}
+	var asked []jobspec.Ref
+	for _, read := range reads {
+		if !isSettled[read.variable] {
+			isSettled[read.variable], asked = true, append(asked, read.variable)
+		}
+	}
+	isMissing := make([]bool, len(asked))
+	parallel.Each(len(asked), d.Parallel, func(i int) {
+		exists, err := d.Cluster.VariableExists(ctx, asked[i], asked[i].ID)
+		isMissing[i] = err == nil && !exists
+	})
+	for _, read := range reads {
+		if i := slices.Index(asked, read.variable); i >= 0 && isMissing[i] {
+			findings = append(findings, read.plan.job.Options.Weigh(result.Findings{d.explainMissing(ctx, read)})...)
+		}
+	}
+	return findings
+}
+
+func (p *jobPlan) variableAt(v template.Variable) jobspec.Ref {
+	namespace := cmp.Or(v.Namespace, p.job.Ref.Namespace, api.DefaultNamespace)
+	return jobspec.Ref{ID: v.Path, Namespace: namespace, Region: cmp.Or(v.Region, p.job.Ref.Region)}
+}
+
+// variableReads returns each task's first certain read of each variable.
+func (p *jobPlan) variableReads() (reads []variableRead) {
+	for g, group := range p.spec.Job.TaskGroups {
+		if group.Count != nil && *group.Count == 0 {
+			continue
+		}
+		for i, task := range group.Tasks {
+			seen := map[template.Variable]bool{}
+			for _, t := range template.Of(p.spec, task, jobspec.Path("").Item("TaskGroups", g).Item("Tasks", i)) {
+				for _, call := range t.Calls {
+					if variable, isRead := call.Variable(); isRead && call.IsCertain && !seen[variable] {
+						seen[variable] = true
+						reads = append(reads, variableRead{p.variableAt(variable), p, group, task, t, call})
+					}
+				}
+			}
+		}
+	}
+	return reads
+}
+
+func (d *Deployer) explainMissing(ctx context.Context, read variableRead) result.Finding {
+	const missing = "reads the Nomad Variable %s, which does not exist in the namespace %q. "
+	path, namespace := read.variable.ID, read.variable.Namespace
+	finding := result.Warnf(result.CodeVariableMissing,
+		missing+"Task %q will wait until something writes it. Create it, or mend the path.", path, namespace, read.task.Name)
+	if !read.mayBeWrittenFirst() && d.replacesRunning(ctx, read.plan, *read.group.Name) {
+		finding = result.Errorf(result.CodeOutage,
+			missing+"The deploy would stop allocations that run, and their replacements would wait for it. "+
+				"Create it, or mend the path. If that is meant, set allow to outage.", path, namespace)
+	}
+	finding = read.template.About(read.call, finding)
+	// To allow the missing variable is to allow the outage that follows from it.
+	asMissing := finding
+	asMissing.Code = result.CodeVariableMissing
+	finding.Level = read.plan.job.Options.Weigh(result.Findings{asMissing})[0].Level
+	return finding
+}
+
+// mayBeWrittenFirst reports whether a job or a task of the run starts before the reader does.
+func (r variableRead) mayBeWrittenFirst() bool {
+	hook := jobspec.Value(r.task.Lifecycle).Hook
+	followsMainTasks := hook == api.TaskLifecycleHookPoststart || hook == api.TaskLifecycleHookPoststop
+	followsPrestart := hook == "" && slices.ContainsFunc(r.group.Tasks, func(other *api.Task) bool {
+		return jobspec.Value(other.Lifecycle).Hook == api.TaskLifecycleHookPrestart
+	})
+	return len(r.plan.job.Needs) > 0 || followsMainTasks || followsPrestart
+}
+
+// replacesRunning reports whether the deploy stops a running allocation of a group before a new one has proved healthy.
+func (d *Deployer) replacesRunning(ctx context.Context, p *jobPlan, group string) bool {
+	if p.live == nil || jobspec.IsParent(p.spec.Job) {
+		return false
+	}
+	updates := jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[group])
+	canaries := jobspec.Value(jobspec.Value(jobspec.Canonical(p.spec.Job).LookupTaskGroup(group).Update).Canary)
+	isForced := p.job.Options.Force && canaries == 0
+	if updates.DestructiveUpdate == 0 && !isForced {
+		return false
+	}
+	snapshot, _, err := d.Cluster.Snapshot(ctx, p.job.Ref)
+	return err == nil && slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
+		return a.TaskGroup == group && a.ClientStatus == api.AllocClientStatusRunning && a.DesiredStatus == api.AllocDesiredStatusRun
+	})
+}
