@@ -130,5 +130,5 @@ func (c *checker) wrongType(value any, want shape, name string, at jobspec.Path)
 		fix = "Put it in [ ]"
 	}
 	c.errorf(at, "%s of task %q is %s, but the %s driver takes %s. %s, or the task will not start.",
-		name, c.task.Name, describe(value), c.task.Driver, want, fix)
+		name, c.task.Name, describe(value, want), c.task.Driver, want, fix)
 }

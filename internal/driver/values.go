@@ -65,7 +65,7 @@ func isMapOf(value any, want shape) bool {
 }
 
 // describe names a value's type. The value itself may be a credential.
-func describe(value any) string {
+func describe(value any, want shape) string {
 	switch value.(type) {
 	case string:
 		return "a string"
@@ -74,7 +74,10 @@ func describe(value any) string {
 	case map[string]any:
 		return "a map"
 	case []any:
-		return "a list or block of something else"
+		if want == text || want == number || want == boolean {
+			return "a list or a block"
+		}
+		return "a list or block with values of another type"
 	}
 	return "a number"
 }
