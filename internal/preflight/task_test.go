@@ -30,7 +30,7 @@ func TestWhatAClientRefuses(t *testing.T) {
 		{job("docker", "", "", ""), "error driver-config f:4", "has no image"},
 		{job("podman", `imgae = "${NOMAD_PORT_x}"`, "", ""), "", ""},
 		{docker(`image_pull_policy = "x"`, "", ""), "warning driver-config f:5", "we know no key"},
-		{docker("mount {}\nmount {\nbind_options {\npropogation = \"x\"\n}\n}", "", ""), "error driver-config f:8", "mount.bind_options.propogation"},
+		{docker("mount {}\nmount {\nbind_options {\npropagatio = \"x\"\n}\n}", "", ""), "error driver-config f:8", "mount.bind_options.propagatio"},
 		{docker("auth {\npassword = [\"hunter2\"]\n}", "", ""), "error driver-config f:6", "auth.password"},
 		{docker("ports = [\n\"http\",\n\"htp\",\n]", "", http), "error invalid-job f:7", `Did you mean "http"?`},
 		{docker(`ports = ["http"]`, "", ""), "error invalid-job f:5", "no network defines"},
