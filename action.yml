@@ -16,7 +16,7 @@ inputs:
   secret-values:
     description: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow."
   id-suffix:
-    description: "Appended to each job's ID and service names, for a pull request's own copy: `-pr-12`."
+    description: "Appended to each job's ID, and to the names of its services and Traefik routes, for a pull request's own copy: `-pr-12`."
   job-id:
     description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs."
   image:

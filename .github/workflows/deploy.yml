@@ -24,7 +24,7 @@ on:
         description: "One of the manifest's environments."
         type: string
       id-suffix:
-        description: "Appended to each job's ID and service names, for a pull request's own copy: `-pr-12`."
+        description: "Appended to each job's ID, and to the names of its services and Traefik routes, for a pull request's own copy: `-pr-12`."
         type: string
       job-id:
         description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs."

@@ -54,7 +54,7 @@ func jobInputs() []Input {
 			value: func(c *Config) value { return text(&c.Environment) }},
 		{Name: "secret-values", Help: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow.",
 			value: func(c *Config) value { return scalar(&c.secretValues, parseSecretValues) }, secret: func(string) []string { return nil }},
-		{Name: "id-suffix", Help: "Appended to each job's ID and service names, for a pull request's own copy: `-pr-12`.",
+		{Name: "id-suffix", Help: "Appended to each job's ID, and to the names of its services and Traefik routes, for a pull request's own copy: `-pr-12`.",
 			value: func(c *Config) value { return scalar(&c.IDSuffix, parseSuffix) }},
 		{Name: "job-id", Help: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs.",
 			value: func(c *Config) value { return text(&c.JobID) }},
@@ -252,7 +252,11 @@ func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys
 
 func whole(value string) []string { return []string{strings.TrimSpace(value)} }
 
+// urlPassword also takes an address with no scheme.
 func urlPassword(value string) []string {
+	if !strings.Contains(value, "://") {
+		value = "//" + value
+	}
 	if u, err := url.Parse(value); err == nil {
 		password, _ := u.User.Password()
 		return []string{password}

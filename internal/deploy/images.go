@@ -8,9 +8,19 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/image"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
+
+func (pl planner) checkAllImages(ctx context.Context, planned *releasePlan, jobs []preflight.Job) result.Findings {
+	findings := make([]result.Findings, len(jobs))
+	parallel.Each(len(jobs), pl.deployer.Parallel, func(i int) {
+		findings[i] = pl.checkImages(ctx, planned.rollouts[i].plan, jobs[i].Images)
+	})
+	return slices.Concat(findings...)
+}
 
 // checkImages judges what the registries have said, now that it is known which images would newly run.
 func (pl planner) checkImages(ctx context.Context, p *jobPlan, uses []image.Use) (findings result.Findings) {

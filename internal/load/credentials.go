@@ -3,7 +3,6 @@ package load
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
@@ -41,8 +40,8 @@ func (l *loader) hideCredentials() (hidden []string) {
 		}
 	}
 	for _, value := range slices.Sorted(maps.Keys(found)) {
-		// A job's ID is public, and later steps need it whole. It may well be "postgres", like its password.
-		isInAnID := slices.ContainsFunc(l.jobs, func(j *job) bool { return strings.Contains(j.Ref.ID, value) })
+
+		isInAnID := slices.ContainsFunc(l.jobs, func(j *job) bool { return credential.IsPublic(value, j.Ref.ID) })
 		if !isInAnID {
 			l.sources.Observer.Hide(value)
 			hidden = append(hidden, value)

@@ -92,6 +92,8 @@ consul {
   server_auto_join = false
   client_auto_join = false
 }
+# Nomad 1.9 dates every deployment to 1970, and so would collect a failed one at any moment.
+server { deployment_gc_threshold = "1000000h" }
 plugin "raw_exec" {
   config { enabled = true }
 }

@@ -49,7 +49,8 @@ func (j *judge) repairService() Repair {
 	isAnyBroken := j.anyGroup(hasDead) || j.anyAlloc(func(g *group, a *alloc) bool { return !a.isOver() && !j.isComingUp(g, a) })
 	isAnyComingUp := j.anyAlloc(j.isComingUp)
 	isMissingAny := j.anyGroup(func(g *group) bool {
-		return g.count(func(a *alloc) bool { return !a.isOver() || a.isFailed() })+len(g.deadOld) < j.wanted(g)
+		holdsASlot := func(a *alloc) bool { return !a.isOver() || a.isFailed() }
+		return g.count(holdsASlot)+len(g.deadOld) < j.wanted(g)
 	})
 	switch {
 	case RunsEverywhere(j.spec) && j.anyGroup(hasDead):
