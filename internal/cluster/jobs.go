@@ -128,3 +128,19 @@ func (c *Client) Submission(ctx context.Context, ref Ref, version uint64) (*api.
 	})
 	return source, err
 }
+
+// NamespacesWith returns the namespaces that have a job with ref's ID, of those whose jobs the token may list.
+func (c *Client) NamespacesWith(ctx context.Context, ref Ref) (namespaces []string, _ error) {
+	ref.Namespace = api.AllNamespacesNamespace
+	op := call{ref: ref, what: "list the jobs", needs: "list-jobs"}
+	jobs, _, err := read(ctx, c, op, func(q *api.QueryOptions) ([]*api.JobListStub, *api.QueryMeta, error) {
+		q.Prefix = ref.ID
+		return c.api.Jobs().List(q)
+	})
+	for _, job := range jobs {
+		if job.ID == ref.ID {
+			namespaces = append(namespaces, job.Namespace)
+		}
+	}
+	return namespaces, err
+}

@@ -71,6 +71,11 @@ func (a Allowance) covers(f result.Finding) bool {
 	return matches
 }
 
+// Allows reports whether the allow input accepts a finding.
+func (o Options) Allows(f result.Finding) bool {
+	return slices.ContainsFunc(o.Allow, func(a Allowance) bool { return a.covers(f) })
+}
+
 // Weigh applies allow, and strict artifacts and images, to the levels of findings.
 func (o Options) Weigh(findings result.Findings) result.Findings {
 	findings = slices.Clone(findings)
@@ -80,7 +85,7 @@ func (o Options) Weigh(findings result.Findings) result.Findings {
 		if isStrictArtifact || isStrictImage {
 			findings[i].Level = result.Error
 		}
-		if slices.ContainsFunc(o.Allow, func(a Allowance) bool { return a.covers(f) }) {
+		if o.Allows(f) {
 			findings[i].Level = result.Warning
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // Group is what a task group registers in Consul.
@@ -93,14 +94,14 @@ func (g Group) Results(checks []Check) (results []api.AllocCheckStatus) {
 	// Of several checks with one name, each block excuses only one.
 	excuses := slices.Clone(g.declared)
 	for _, check := range checks {
-		r := api.AllocCheckStatus{ID: check.CheckID, Check: check.Name, Service: check.ServiceName, Mode: "healthiness", Status: "success"}
+		r := api.AllocCheckStatus{ID: check.CheckID, Check: check.Name, Service: check.ServiceName, Mode: verdict.ForHealth, Status: verdict.CheckSuccess}
 		if i := slices.IndexFunc(g.declared, func(d declaredCheck) bool { return d.describes(check) }); i >= 0 {
 			r.Task = g.declared[i].task
 		}
 		if check.Status != Passing {
-			r.Status, r.Output = "failure", check.Output
+			r.Status, r.Output = verdict.CheckFailure, check.Output
 			if i := slices.IndexFunc(excuses, func(d declaredCheck) bool { return d.describes(check) && d.tolerates(check.Status) }); i >= 0 {
-				r.Mode, excuses = "readiness", slices.Delete(excuses, i, i+1)
+				r.Mode, excuses = verdict.ForReadiness, slices.Delete(excuses, i, i+1)
 			}
 		}
 		results = append(results, r)

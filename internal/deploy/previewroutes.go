@@ -2,12 +2,15 @@ package deploy
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/route"
 )
@@ -18,25 +21,45 @@ func (d *Deployer) checkPreviewRoutes(ctx context.Context, plans []*jobPlan) (fi
 	if len(plans) == 0 || plans[0].job.Suffix == "" {
 		return nil
 	}
-	originals, errs := make([]*api.Job, len(plans)), make([]error, len(plans))
-	parallel.Each(len(plans), d.Parallel, func(i int) {
-		ref := plans[i].job.Ref
-		ref.ID = strings.TrimSuffix(ref.ID, plans[i].job.Suffix)
-		originals[i], errs[i] = d.Cluster.Job(ctx, ref)
-	})
+	originals, errs := make([][]*api.Job, len(plans)), make([]error, len(plans))
+	parallel.Each(len(plans), d.Parallel, func(i int) { originals[i], errs[i] = d.originalsOf(ctx, plans[i].job) })
 	for i, p := range plans {
 		routes := route.Of(jobspec.Clone(p.spec.Job))
 		if errs[i] != nil && len(routes) > 0 {
 			findings = append(findings, result.Warnf(result.CodePreviewConflict,
 				"the copy's routes could not be compared with the original's. %v", errs[i]).At(p.job.Place()))
 		}
-		for _, original := range originals {
-			if original != nil && !jobspec.Value(original.Stop) {
+		for _, original := range slices.Concat(originals...) {
+			if !jobspec.Value(original.Stop) {
 				findings = append(findings, p.job.Options.Weigh(takenRoutes(p.spec, routes, original))...)
 			}
 		}
 	}
 	return findings.Distinct()
+}
+
+// originalsOf looks in the copy's namespace, and else in all, since a proxy's routes span them.
+func (d *Deployer) originalsOf(ctx context.Context, copied release.Job) (originals []*api.Job, _ error) {
+	ref := copied.Ref
+	ref.ID = strings.TrimSuffix(ref.ID, copied.Suffix)
+	original, err := d.Cluster.Job(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	if original != nil {
+		return []*api.Job{original}, nil
+	}
+	// A token that may not list jobs finds none, which is said below.
+	namespaces, _ := d.Cluster.NamespacesWith(ctx, ref)
+	for _, ref.Namespace = range namespaces {
+		if original, _ := d.Cluster.Job(ctx, ref); original != nil {
+			originals = append(originals, original)
+		}
+	}
+	if len(originals) == 0 {
+		return nil, fmt.Errorf("The token sees no job %q. If it is in another namespace, give the token list-jobs and read-job there.", ref.ID)
+	}
+	return originals, nil
 }
 
 func takenRoutes(spec *jobspec.Spec, routes []route.Route, original *api.Job) (findings result.Findings) {

@@ -12,6 +12,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/template"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // variableRead is a Nomad Variable for which a task's template waits.
@@ -86,17 +87,17 @@ func (d *Deployer) explainMissing(ctx context.Context, read variableRead) result
 	path, namespace := read.variable.ID, read.variable.Namespace
 	finding := result.Warnf(result.CodeVariableMissing,
 		missing+"Task %q will wait until something writes it. Create it, or mend the path.", path, namespace, read.task.Name)
+	// To allow the missing variable is to allow the outage that follows from it.
+	isAllowed := read.plan.job.Options.Allows(read.template.About(read.call, finding))
 	if !read.mayBeWrittenFirst() && d.replacesRunning(ctx, read.plan, *read.group.Name) {
 		finding = result.Errorf(result.CodeOutage,
 			missing+"The deploy would stop allocations that run, and their replacements would wait for it. "+
 				"Create it, or mend the path. If that is meant, set allow to outage.", path, namespace)
 	}
-	finding = read.template.About(read.call, finding)
-	// To allow the missing variable is to allow the outage that follows from it.
-	asMissing := finding
-	asMissing.Code = result.CodeVariableMissing
-	finding.Level = read.plan.job.Options.Weigh(result.Findings{asMissing})[0].Level
-	return finding
+	if isAllowed {
+		finding.Level = result.Warning
+	}
+	return read.template.About(read.call, finding)
 }
 
 // mayBeWrittenFirst reports whether a job or a task of the run starts before the reader does.
@@ -122,6 +123,6 @@ func (d *Deployer) replacesRunning(ctx context.Context, p *jobPlan, group string
 	}
 	snapshot, _, err := d.Cluster.Snapshot(ctx, p.job.Ref)
 	return err == nil && slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
-		return a.TaskGroup == group && a.ClientStatus == api.AllocClientStatusRunning && a.DesiredStatus == api.AllocDesiredStatusRun
+		return a.TaskGroup == group && verdict.IsRunning(a)
 	})
 }

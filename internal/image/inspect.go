@@ -53,7 +53,7 @@ func Pin(spec *jobspec.Spec, uses []Use) *jobspec.Spec {
 	}
 	return spec.Edit(jobspec.DropSource, func(job *api.Job) {
 		for _, use := range uses {
-			jobspec.Task(job.LookupTaskGroup(use.Group), use.Task).Config["image"] = use.Registered()
+			job.TaskGroups[use.group].Tasks[use.task].Config["image"] = use.Registered()
 		}
 	})
 }

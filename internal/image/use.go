@@ -4,6 +4,7 @@ package image
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,8 +30,10 @@ type Use struct {
 	// Pinned is the name with the digest, where that takes the place of Written.
 	Pinned string
 
-	driver string
-	place  result.Place
+	// group and task are indexes, since a job that is not valid may repeat a name.
+	group, task int
+	driver      string
+	place       result.Place
 	// name is nil if it is invalid, or if only a node knows it.
 	name reference.Named
 	// invalid says why a client would refuse the name.
@@ -53,9 +56,11 @@ func usesOf(spec *jobspec.Spec) (uses []Use) {
 			if !comesFromRegistry(task, written) {
 				continue
 			}
-			forcePull, _ := task.Config["force_pull"].(bool)
+			// A client takes the text "true" as well.
+			forcePull := fmt.Sprint(task.Config["force_pull"]) == "true"
 			use := Use{
-				Group: *group.Name, Task: task.Name, Written: written, driver: task.Driver, forcePull: forcePull,
+				Group: jobspec.Value(group.Name), Task: task.Name, Written: written,
+				group: g, task: t, driver: task.Driver, forcePull: forcePull,
 				place:           spec.Place(jobspec.Path("").Item("TaskGroups", g).Item("Tasks", t).Field("Config").Field("image")),
 				choosesPlatform: task.Config["arch"] != nil || task.Config["os"] != nil || task.Config["platform"] != nil,
 			}

@@ -2,12 +2,10 @@ package jobspec
 
 import (
 	"bytes"
-	"iter"
 	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/nomad/api"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -26,19 +24,6 @@ func (s *Spec) PlaceInText(p Path, line int) (_ result.Place, isExact bool) {
 
 // Spells reports whether the job file has text as it stands, with no variable in it.
 func (s *Spec) Spells(text string) bool { return bytes.Contains(s.source, []byte(text)) }
-
-// Tasks yields the tasks of a job, each with its path.
-func Tasks(job *api.Job) iter.Seq2[Path, *api.Task] {
-	return func(yield func(Path, *api.Task) bool) {
-		for g, group := range job.TaskGroups {
-			for t, task := range group.Tasks {
-				if !yield(Path("").Item("TaskGroups", g).Item("Tasks", t), task) {
-					return
-				}
-			}
-		}
-	}
-}
 
 // noteInnerLines notes the lines of the lists and maps that are written out in a free-form value.
 func (d *decoder) noteInnerLines(expr hcl.Expression, path Path) {

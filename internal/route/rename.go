@@ -20,11 +20,11 @@ func nameOf(provider, protocol, kind, text string) name {
 	return name{strings.ToLower(provider), strings.ToLower(protocol), strings.ToLower(kind), strings.ToLower(text)}
 }
 
-var followsJobName = regexp.MustCompile(`\$\{NOMAD_JOB_(NAME|ID)\}`)
+var hasJobsName = regexp.MustCompile(`\$\{NOMAD_JOB_(NAME|ID)\}`)
 
 // ownName returns what a copy calls something that its tags define.
 func ownName(text, suffix string) string {
-	if followsJobName.MatchString(text) {
+	if hasJobsName.MatchString(text) {
 		return text
 	}
 	return text + suffix
@@ -92,7 +92,7 @@ func (n Names) repoint(tag traefikTag, kind string, list tagList) string {
 	for i, reference := range references {
 		text, provider, _ := strings.Cut(strings.TrimSpace(reference), "@")
 		own, isCopied := n[nameOf(cmp.Or(provider, list.provider), tag.protocol, kind, list.owner.Interpolate(text))]
-		if isCopied && !followsJobName.MatchString(text) {
+		if isCopied && !hasJobsName.MatchString(text) {
 			references[i] = strings.Replace(reference, text, own, 1)
 		}
 	}

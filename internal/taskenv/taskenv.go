@@ -28,7 +28,7 @@ type Scope struct {
 // New takes the job as written, so that a namespace or region left to the
 // cluster stays unknown. A negative index leaves the allocation's index unknown.
 func New(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *Scope {
-	known := map[string]string{"NOMAD_GROUP_NAME": *group.Name, "NOMAD_TASK_NAME": task.Name}
+	known := map[string]string{}
 	set := func(value *string, names ...string) {
 		if value != nil && *value != "" {
 			for _, name := range names {
@@ -36,6 +36,8 @@ func New(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *Scope {
 			}
 		}
 	}
+	set(group.Name, "NOMAD_GROUP_NAME")
+	set(&task.Name, "NOMAD_TASK_NAME")
 	set(job.Namespace, "NOMAD_NAMESPACE")
 	set(job.Region, "NOMAD_REGION", "node.region")
 	if len(job.Datacenters) == 1 && !strings.Contains(job.Datacenters[0], "*") {

@@ -171,7 +171,7 @@ func (j *judge) countsAsUnhealthy(g *group, a *alloc) bool {
 
 // hasHiddenChecks reports whether an allocation has checks in Consul of which we have no results.
 func (j *judge) hasHiddenChecks(g *group, a *alloc) bool {
-	return hasConsulCheck(g.spec) && !slices.ContainsFunc(j.Checks[a.ID], func(c api.AllocCheckStatus) bool { return c.Status != "pending" })
+	return hasConsulCheck(g.spec) && !slices.ContainsFunc(j.Checks[a.ID], func(c api.AllocCheckStatus) bool { return c.Status != CheckPending })
 }
 
 // unmetChecks returns the checks that gate the allocation's health and do not pass.
@@ -180,12 +180,12 @@ func (j *judge) unmetChecks(g *group, allocID string) []api.AllocCheckStatus {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(j.Checks[allocID]), func(c api.AllocCheckStatus) bool {
-		return c.Status == "success" || c.Mode == "readiness"
+		return c.Status == CheckSuccess || c.Mode == ForReadiness
 	})
 }
 
 func (j *judge) failsCheck(g *group, a *alloc) bool {
-	return slices.ContainsFunc(j.unmetChecks(g, a.ID), func(c api.AllocCheckStatus) bool { return c.Status != "pending" })
+	return slices.ContainsFunc(j.unmetChecks(g, a.ID), func(c api.AllocCheckStatus) bool { return c.Status != CheckPending })
 }
 
 // GoesByChecks reports whether a group's checks count towards its health.

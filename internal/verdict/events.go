@@ -16,6 +16,8 @@ type failure struct {
 	kind              Kind
 	// what completes `Task "name" …`.
 	what string
+	// vaultPath is what a template has asked Vault for in vain, if anything.
+	vaultPath string
 	// at is by the node's clock.
 	at time.Time
 	// past is true for a failure from before this run.
@@ -36,10 +38,13 @@ const exitedEarly = "exited 0, though it should keep running"
 func (j *judge) readEvents(g *group, a *alloc, task *api.Task, state *api.TaskState) cursor {
 	key := taskKey{a.ID, task.Name}
 	read := j.memory.cursors[key]
-	record := func(kind Kind, what string) {
+	record := func(kind Kind, what, message string) {
 		f := failure{
 			group: g.name, task: task.Name, slot: a.slot, alloc: a.AllocationListStub, kind: kind, what: what,
 			at: time.Unix(0, read.time), past: j.Existing && !j.moving && !j.before.hasLooked,
+		}
+		if paths := vaultPathsIn(message); len(paths) > 0 {
+			f.vaultPath = paths[0]
 		}
 		f.relapse = a.wasStable || a.isMarkedHealthy() && f.at.After(a.DeploymentStatus.Timestamp)
 		j.memory.failures = append(j.memory.failures, f)
@@ -60,14 +65,14 @@ func (j *judge) readEvents(g *group, a *alloc, task *api.Task, state *api.TaskSt
 			// That is no crash, for as long as Nomad starts the task again.
 			read.exitedCleanly = true
 		case event.FailsTask && read.exitedCleanly:
-			record(ExitedEarly, exitedEarly)
+			record(ExitedEarly, exitedEarly, "")
 		default:
-			record(kind, what)
+			record(kind, what, eventMessage(event))
 		}
 		read = read.after(event)
 	}
 	if state.Failed && !read.blamed {
-		record(SetupFailed, "failed")
+		record(SetupFailed, "failed", "")
 	}
 	j.memory.cursors[key] = read
 	return read

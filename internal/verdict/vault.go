@@ -29,8 +29,8 @@ func classifyVault(message string) (Kind, string) {
 		}
 		return VaultLoginFailed, "could not log in to Vault: " + words
 	}
-	request := vaultRequest.FindStringSubmatch(message)
-	if request == nil || !strings.HasPrefix(message, "Template failed") {
+	paths := vaultPathsIn(message)
+	if len(paths) == 0 || !strings.HasPrefix(message, "Template failed") {
 		return noFailure, ""
 	}
 	path := request[2]
@@ -43,7 +43,14 @@ func classifyVault(message string) (Kind, string) {
 	return VaultFailed, fmt.Sprintf("could not get %s from Vault: %s", path, words)
 }
 
-// awaitsVault reports whether all that a template is missing comes from Vault.
+func vaultPathsIn(message string) (paths []string) {
+	for _, request := range vaultRequest.FindAllStringSubmatch(message, -1) {
+		paths = append(paths, request[2])
+	}
+	return paths
+}
+
+// awaitsVault reports whether all that a template is missing comes from Vault. A long list ends with "and 2 more".
 func awaitsVault(missing string) bool {
 	return !slices.ContainsFunc(strings.Split(missing, ", "), func(dependency string) bool {
 		return !strings.HasPrefix(dependency, "vault.") && !strings.HasPrefix(dependency, "and ")
@@ -81,11 +88,9 @@ func (j *judge) hasFailedOnVaultPath(a *alloc) bool {
 }
 
 // knowsVaultsAnswer reports whether a task has already failed on a path that it now waits for again.
-func (j *judge) knowsVaultsAnswer(g *group, waiting Problem) bool {
+func (j *judge) knowsVaultsAnswer(g *group, a *alloc, task string) bool {
+	awaited := vaultPathsIn(awaitedByTemplate(a.TaskStates[task]))
 	return slices.ContainsFunc(j.memory.failures, func(f failure) bool {
-		return f.isOnVaultPath() && f.group == g.name && f.task == waiting.Task &&
-			slices.ContainsFunc(vaultRequest.FindAllStringSubmatch(waiting.Summary, -1), func(request []string) bool {
-				return strings.Contains(f.what, " "+request[2])
-			})
+		return f.isOnVaultPath() && f.group == g.name && f.task == task && slices.Contains(awaited, f.vaultPath)
 	})
 }

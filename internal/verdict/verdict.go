@@ -34,6 +34,16 @@ type Snapshot struct {
 	Checks map[string][]api.AllocCheckStatus
 }
 
+// The statuses and modes of a check's result. One for readiness does not count towards health.
+const (
+	CheckSuccess = "success"
+	CheckFailure = "failure"
+	CheckPending = "pending"
+
+	ForHealth    = "healthiness"
+	ForReadiness = "readiness"
+)
+
 // List names one of a job's lists, as the API's paths do.
 type List string
 

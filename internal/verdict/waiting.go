@@ -60,7 +60,7 @@ func (j *judge) allocProblem(g *group, a *alloc) (Problem, bool) {
 	isOverdue := isUnhealthy || missedOurDeadline || missedNomads
 	p, found := j.awaitedBy(g, a)
 	switch {
-	case found && p.Kind == VaultWaiting && j.knowsVaultsAnswer(g, p):
+	case found && p.Kind == VaultWaiting && j.knowsVaultsAnswer(g, a, p.Task):
 		return Problem{}, false
 	case found:
 		// Nothing is starting in a version that was up before this run.
@@ -125,7 +125,7 @@ func (j *judge) awaitedBy(g *group, a *alloc) (Problem, bool) {
 	for _, check := range j.unmetChecks(g, a.ID) {
 		// A check fails whenever its task is down, and then the task is the cause.
 		isDown := a.failed && a.ClientStatus != api.AllocClientStatusRunning
-		if check.Status != "pending" && !isDown {
+		if check.Status != CheckPending && !isDown {
 			return failingCheck(g, check), true
 		}
 	}

@@ -57,25 +57,46 @@ func (c *consulChecks) read(ctx context.Context, target verdict.Target, snapshot
 	deployment := c.deploymentOfRun(target, snapshot)
 	found, err := c.ask(ctx, groups, running)
 	for _, a := range running {
-		group, isNew := groups[a.TaskGroup], c.hasJustStarted(target, a)
-		isVouchedFor := deployment != nil && deployment.TaskGroups[a.TaskGroup] != nil && verdict.Marked(a, true)
-		results := group.Results(found[a.ID])
-		switch {
-		case err == nil && group.IsComplete(found[a.ID]):
-		case isVouchedFor:
-		case err != nil:
-			// To lose Consul does not mend a check that we have seen failing.
-			results, known.unread = failingOf(c.results[a.ID]), err
-		case isNew:
-			results = append(results, api.AllocCheckStatus{Status: "pending"})
-		case len(results) == 0:
-			results, known.unread = failingOf(c.results[a.ID]), errNotInConsul
-		default:
-			known.unread = errNotInConsul
+		reading := consulReading{
+			group: groups[a.TaskGroup], found: found[a.ID], err: err, before: c.results[a.ID],
+			hasJustStarted: c.hasJustStarted(target, a),
+			isVouchedFor:   deployment != nil && deployment.TaskGroups[a.TaskGroup] != nil && verdict.Marked(a, true),
 		}
-		c.results[a.ID] = results
+		results, unread := reading.results()
+		c.results[a.ID], known.unread = results, cmp.Or(unread, known.unread)
 	}
 	return known
+}
+
+// consulReading is what one look has shown of one allocation.
+type consulReading struct {
+	group consul.Group
+	found []consul.Check
+	err   error
+	// before has the results of the look before.
+	before         []api.AllocCheckStatus
+	hasJustStarted bool
+	// isVouchedFor is true if a deployment of this run has seen the checks pass.
+	isVouchedFor bool
+}
+
+// results returns what the verdict goes by, and why any are missing.
+func (r consulReading) results() (_ []api.AllocCheckStatus, unread error) {
+	results := r.group.Results(r.found)
+	hasAll := r.err == nil && r.group.IsComplete(r.found)
+	switch {
+	case hasAll, r.isVouchedFor:
+		return results, nil
+	case r.err != nil:
+		// To lose Consul does not mend a check that we have seen failing.
+		return failingOf(r.before), r.err
+	case r.hasJustStarted:
+		// The rest are on their way to Consul, and the verdict waits for them.
+		return append(results, api.AllocCheckStatus{Status: verdict.CheckPending}), nil
+	case len(results) == 0:
+		return failingOf(r.before), errNotInConsul
+	}
+	return results, errNotInConsul
 }
 
 // groupsInConsul returns the groups whose health depends on checks in Consul.
@@ -140,5 +161,7 @@ func (c *consulChecks) hasJustStarted(target verdict.Target, a *api.AllocationLi
 }
 
 func failingOf(results []api.AllocCheckStatus) []api.AllocCheckStatus {
-	return slices.DeleteFunc(slices.Clone(results), func(r api.AllocCheckStatus) bool { return r.Status != "failure" || r.Mode == "readiness" })
+	return slices.DeleteFunc(slices.Clone(results), func(r api.AllocCheckStatus) bool {
+		return r.Status != verdict.CheckFailure || r.Mode == verdict.ForReadiness
+	})
 }

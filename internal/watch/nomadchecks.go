@@ -81,7 +81,7 @@ func (n *nomadChecks) mostTelling(ids []string) []string {
 }
 
 func (n *nomadChecks) passes(allocID string) bool {
-	return !slices.ContainsFunc(n.results[allocID], func(c api.AllocCheckStatus) bool { return c.Status != "success" })
+	return !slices.ContainsFunc(n.results[allocID], func(c api.AllocCheckStatus) bool { return c.Status != verdict.CheckSuccess })
 }
 
 // ask gives up on the rest after a few errors, since each may have taken seconds.
