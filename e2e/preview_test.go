@@ -3,6 +3,8 @@ package e2e
 import (
 	"testing"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -25,4 +27,14 @@ func TestPreviewSaysWhatIsShared(t *testing.T) {
 	o.says("t.tpl:2", `the service "db"`, "t.tpl:3", "which is the original's", `the volume "uploads"`, "urlprefix-www.test/")
 	equal(t, "the number of findings", len(o.Findings), 4)
 	equal(t, "the exit code", o.exit, 0)
+}
+
+func TestPreviewInANamespaceOfItsOwn(t *testing.T) {
+	w := online(t, noClient())
+	must(w.agent.API.Namespaces().Register(&api.Namespace{Name: w.id}, nil))(t)
+	routed := job{Group: "service {\nname = \"shop\"\nprovider = \"nomad\"\ntags = [\"traefik.http.routers.shop.rule=Host(`${lower(\"SHOP\")}.test`)\"]\n}"}
+	copyFlags := []string{"--wait=false", "--namespace", w.id, "--id-suffix=-pr-1"}
+	w.run(append(copyFlags, "plan", w.file(routed))...).is("planned").warns(result.CodePreviewConflict).says("sees no job")
+	w.deploy(routed, "--wait=false").is("registered")
+	w.deploy(routed, copyFlags...).is("rejected/preview-conflict").says("shop.test")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/taskenv"
 )
 
 // Stake says what depends on an image.
@@ -85,6 +86,10 @@ func (u Use) Unfit(stake Stake, builds Builds, unfit, suited int) result.Finding
 }
 
 func (u Use) finding(level result.Level, code result.Code, format string, args ...any) result.Finding {
-	message := fmt.Sprintf("the image %q of task %q ", u.Written, u.Task) + fmt.Sprintf(format, args...)
+	subject := fmt.Sprintf("the image %q of task %q", u.Written, u.Task)
+	if u.name != nil && taskenv.HasNames(u.Written) {
+		subject += fmt.Sprintf(", which is %s,", reference.FamiliarString(u.name))
+	}
+	message := subject + " " + fmt.Sprintf(format, args...)
 	return result.Finding{Level: level, Code: code, Message: message, Place: u.place, Subject: u.Written}
 }

@@ -64,7 +64,7 @@ func usesOf(spec *jobspec.Spec) (uses []Use) {
 				place:           spec.Place(jobspec.Path("").Item("TaskGroups", g).Item("Tasks", t).Field("Config").Field("image")),
 				choosesPlatform: task.Config["arch"] != nil || task.Config["os"] != nil || task.Config["platform"] != nil,
 			}
-			names := taskenv.New(spec.Job, group, task, -1)
+			names := taskenv.AtStart(spec.Job, group, task)
 			use.parse(names.Expand(written))
 			if use.name != nil {
 				use.login = loginOf(task, names, reference.Domain(use.name))

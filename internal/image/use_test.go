@@ -51,3 +51,15 @@ func TestUsesOf(t *testing.T) {
 		}
 	}
 }
+
+func TestATemplateMayReplaceTheEnv(t *testing.T) {
+	task := &api.Task{Name: "t", Driver: docker, Config: map[string]any{"image": "127.0.0.1/web:${TAG}"}, Env: map[string]string{"TAG": "1"}}
+	spec := &jobspec.Spec{Job: &api.Job{ID: new("j"), TaskGroups: []*api.TaskGroup{{Tasks: []*api.Task{task}}}}}
+	if tag := usesOf(spec)[0].tag(); tag != "1" {
+		t.Errorf("with no template the tag is %q, want that of env", tag)
+	}
+	task.Templates = []*api.Template{{Envvars: new(true)}}
+	if name := usesOf(spec)[0].name; name != nil {
+		t.Errorf("with an env template the name is %s, want none", name)
+	}
+}

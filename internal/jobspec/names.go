@@ -32,7 +32,7 @@ func (o Owner) Interpolate(text string) string {
 	if !taskenv.HasNames(text) {
 		return text
 	}
-	return taskenv.New(o.Job, o.Group, cmp.Or(o.Task, &api.Task{}), -1).Expand(text)
+	return taskenv.AtStart(o.Job, o.Group, cmp.Or(o.Task, &api.Task{})).Expand(text)
 }
 
 func (o Owner) jobName() string { return cmp.Or(Value(o.Job.Name), *o.Job.ID) }

@@ -2,7 +2,9 @@ package load
 
 import (
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
@@ -10,6 +12,8 @@ import (
 
 // credentials collects the values that look like credentials, by whatever route they come in.
 type credentials map[string]bool
+
+var longWord = regexp.MustCompile(`\w{6,}`)
 
 // note takes a value, and the names that lead to it.
 func (c credentials) note(path []string, text string) {
@@ -19,6 +23,10 @@ func (c credentials) note(path []string, text string) {
 func (c credentials) add(values []string) {
 	for _, value := range values {
 		c[value] = true
+		// In a template such a value is parsed, and a finding may then quote one word of it.
+		if strings.Contains(value, "{{") {
+			c.add(longWord.FindAllString(value, -1))
+		}
 	}
 }
 

@@ -93,6 +93,17 @@ func New(job *api.Job, group *api.TaskGroup, task *api.Task, index int) *Scope {
 	return &Scope{known: final}
 }
 
+// AtStart is New for what a client fills in when it starts a task. By then a
+// template with env = true may have set any name of the task's env anew.
+func AtStart(job *api.Job, group *api.TaskGroup, task *api.Task) *Scope {
+	setsEnv := func(t *api.Template) bool { return t.Envvars != nil && *t.Envvars }
+	if slices.ContainsFunc(task.Templates, setsEnv) {
+		task = new(*task)
+		task.Env = nil
+	}
+	return New(job, group, task, -1)
+}
+
 func metaNames(key string) []string {
 	return []string{"NOMAD_META_" + key, "NOMAD_META_" + strings.ToUpper(key)}
 }

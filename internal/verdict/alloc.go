@@ -203,11 +203,15 @@ func hasConsulCheck(group *api.TaskGroup) bool { return HasChecks(group, "consul
 
 // HasChecks reports whether a canonical group has checks with a service provider.
 func HasChecks(group *api.TaskGroup, provider string) bool {
+	return slices.ContainsFunc(servicesOf(group), func(s *api.Service) bool { return len(s.Checks) > 0 && s.Provider == provider })
+}
+
+func servicesOf(group *api.TaskGroup) []*api.Service {
 	services := slices.Clone(group.Services)
 	for _, task := range group.Tasks {
 		services = append(services, task.Services...)
 	}
-	return slices.ContainsFunc(services, func(s *api.Service) bool { return len(s.Checks) > 0 && s.Provider == provider })
+	return services
 }
 
 // hasRun reports whether, in some allocation, every lasting task has run for long enough without a break.

@@ -33,7 +33,7 @@ func classifyVault(message string) (Kind, string) {
 	if len(paths) == 0 || !strings.HasPrefix(message, "Template failed") {
 		return noFailure, ""
 	}
-	path := request[2]
+	path := paths[0]
 	switch {
 	case status == "403":
 		return VaultDenied, fmt.Sprintf("is denied the path %s in Vault (%s)", path, words)

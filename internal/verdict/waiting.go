@@ -170,6 +170,12 @@ func (j *judge) awaitedBy(g *group, a *alloc) (Problem, bool) {
 	return Problem{}, false
 }
 
+func isScript(group *api.TaskGroup, checkName string) bool {
+	return slices.ContainsFunc(servicesOf(group), func(s *api.Service) bool {
+		return slices.ContainsFunc(s.Checks, func(c api.ServiceCheck) bool { return c.Name == checkName && c.Type == "script" })
+	})
+}
+
 func failingCheck(g *group, check api.AllocCheckStatus) Problem {
 	status := ""
 	if check.StatusCode != 0 {
@@ -181,6 +187,9 @@ func failingCheck(g *group, check api.AllocCheckStatus) Problem {
 		Summary:  fmt.Sprintf("Check %q of service %q fails%s", check.Check, check.Service, status),
 		Evidence: []result.Evidence{{Title: "check output", Lines: lines[:min(len(lines), 10)]}},
 		Advice:   "Check the check's port and path, and the address that the task listens on.",
+	}
+	if isScript(g.spec, check.Check) {
+		p.Advice = "Check the check's command, which runs inside the task."
 	}
 	// A group has only one provider of services.
 	switch isConsuls := hasConsulCheck(g.spec); {
