@@ -45,8 +45,8 @@ func (b *lockedBuffer) String() string {
 func (w *world) command(args ...string) *process {
 	p := &process{w: w, cmd: exec.CommandContext(w.Context(), suite.program, args...), stdout: &lockedBuffer{}, log: &lockedBuffer{}}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = w.dir, p.stdout, p.log
-	// Go sends nothing for loopback through a proxy. So a test that names another registry by mistake reaches none.
-	p.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "HTTPS_PROXY=http://127.0.0.1:1"}
+	// With this proxy, a test that names a registry beyond loopback by mistake reaches none.
+	p.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "HTTPS_PROXY=http://127.0.0.1:1", "NO_PROXY=127.0.0.1,localhost"}
 	for name, value := range w.env {
 		p.cmd.Env = append(p.cmd.Env, name+"="+value)
 	}
