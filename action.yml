@@ -8,7 +8,7 @@ inputs:
   command:
     description: "One of deploy, check, plan, promote, rollback, stop, dispatch, render, wait-nodes, cordon, uncordon, drain. Default: `deploy`."
   job:
-    description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
+    description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input, and an item that starts with `!` leaves files out. One a line."
   manifest:
     description: "A file that describes a release of several jobs, in place of `job`."
   environment:
@@ -98,7 +98,7 @@ inputs:
   policy-override:
     description: "Override soft-mandatory Sentinel policies. Default: `false`."
   parallel:
-    description: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, or 1 node."
+    description: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, though 64 are read at once, or 1 node."
   wait:
     description: "Wait for the result. With `false` the run ends `registered`. Default: `true`."
   timeout:
@@ -131,6 +131,8 @@ inputs:
     description: "After this long, Nomad kills what is left on a node. Unset: it never does."
   show-values:
     description: "Show env, template and credential values in diffs. Default: `false`."
+  show-templates:
+    description: "Show what changes in templates. Lines that look like credentials, and env, stay hidden. Default: `false`."
   comment:
     description: "Keep one pull request comment up to date. It needs `pull-requests: write`. Default: `false`."
   github-token:

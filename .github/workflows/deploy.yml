@@ -15,7 +15,7 @@ on:
         description: "The GitHub environment whose approval promotes canaries. Unset: the same."
         type: string
       job:
-        description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
+        description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input, and an item that starts with `!` leaves files out. One a line."
         type: string
       manifest:
         description: "A file that describes a release of several jobs, in place of `job`."
@@ -134,7 +134,7 @@ on:
         type: boolean
         default: false
       parallel:
-        description: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, or 1 node."
+        description: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, though 64 are read at once, or 1 node."
         type: string
       wait:
         description: "Wait for the result. With `false` the run ends `registered`. Default: `true`."
@@ -171,6 +171,10 @@ on:
         type: string
       show-values:
         description: "Show env, template and credential values in diffs. Default: `false`."
+        type: boolean
+        default: false
+      show-templates:
+        description: "Show what changes in templates. Lines that look like credentials, and env, stay hidden. Default: `false`."
         type: boolean
         default: false
       comment:
@@ -342,6 +346,7 @@ jobs:
           node: ${{ inputs.node }}
           min-nodes: ${{ inputs.min-nodes }}
           show-values: ${{ inputs.show-values && 'true' || '' }}
+          show-templates: ${{ inputs.show-templates && 'true' || '' }}
           comment: ${{ inputs.comment && 'true' || '' }}
           github-token: ${{ secrets.github-token || github.token }}
   promote:
@@ -428,5 +433,6 @@ jobs:
           rollback: ${{ inputs.rollback && 'true' || '' }}
           log-lines: ${{ inputs.log-lines }}
           show-values: ${{ inputs.show-values && 'true' || '' }}
+          show-templates: ${{ inputs.show-templates && 'true' || '' }}
           comment: ${{ inputs.comment && 'true' || '' }}
           github-token: ${{ secrets.github-token || github.token }}

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -35,6 +37,7 @@ func main() {
 	}
 	stdout := &output{to: os.Stdout}
 	s := &session{env: environment(), stdin: os.Stdin, stdout: stdout, stderr: os.Stderr}
+	s.terminals = terminals{stdout: term.IsTerminal(int(os.Stdout.Fd())), stderr: term.IsTerminal(int(os.Stderr.Fd()))}
 	exitCode := s.guard(func() int { return s.run(untilSignal(), os.Args[1:]) })
 	os.Exit(s.unlessDataWasLost(exitCode, stdout))
 }

@@ -46,6 +46,28 @@ func newReports(env map[string]string, stdout, stderr io.Writer, printsJSON, pri
 	return r
 }
 
+// configure takes the Config that applies, as far as it is known.
+func (r *reports) configure(cfg *config.Config) {
+	r.cfg = cfg
+	onlyPlans := cfg.Command.Subject == config.JobDefinitions && !cfg.Command.Offline && !cfg.Command.Writes
+	if onlyPlans {
+		r.log.HoldWarnings()
+	}
+}
+
+// wantsColour follows no-color.org. A runner shows colour, though it is no terminal.
+func (r *reports) wantsColour(env map[string]string, terminals terminals) bool {
+	if env["NO_COLOR"] != "" {
+		return false
+	}
+	logsToStderr := r.printsJSON || r.printsJob
+	isTerminal := terminals.stderr && (terminals.stdout || logsToStderr)
+	return r.runner != nil || isTerminal && env["TERM"] != "dumb"
+}
+
+// terminals says which of the standard streams are terminals.
+type terminals struct{ stdout, stderr bool }
+
 // write writes every report, and returns the exit code. One that cannot be written
 // is a warning: it must not turn a finished deploy into a crash.
 func (r *reports) write(ctx context.Context, res result.Result) int {

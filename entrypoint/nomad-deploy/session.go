@@ -19,6 +19,7 @@ type session struct {
 	env            map[string]string
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	terminals      terminals
 
 	writes cluster.Writes
 	// reports is nil until the arguments have been read.
@@ -74,6 +75,7 @@ func (s *session) run(ctx context.Context, args []string) int {
 
 	named, _ := commands.Find(line.Command())
 	s.reports = newReports(s.env, s.stdout, s.stderr, line.JSON, named.PrintsJob)
+	s.reports.log.Colours = s.reports.wantsColour(s.env, s.terminals)
 	if isAction {
 		line.Values = config.FromInputs(s.reports.runner.Inputs())
 	}
@@ -95,7 +97,7 @@ func (s *session) run(ctx context.Context, args []string) int {
 func (s *session) host(isAction bool) command.Host {
 	host := command.Host{
 		Observer: s.reports.log, Stdin: s.stdin, Environ: s.env, Writes: &s.writes,
-		Configured: func(cfg *config.Config) { s.reports.cfg = cfg },
+		Configured: s.reports.configure,
 		Print:      func(json []byte) { fmt.Fprintln(s.stdout, report.Inert(json)) },
 	}
 	host.Executable, _ = os.Executable() // Without it no child process starts, and each stage that needs one says so.

@@ -26,6 +26,9 @@ const maxConnections = 90
 // DefaultParallel is how many jobs or nodes are worked on at a time, unless an input says otherwise.
 const DefaultParallel = 16
 
+// DefaultReaders is DefaultParallel for work that only reads, and so mostly waits for the network.
+const DefaultReaders = 64
+
 func parseAddress(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	switch {

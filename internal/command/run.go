@@ -13,6 +13,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/consul"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/image"
 	"github.com/nomaddeploy/nomad-deploy/internal/load"
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
@@ -41,11 +42,12 @@ type Host struct {
 
 // run is what every command starts from.
 type run struct {
-	host     Host
-	settings load.Settings
-	cfg      *config.Config
-	deadline time.Time
-	fetcher  *artifact.Fetcher
+	host       Host
+	settings   load.Settings
+	cfg        *config.Config
+	deadline   time.Time
+	fetcher    *artifact.Fetcher
+	registries *image.Registries
 	// cluster is nil for an offline command, and if setupFindings refuse the run.
 	cluster *cluster.Client
 	// consul is nil if it has no address.
@@ -74,7 +76,7 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	r := &run{
 		host: host, settings: settings, cfg: cfg, setupFindings: findings,
 		deadline: time.Now().Add(cfg.Timeout),
-		fetcher:  newFetcher(cfg.Fetch, host),
+		fetcher:  newFetcher(cfg.Fetch, host), registries: image.NewRegistries(cfg.ImageCredentials),
 	}
 	if !cfg.Command.Offline {
 		var err error
@@ -124,8 +126,9 @@ func (r *run) announceCluster() {
 func (r *run) deployer() *deploy.Deployer {
 	return &deploy.Deployer{
 		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer,
-		Deadline: r.deadline, Timeout: r.cfg.Timeout, Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel),
-		Diff: diff.Options{ShowValues: r.cfg.ShowValues, Secrets: slices.Concat(r.cfg.Secrets(), r.credentials)},
+		Deadline: r.deadline, Timeout: r.cfg.Timeout,
+		Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel), Readers: cmp.Or(r.cfg.Parallel, cluster.DefaultReaders),
+		Diff: diff.Options{ShowValues: r.cfg.ShowValues, ShowTemplates: r.cfg.ShowTemplates, Secrets: slices.Concat(r.cfg.Secrets(), r.credentials)},
 	}
 }
 

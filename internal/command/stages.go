@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
-	"github.com/nomaddeploy/nomad-deploy/internal/image"
 	"github.com/nomaddeploy/nomad-deploy/internal/load"
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
@@ -43,7 +42,7 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 	}
 	bounded, cancel := poll.WithDeadline(ctx, r.deadline)
 	defer cancel()
-	remotes := preflight.Remotes{Artifacts: r.fetcher, Images: image.NewRegistries(r.cfg.ImageCredentials)}
+	remotes := preflight.Remotes{Artifacts: r.fetcher, Images: r.registries}
 	checked, byJob := preflight.CheckAll(bounded, loaded.Jobs, remotes)
 	// With a cluster, images and the policy are judged later, on the job as it will be registered.
 	if r.cfg.Command.Offline {

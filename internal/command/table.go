@@ -38,7 +38,7 @@ func table() []row {
 			"max-count", "artifacts", "pin-artifacts", "script", "artifact-credentials", "artifact-max-entries",
 			"artifact-max-unpacked", "artifact-max-download", "artifact-timeout", "images", "pin-images", "image-credentials",
 		}
-		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-values"}
+		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-values", "show-templates"}
 		judging  = []string{"max-failures", "placement-timeout", "stable-for", "log-lines", "consul-address", "consul-token", "consul-ca-cert"}
 
 		onJobs  = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})

@@ -54,8 +54,8 @@ type Config struct {
 	MinNodes      int
 	DrainDeadline time.Duration
 
-	ShowValues, Comment bool
-	GitHubToken         string
+	ShowValues, ShowTemplates, Comment bool
+	GitHubToken                        string
 
 	commands     Commands
 	secretValues map[string]string

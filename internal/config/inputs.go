@@ -46,7 +46,7 @@ func jobInputs() []Input {
 	return []Input{
 		{Name: "command", Default: "deploy",
 			value: func(c *Config) value { return scalar(&c.Command, c.commands.parse) }},
-		{Name: "job", Help: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input.",
+		{Name: "job", Help: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input, and an item that starts with `!` leaves files out.",
 			value: func(c *Config) value { return list(&c.Jobs, parsePath) }},
 		{Name: "manifest", Help: "A file that describes a release of several jobs, in place of `job`.",
 			value: func(c *Config) value { return scalar(&c.Manifest, parsePath) }},
@@ -156,7 +156,7 @@ func registerInputs() []Input {
 			value: func(c *Config) value { return list(&c.CheckIndexes, parseCheckIndex) }, strict: true},
 		{Name: "policy-override", Scope: PerJob, Default: "false", Help: "Override soft-mandatory Sentinel policies.",
 			value: func(c *Config) value { return boolean(&c.Options.PolicyOverride) }},
-		{Name: "parallel", Scope: PerEnvironment, Help: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, or 1 node.",
+		{Name: "parallel", Scope: PerEnvironment, Help: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, though 64 are read at once, or 1 node.",
 			value: func(c *Config) value { return scalar(&c.Parallel, atLeast(1)) }},
 	}
 }
@@ -210,6 +210,8 @@ func reportInputs() []Input {
 	return []Input{
 		{Name: "show-values", Default: "false", Help: "Show env, template and credential values in diffs.",
 			value: func(c *Config) value { return boolean(&c.ShowValues) }},
+		{Name: "show-templates", Default: "false", Help: "Show what changes in templates. Lines that look like credentials, and env, stay hidden.",
+			value: func(c *Config) value { return boolean(&c.ShowTemplates) }},
 		{Name: "comment", Default: "false", Help: "Keep one pull request comment up to date. It needs `pull-requests: write`.",
 			value: func(c *Config) value { return boolean(&c.Comment) }},
 		{Name: "github-token", Env: "GITHUB_TOKEN", Help: "The token for that comment. The action takes the workflow's.",

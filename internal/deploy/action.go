@@ -38,7 +38,7 @@ func (d *Deployer) perform(ctx context.Context, jobs []release.Job, a action) re
 	live := make([]*api.Job, len(jobs))
 	steps := make([]step, len(jobs))
 	errs := make([]error, len(jobs))
-	parallel.Each(len(jobs), d.Parallel, func(i int) {
+	parallel.Each(len(jobs), d.Readers, func(i int) {
 		runs[i] = d.newJobRun(jobs[i], jobs[i].Result())
 		live[i], errs[i] = d.liveJob(bounded, jobs[i])
 		if errs[i] == nil {

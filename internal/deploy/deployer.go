@@ -31,9 +31,9 @@ type Deployer struct {
 	Deadline time.Time
 	// Timeout is how long recovery may take.
 	Timeout time.Duration
-	// Parallel is how many jobs are worked on at a time.
-	Parallel int
-	Diff     diff.Options
+	// Parallel is how many jobs are changed at a time, and Readers how many are looked at.
+	Parallel, Readers int
+	Diff              diff.Options
 }
 
 // CheckedRelease is a release whose jobs have passed the checks that need no cluster.

@@ -16,7 +16,7 @@ import (
 
 func (pl planner) checkAllImages(ctx context.Context, planned *releasePlan, jobs []preflight.Job) result.Findings {
 	findings := make([]result.Findings, len(jobs))
-	parallel.Each(len(jobs), pl.deployer.Parallel, func(i int) {
+	parallel.Each(len(jobs), pl.deployer.Readers, func(i int) {
 		findings[i] = pl.checkImages(ctx, planned.rollouts[i].plan, jobs[i].Images)
 	})
 	return slices.Concat(findings...)

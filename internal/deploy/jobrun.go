@@ -96,6 +96,7 @@ func (r *jobRun) watchExisting(version *api.Job) {
 // fitTo takes from a plan what the watch must know of it.
 func (r *jobRun) fitTo(p *jobPlan) {
 	r.rules.FileMemory, r.foreseen = p.preserved.FileMemory, p.foreseen()
+	r.result.KeepsLiveValues = p.preserved.OverridesFile
 }
 
 func (r *jobRun) watchSubject(subject watch.Subject) {

@@ -24,7 +24,7 @@ func (d *Deployer) Plan(ctx context.Context, r CheckedRelease) result.Result {
 	}
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	parallel.Each(len(planned.rollouts), d.Parallel, func(i int) {
+	parallel.Each(len(planned.rollouts), d.Readers, func(i int) {
 		o := planned.rollouts[i]
 		if err := showPlan(ctx, o.run, o.plan); err != nil {
 			o.run.result.Abort(err, false)
@@ -40,6 +40,7 @@ func (d *Deployer) Plan(ctx context.Context, r CheckedRelease) result.Result {
 // showPlan ends a job with what a deploy would do to it.
 func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
 	r.result.ModifyIndex = new(modifyIndexOf(p.live))
+	r.fitTo(p)
 	if p.live == nil {
 		showChange(ctx, r, p, "The job is new.")
 		return nil

@@ -22,7 +22,7 @@ func (d *Deployer) checkPreviewRoutes(ctx context.Context, plans []*jobPlan) (fi
 		return nil
 	}
 	originals, errs := make([][]*api.Job, len(plans)), make([]error, len(plans))
-	parallel.Each(len(plans), d.Parallel, func(i int) { originals[i], errs[i] = d.originalsOf(ctx, plans[i].job) })
+	parallel.Each(len(plans), d.Readers, func(i int) { originals[i], errs[i] = d.originalsOf(ctx, plans[i].job) })
 	for i, p := range plans {
 		routes := route.Of(jobspec.Clone(p.spec.Job))
 		if errs[i] != nil && len(routes) > 0 {

@@ -54,7 +54,7 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 	// forEachJob returns the errors of step as findings.
 	forEachJob := func(step func(o *rollout) error) result.Findings {
 		errs := make([]error, len(planned.rollouts))
-		parallel.Each(len(errs), d.Parallel, func(i int) { errs[i] = step(planned.rollouts[i]) })
+		parallel.Each(len(errs), d.Readers, func(i int) { errs[i] = step(planned.rollouts[i]) })
 		return findingsOf(r.loadedJobs(), errs)
 	}
 	if !placementFindings.Refused() {
@@ -90,6 +90,6 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 func (d *Deployer) planVolumes(ctx context.Context, volumes []volume.Volume) ([]volume.Plan, result.Findings) {
 	plans := make([]volume.Plan, len(volumes))
 	findings := make([]result.Findings, len(volumes))
-	parallel.Each(len(volumes), d.Parallel, func(i int) { plans[i], findings[i] = volumes[i].Plan(ctx, d.Cluster) })
+	parallel.Each(len(volumes), d.Readers, func(i int) { plans[i], findings[i] = volumes[i].Plan(ctx, d.Cluster) })
 	return plans, slices.Concat(findings...)
 }

@@ -44,7 +44,7 @@ func (d *Deployer) checkVariables(ctx context.Context, plans []*jobPlan) (findin
 		}
 	}
 	isMissing := make([]bool, len(asked))
-	parallel.Each(len(asked), d.Parallel, func(i int) {
+	parallel.Each(len(asked), d.Readers, func(i int) {
 		exists, err := d.Cluster.VariableExists(ctx, asked[i], asked[i].ID)
 		isMissing[i] = err == nil && !exists
 	})

@@ -158,7 +158,7 @@ func adoptServices(services, stored []*api.Service) {
 		// The server fills ${JOB} and its like into names.
 		service.Name, service.Identity, service.TaskName = stored[i].Name, stored[i].Identity, cmp.Or(service.TaskName, stored[i].TaskName)
 		if service.Connect != nil {
-			service.Connect, service.PortLabel, service.Checks = stored[i].Connect, stored[i].PortLabel, stored[i].Checks
+			service.Connect, service.PortLabel, service.Checks = adoptConnect(service.Connect, stored[i].Connect), stored[i].PortLabel, stored[i].Checks
 		}
 		for k := range min(len(service.Checks), len(stored[i].Checks)) {
 			check := &service.Checks[k]
@@ -168,6 +168,17 @@ func adoptServices(services, stored []*api.Service) {
 		// The server keeps it only on the checks, to which it has been copied.
 		service.CheckRestart, stored[i].CheckRestart = nil, nil
 	}
+}
+
+// adoptConnect keeps our sidecar's tags and meta, as the plan's diff sees a change to them but does not name it.
+func adoptConnect(ours, stored *api.ConsulConnect) *api.ConsulConnect {
+	if ours.SidecarService == nil || stored == nil || stored.SidecarService == nil {
+		return stored
+	}
+	adopted, sidecar := *stored, *stored.SidecarService
+	sidecar.Tags, sidecar.Meta = ours.SidecarService.Tags, ours.SidecarService.Meta
+	adopted.SidecarService = &sidecar
+	return &adopted
 }
 
 // difference compares two values of one type. Unset equals zero and empty,

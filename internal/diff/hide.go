@@ -61,7 +61,7 @@ func (h hider) oldNeighbours(removed, added []leaf) (values []string) {
 }
 
 func holdsSecret(value string, secrets []string) bool {
-	return credential.In(value) || slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) })
+	return credential.In(value) || containsAny(value, secrets)
 }
 
 // Credentials returns the values of a job that look like credentials, by their names or their form.

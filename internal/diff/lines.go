@@ -15,6 +15,8 @@ import (
 // Options says which values Lines may show.
 type Options struct {
 	ShowValues bool
+	// ShowTemplates shows the lines of templates that hold no credential.
+	ShowTemplates bool
 	// Secrets hide every field that holds one, with its old value.
 	Secrets []string
 }
@@ -23,7 +25,7 @@ type Options struct {
 // Each line starts with "+", "-", "!" or a space. It follows the diff of Nomad's
 // plan, and adds what that omits. stored is nil for a new job.
 func Lines(ours, stored *api.Job, planned *api.JobDiff, opts Options) []string {
-	w := &writer{show: opts.ShowValues, after: leavesOf(jobspec.Canonical(ours))}
+	w := &writer{show: opts.ShowValues, showTemplates: opts.ShowTemplates, after: leavesOf(jobspec.Canonical(ours))}
 	if stored != nil {
 		a, b := aligned(ours, stored)
 		w.before, w.after = leavesOf(b), leavesOf(a)
@@ -64,8 +66,8 @@ type part struct {
 
 type writer struct {
 	hider
-	show          bool
-	before, after map[scope][]leaf
+	show, showTemplates bool
+	before, after       map[scope][]leaf
 	// told has the fields that Nomad's diff names in the present section.
 	told []*api.FieldDiff
 }
@@ -166,7 +168,10 @@ func label(o *api.ObjectDiff) string {
 }
 
 func (w *writer) field(t term, path []string, f *api.FieldDiff) []string {
+	isShownTemplate := !w.show && w.showTemplates && path[len(path)-1] == "EmbeddedTmpl"
 	switch {
+	case isShownTemplate && !w.hidesWholeTemplate(f.Old+f.New):
+		return block(f.Type, t.name+" =", w.withoutCredentials(textLines(f.Old, f.New)))
 	case !w.show && w.hides(path, f.Old, f.New):
 		return []string{map[string]string{"Added": "+", "Deleted": "-", "Edited": "!"}[f.Type] + " " + t.name + " = (hidden)"}
 	case strings.Contains(f.Old+f.New, "\n"):

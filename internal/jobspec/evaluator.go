@@ -83,7 +83,7 @@ func (o outcome) into(file string, target any) outcome {
 }
 
 func (e *Evaluator) evaluate(ctx context.Context, kind fileKind, src source, opts Options) outcome {
-	req := &request{Kind: kind, Source: src, Dir: opts.Dir, Root: opts.Root, Env: opts.Env, Vars: opts.Vars, NameOnly: opts.NameOnly}
+	req := &request{Kind: kind, Source: src, Dir: opts.Dir, Beside: opts.Beside, Root: opts.Root, Env: opts.Env, Vars: opts.Vars, NameOnly: opts.NameOnly}
 	for _, varFile := range opts.VarFiles {
 		req.VarFiles = append(req.VarFiles, varFile.source)
 	}

@@ -3,6 +3,7 @@ package jobspec
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-cty-funcs/cidr"
@@ -20,7 +21,7 @@ import (
 
 // functions returns what the Nomad CLI offers, and no more, so that a file
 // that works here works there.
-func functions(opts Options, host host) map[string]function.Function {
+func functions(paths pathFunctions) map[string]function.Function {
 	return map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
@@ -55,26 +56,28 @@ func functions(opts Options, host host) map[string]function.Function {
 		"can": tryfunc.CanFunc, "convert": typeexpr.ConvertFunc, "try": tryfunc.TryFunc,
 
 		"basename": filesystem.BasenameFunc, "dirname": filesystem.DirnameFunc, "pathexpand": filesystem.PathExpandFunc,
-		"abspath":    guarded(filesystem.AbsPathFunc, opts.fromDir),
-		"file":       guarded(fileFunction(opts.Dir, host, asText), opts.confinePath),
-		"filebase64": guarded(fileFunction(opts.Dir, host, asBase64), opts.confinePath),
-		"fileexists": guarded(filesystem.MakeFileExistsFunc(opts.Dir), opts.confinePath),
-		"fileset":    guarded(filesystem.MakeFileSetFunc(opts.Dir), opts.confinePattern),
+		"abspath": guarded(filesystem.AbsPathFunc, paths.opts.fromDir),
+		"file":    paths.reader(asText), "filebase64": paths.reader(asBase64), "fileexists": paths.fileExists(), "fileset": paths.fileSet(),
 	}
 }
 
 // guarded lets guard refuse or rewrite the arguments of a function on paths.
 func guarded(inner function.Function, guard func(args []cty.Value) error) function.Function {
+	return like(inner, func(args []cty.Value) (cty.Value, error) {
+		args = slices.Clone(args)
+		if err := guard(args); err != nil {
+			return cty.NilVal, err
+		}
+		return inner.Call(args)
+	})
+}
+
+// like makes a function with the signature of another.
+func like(model function.Function, call func(args []cty.Value) (cty.Value, error)) function.Function {
 	return function.New(&function.Spec{
-		Params: inner.Params(),
-		Type:   inner.ReturnTypeForValues,
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			args = append([]cty.Value(nil), args...)
-			if err := guard(args); err != nil {
-				return cty.NilVal, err
-			}
-			return inner.Call(args)
-		},
+		Params: model.Params(),
+		Type:   model.ReturnTypeForValues,
+		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(args) },
 	})
 }
 

@@ -83,8 +83,8 @@ func (d *decoder) open(blockType string, opts Options) *hcl.Block {
 	}
 
 	d.filesRead = map[string]string{}
-	files := notingHost{d.host, d.filesRead}
-	d.ctx = &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(opts, files), UndefinedVariable: d.runtimeName}
+	files := pathFunctions{opts: opts, host: notingHost{d.host, d.filesRead}, warnOfTwin: d.warnOfTwin}
+	d.ctx = &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(files), UndefinedVariable: d.runtimeName}
 	values := d.variables(content.Blocks, opts)
 	d.spec.Declared = slices.Sorted(maps.Keys(values))
 	if d.findings.Refused() {

@@ -18,6 +18,8 @@ import (
 type Options struct {
 	// Dir is where the relative paths of file() start.
 	Dir string
+	// Beside, if set, is where such a path starts if Dir does not have it: the job file's own directory.
+	Beside string
 	// Root, if set, is a directory that file() cannot leave.
 	Root string
 	// Env, VarFiles and Vars give variables their values, in rising precedence.

@@ -29,10 +29,10 @@ type request struct {
 	Source source
 
 	// These are the Options.
-	Dir, Root string
-	Env, Vars map[string]string
-	VarFiles  []source
-	NameOnly  bool
+	Dir, Beside, Root string
+	Env, Vars         map[string]string
+	VarFiles          []source
+	NameOnly          bool
 }
 
 type fileContent struct {

@@ -117,7 +117,7 @@ func (w *worker) evaluate(req *request) outcome {
 		}
 		return outcome{Names: varFile.names}
 	}
-	opts := Options{Dir: req.Dir, Root: req.Root, Env: req.Env, Vars: req.Vars, NameOnly: req.NameOnly}
+	opts := Options{Dir: req.Dir, Beside: req.Beside, Root: req.Root, Env: req.Env, Vars: req.Vars, NameOnly: req.NameOnly}
 	for _, src := range req.VarFiles {
 		varFile, findings := w.varFile(src)
 		if varFile == nil {

@@ -34,6 +34,8 @@ type fileReader struct {
 type file struct {
 	path string
 	data []byte
+	// dir is the directory that the file lies in. Standard input has none.
+	dir string
 }
 
 // jobs parses one item of the job input: a file, a glob, an address or "-". It
@@ -46,7 +48,7 @@ func (r fileReader) jobs(
 		if err != nil {
 			return nil, refusal(result.CodeJobFile, "cannot read standard input: %v.", err)
 		}
-		return parser.parse(ctx, []file{{"<stdin>", data}})
+		return parser.parse(ctx, []file{{path: "<stdin>", data: data}})
 	}
 	if !exists(resolve(dir, item)) && artifact.IsAddress(item) {
 		return r.remoteJobs(ctx, item, parser)
@@ -54,9 +56,12 @@ func (r fileReader) jobs(
 	names, findings := r.expand(ctx, dir, item)
 	var files []file
 	for _, name := range names {
+		if parsed[resolve(dir, name)] {
+			continue
+		}
 		source, readFindings := r.read(ctx, "job file", dir, name)
 		findings = append(findings, readFindings...)
-		if !readFindings.Refused() && !parsed[source.path] {
+		if !readFindings.Refused() {
 			parsed[source.path] = true
 			files = append(files, source)
 		}
@@ -76,6 +81,7 @@ type jobParser struct {
 
 func (p jobParser) parse(ctx context.Context, files []file) (specs []*jobspec.Spec, findings result.Findings) {
 	for _, source := range files {
+		p.vars.Beside = source.dir
 		spec, parseFindings := p.evaluator.Parse(ctx, source.path, source.data, p.vars)
 		findings = append(findings, p.opts.Weigh(parseFindings)...)
 		if spec != nil {
@@ -147,7 +153,7 @@ func (r fileReader) read(ctx context.Context, kind, dir, name string) (file, res
 	case err != nil:
 		return file{}, withDefaultPlace(refusal(result.CodeJobFile, "cannot read the %s: %v.", kind, err), result.Place{File: path})
 	}
-	return file{path, data}, nil
+	return file{path, data, filepath.Dir(path)}, nil
 }
 
 // missingHint guesses why a path does not exist.

@@ -128,13 +128,19 @@ func (l *loader) addFiles(ctx context.Context) {
 	if findings.Refused() {
 		return
 	}
-	parsed := map[string]bool{}
-	for _, item := range cfg.Jobs {
+	items, exclusions := splitExclusions(cfg.Dir, cfg.Jobs)
+	// A file that is left out counts as one that has been parsed already.
+	parsed, findings := excluded(ctx, cfg.Dir, exclusions)
+	l.report(findings...)
+	for _, item := range items {
 		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{l.files.evaluator, vars.Options, cfg.Options}, parsed)
 		l.report(findings...)
 		for _, spec := range specs {
 			l.add(spec, cfg.Options)
 		}
+	}
+	if !l.findings.Refused() && len(l.jobs) == 0 {
+		l.refuse(result.CodeInput, result.Place{}, "no job file is left. An item that starts with ! only leaves out files that another item names.")
 	}
 	if !l.findings.Refused() {
 		l.report(vars.undeclaredIn(l.jobs)...)

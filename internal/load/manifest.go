@@ -14,17 +14,18 @@ import (
 )
 
 // addManifestJobs adds the manifest's jobs. Where several places set one thing,
-// an input wins, then the environment, and then the job's entry.
+// an input wins, then the environment, then the job's entry, and then the defaults.
 func (l *loader) addManifestJobs(ctx context.Context) {
 	cfg := l.Config
 	given, givenFindings := l.files.variables(ctx, cfg.Dir, cfg.VarFiles, cfg.Vars)
 	ofEnvironment, environmentFindings := l.files.manifestVariables(ctx, l.manifestDir, &l.environment.Settings)
-	l.report(slices.Concat(givenFindings, environmentFindings)...)
+	defaults, defaultsFindings := l.files.manifestVariables(ctx, l.manifestDir, &l.manifest.Defaults.Settings)
+	l.report(slices.Concat(givenFindings, environmentFindings, defaultsFindings)...)
 	shared := ofEnvironment.under(given)
 
 	refs := map[string]jobspec.Ref{}
 	for _, entry := range l.manifest.Jobs {
-		added := l.addEntry(ctx, entry, shared)
+		added := l.addEntry(ctx, l.manifest.EntryFor(entry, l.environment), defaults, shared)
 		if added == nil {
 			continue
 		}
@@ -37,7 +38,12 @@ func (l *loader) addManifestJobs(ctx context.Context) {
 		}
 	}
 	if l.needsDefinitions() && !l.findings.Refused() {
-		l.report(shared.undeclaredIn(l.jobs)...)
+		l.report(defaults.under(shared).undeclaredIn(l.jobs)...)
+		// The defaults' images come first, since the entries' and then the environment's replace them.
+		l.report(setManifestImages(&l.manifest.Defaults.Settings, l.jobs)...)
+		for _, j := range l.jobs {
+			l.report(setManifestImages(&j.entry.Settings, []*job{j})...)
+		}
 		l.report(setManifestImages(&l.environment.Settings, l.jobs)...)
 	}
 }
@@ -49,8 +55,8 @@ func (j *job) addNeed(ref jobspec.Ref) {
 }
 
 // addEntry returns nil if the entry's file does not give exactly one job.
-func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared variables) *job {
-	entryConfig, findings := l.Config.Over("the manifest", l.environment.Inputs, entry.Inputs)
+func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, defaults, shared variables) *job {
+	entryConfig, findings := l.Config.Over("the manifest", l.environment.Inputs, entry.Inputs, l.manifest.Defaults.Inputs)
 	l.report(withDefaultPlace(findings, entry.Place)...)
 	opts := entryConfig.Options
 	firstOfEntry := len(l.findings)
@@ -60,8 +66,17 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared varia
 	if findings.Refused() {
 		return nil
 	}
-	vars := own.under(shared).Options
-	specs, findings := l.files.jobs(ctx, l.manifestDir, entry.File, jobParser{l.files.evaluator, vars, opts}, map[string]bool{})
+	vars := defaults.under(own).under(shared).Options
+	vars.Dir = resolve(l.manifestDir, entry.Dir)
+	if !isDir(vars.Dir) {
+		l.refuse(result.CodeManifest, entry.Place, "the working-directory of %s, %s, is no directory. It starts at the manifest's folder.", entry.Name, vars.Dir)
+		return nil
+	}
+	fileDir := l.manifestDir
+	if exists(resolve(vars.Dir, entry.File)) {
+		fileDir = vars.Dir
+	}
+	specs, findings := l.files.jobs(ctx, fileDir, entry.File, jobParser{l.files.evaluator, vars, opts}, map[string]bool{})
 	l.report(withDefaultPlace(findings, entry.Place)...)
 	if len(specs) > 1 {
 		l.refuse(result.CodeManifest, entry.Place, "the file of %s names %d jobs. Give each an entry of its own.", entry.Name, len(specs))
@@ -79,7 +94,7 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, shared varia
 	added.FromManifest, added.entry = true, entry
 	if l.needsDefinitions() && !l.findings[firstOfEntry:].Refused() {
 		l.report(own.undeclaredIn([]*job{added})...)
-		l.report(setManifestImages(&entry.Settings, []*job{added})...)
+
 	}
 	return added
 }
@@ -91,6 +106,7 @@ func (l *loader) addSidecars(ctx context.Context, spec *jobspec.Spec, entry *man
 		if findings.Refused() {
 			continue
 		}
+		vars.Beside = source.dir
 		task, declared, findings := l.files.evaluator.ParseTask(ctx, source.path, source.data, vars)
 		l.report(findings...)
 		if task == nil {
@@ -124,7 +140,8 @@ func (l *loader) applyEntry(spec *jobspec.Spec, entry *manifest.Job) *jobspec.Sp
 			return
 		}
 		hasPort := override.AddHealthCheck(job, *entry.HealthCheck)
-		if !hasPort {
+		// A default is meant for the jobs that it fits.
+		if !hasPort && entry.SetsHealthCheck {
 			l.report(result.Warnf(result.CodeManifest,
 				"the health-check of %s checks nothing, as no group has the port %q. Add that port, or name another.",
 				entry.Name, entry.HealthCheck.Port).At(entry.Place))

@@ -31,7 +31,7 @@ func (r fileReader) remoteJobs(ctx context.Context, address string, parser jobPa
 		findings = append(findings, readFindings...)
 		if !readFindings.Refused() {
 			name, _ := filepath.Rel(download.Root, path)
-			files = append(files, file{remoteName(address, name), source.data})
+			files = append(files, file{remoteName(address, name), source.data, source.dir})
 		}
 	}
 	parser.vars.Root, parser.vars.Dir = download.Root, dir

@@ -30,7 +30,7 @@ func (l *loader) addScripts(ctx context.Context) {
 		if l.manifest == nil {
 			continue
 		}
-		for _, item := range slices.Concat(l.manifest.Scripts, l.environment.Scripts, j.entry.Scripts) {
+		for _, item := range slices.Concat(l.manifest.Scripts, l.environment.Scripts, l.manifest.Defaults.Scripts, j.entry.Scripts) {
 			add(j, l.manifestDir, item.Text, item.Place)
 		}
 	}

@@ -25,7 +25,7 @@ type Settings struct {
 	// manifest is nil if the run has none.
 	manifest *manifest.Manifest
 	// manifestDir is where the manifest's relative paths start.
-	manifestDir string
+	manifestDir, manifestPath string
 	// environment is the zero Environment if the manifest has none.
 	environment *manifest.Environment
 }
@@ -46,11 +46,33 @@ func ReadSettings(ctx context.Context, inputs *config.Config) (Settings, result.
 	}
 	settings.manifestDir = filepath.Dir(source.path)
 
-	environment, pickFindings := pickEnvironment(settings.manifest, inputs.Environment)
-	settings.environment = environment
-	cfg, inputFindings := inputs.Over("the manifest", withAbsolutePaths(environment.Inputs, settings.manifestDir))
-	settings.Config = cfg
-	return settings, slices.Concat(findings, withDefaultPlace(pickFindings, result.Place{File: source.path}), withDefaultPlace(inputFindings, environment.Place))
+	settings.manifestPath, settings.environment = source.path, &manifest.Environment{}
+	if len(settings.EnvironmentsLeftOpen()) > 0 {
+		return settings, findings
+	}
+	settings, environmentFindings := settings.In(inputs.Environment)
+	return settings, append(findings, environmentFindings...)
+}
+
+// EnvironmentsLeftOpen names the manifest's environments, for a check that has picked none and so covers all.
+func (s Settings) EnvironmentsLeftOpen() (names []string) {
+	command := s.Config.Command
+	onlyChecks := command.Offline && !command.PrintsJob
+	if s.manifest == nil || !onlyChecks || s.Config.Environment != "" {
+		return nil
+	}
+	for _, environment := range s.manifest.Environments {
+		names = append(names, environment.Name)
+	}
+	return names
+}
+
+// In returns the settings for one of the manifest's environments. s must have none yet.
+func (s Settings) In(name string) (Settings, result.Findings) {
+	environment, pickFindings := pickEnvironment(s.manifest, name)
+	cfg, inputFindings := s.Config.Over("the manifest", withAbsolutePaths(environment.Inputs, s.manifestDir))
+	s.environment, s.Config = environment, cfg
+	return s, slices.Concat(withDefaultPlace(pickFindings, result.Place{File: s.manifestPath}), withDefaultPlace(inputFindings, environment.Place))
 }
 
 // parseManifest gives way to the timeout and to a signal, which the YAML library would not.

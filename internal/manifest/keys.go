@@ -30,6 +30,7 @@ func (m *Manifest) shape() shape {
 				m.Environments = append(m.Environments, e)
 				return e.shape(), nil
 			})),
+		key("defaults", "What every job has, unless its entry says otherwise.", object(m.Defaults.commonFields()...)),
 		key("volumes", "Volumes that are created if missing, and never changed or deleted.",
 			mapOf(volumeShape(&volume.Spec{}).schema, func(name string, at result.Place) (shape, error) {
 				v := &volume.Spec{Name: name, Place: at}
@@ -50,6 +51,8 @@ func key(name, help string, s shape) field { return field{name: name, help: help
 func (e *Environment) shape() shape {
 	return object(append([]field{
 		key("scale", "Multiplies each group's count, rounding up.", parsed(&e.Scale, parseScale)),
+		key("env", "Environment variables for every task of every job. They win over a job's entry.", textMap(&e.Env, anything)),
+		key("config", "Config for every job. It wins over a job's entry.", textMap(&e.Config, envName)),
 	}, e.fields(config.PerEnvironment)...)...)
 }
 
@@ -57,18 +60,25 @@ func (j *Job) shape() shape {
 	return object(append([]field{
 		{"file", "The job file, which gives the job's ID.", text(&j.File), true},
 		key("needs", "Jobs that must have succeeded before this one starts.", items(&j.Needs, anything)),
+	}, j.commonFields()...)...)
+}
+
+// commonFields are those that defaults has too.
+func (j *Job) commonFields() []field {
+	return append([]field{
+		key("working-directory", "Where the job's file() starts. Default: the manifest's folder.", text(&j.Dir)),
 		key("env", "Environment variables for every task. The job file's own win.", textMap(&j.Env, anything)),
 		key("meta", "Job meta. The job file's own wins.", textMap(&j.Meta, anything)),
 		key("config", "Environment variables that are stored as Nomad Variables, and belong to a job version.", textMap(&j.Config, envName)),
 		key("secrets", "Like config, with the value of NAME taken from DEPLOY_SECRET_NAME.", items(&j.Secrets, envName)),
 		key("sidecars", "Files with a task block, added to each group as a sidecar.", items(&j.Sidecars, anything)),
-		key("health-check", "An HTTP check for groups that have the port and no check. `true` is port status, path /running.", healthCheck(&j.HealthCheck)),
+		key("health-check", "An HTTP check for groups that have the port and no check. `true` is port status, path /running.", healthCheck(j)),
 		key("max-unavailable", "How many allocations a node drain moves at once: a number or a percentage.", parsed(&j.MaxUnavailable, parseShare)),
 		key("kill-timeout", "How long every task gets to end.", parsed(&j.KillTimeout, func(s string) (*time.Duration, error) {
 			timeout, err := config.ParseDuration(s)
 			return &timeout, err
 		})),
-	}, j.fields(config.PerJob)...)...)
+	}, j.fields(config.PerJob)...)
 }
 
 func (s *Settings) fields(scope config.Scope) []field {
@@ -137,15 +147,16 @@ func volumeShape(v *volume.Spec) shape {
 	)
 }
 
-func healthCheck(into **override.HealthCheck) shape {
+func healthCheck(job *Job) shape {
 	check := &override.HealthCheck{Port: "status", Path: "/running"}
 	long := object(key("port", "The port's label.", text(&check.Port)), key("path", "The path, from its first slash.", text(&check.Path)))
 	s := shape{long.schema, func(d *decoder, key string, n *yaml.Node) {
-		switch *into = check; {
+		job.HealthCheck, job.SetsHealthCheck = check, true
+		switch {
 		case n.Kind != yaml.ScalarNode:
 			long.read(d, key, n)
 		case spellBool(n.Value) == "false":
-			*into = nil
+			job.HealthCheck = nil
 		case spellBool(n.Value) != "true":
 			d.errorf(n, "%s is true, false, or {port: …, path: …}.", key)
 		}

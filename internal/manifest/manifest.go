@@ -21,6 +21,8 @@ type Manifest struct {
 	Scripts      []Item
 	Environments []*Environment
 	Volumes      []*volume.Spec
+	// Defaults has no file. EntryFor applies it, but for its inputs, variables, images and scripts.
+	Defaults Job
 	// Jobs come after those that they need, and otherwise in the file's order.
 	Jobs []*Job
 }
@@ -52,18 +54,22 @@ type Settings struct {
 type Environment struct {
 	Settings
 	// Scale is nil if counts stay as they are.
-	Scale *big.Rat
+	Scale       *big.Rat
+	Env, Config map[string]string
 }
 
 // Job is one entry under jobs.
 type Job struct {
 	Settings
-	File                     string
+	// Dir is the entry's working-directory, or empty.
+	File, Dir                string
 	Needs, Secrets, Sidecars []Item
 	Env, Meta, Config        map[string]string
 	HealthCheck              *override.HealthCheck
-	MaxUnavailable           *override.Share
-	KillTimeout              *time.Duration
+	// SetsHealthCheck is true if the entry itself has that key, even as false.
+	SetsHealthCheck bool
+	MaxUnavailable  *override.Share
+	KillTimeout     *time.Duration
 }
 
 // Parse returns nil if a finding is an error.
@@ -96,7 +102,15 @@ func (d *decoder) check(m *Manifest) {
 	if len(m.Jobs) == 0 {
 		d.refuse(result.Place{File: d.file}, "the manifest has no job. Add one under jobs, with its file.")
 	}
-	for _, job := range m.Jobs {
+	m.Defaults.Name = "defaults"
+	for _, job := range append([]*Job{&m.Defaults}, m.Jobs...) {
+		for _, environment := range m.Environments {
+			for _, secret := range job.Secrets {
+				if _, isConfig := environment.Config[secret.Text]; isConfig {
+					d.refuse(secret.Place, "%s is a secret here, and config in the environment %s. Remove one.", secret.Text, environment.Name)
+				}
+			}
+		}
 		for i, secret := range job.Secrets {
 			if _, twice := job.Config[secret.Text]; twice || slices.ContainsFunc(job.Secrets[:i], func(s Item) bool { return s.Text == secret.Text }) {
 				d.refuse(secret.Place, "%s stands twice in the config and secrets of %s. Remove one.", secret.Text, job.Name)

@@ -22,8 +22,10 @@ type Runner interface {
 // keeps what it is told for the summary.
 type Log struct {
 	Redactor
-	runner Runner
-	start  time.Time
+	// Colours says whether the log is coloured. Set it before the first line.
+	Colours bool
+	runner  Runner
+	start   time.Time
 
 	writing  sync.Mutex
 	out      io.Writer
@@ -31,7 +33,10 @@ type Log struct {
 	// isWarned has the warnings, and alike counts them by kind.
 	isWarned map[result.Finding]bool
 	alike    findingCounts
-	timeline []moment
+	// held has the warnings that wait for the report, while holdsWarnings is set.
+	held          result.Findings
+	holdsWarnings bool
+	timeline      []moment
 	// masked has the lines that the runner has been told to mask.
 	masked map[string]bool
 }
@@ -58,9 +63,23 @@ func NewLog(out io.Writer, runner Runner) *Log {
 	}
 }
 
-func (l *Log) print(out io.Writer, text string) {
+func (l *Log) print(out io.Writer, text string) { l.printIn(noColour, out, text) }
+
+func (l *Log) printIn(c colour, out io.Writer, text string) {
+	text = plain(l.clean(text))
+	if l.Colours {
+		text = c.paint(text)
+	}
 	// A closed log must not stop a deploy, and there is nowhere to report it.
-	_, _ = io.WriteString(out, plain(l.clean(text))+"\n")
+	_, _ = io.WriteString(out, text+"\n")
+}
+
+// HoldWarnings keeps the warnings for the report, so that this can open with its tally. It
+// is for a run that writes nothing: any other must warn before it does.
+func (l *Log) HoldWarnings() {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.holdsWarnings = true
 }
 
 // Secret implements result.Observer.
@@ -108,6 +127,10 @@ func (l *Log) Warn(f result.Finding) {
 	}
 	l.isWarned[f] = true
 	l.warnings = append(l.warnings, f)
+	if l.holdsWarnings {
+		l.held = append(l.held, f)
+		return
+	}
 	l.printFinding(l.out, f, l.alike)
 }
 
@@ -130,7 +153,7 @@ func (l *Log) printFinding(out io.Writer, f result.Finding, counts findingCounts
 		f.File = plain(l.clean(f.File))
 		l.runner.Annotate(f)
 	default:
-		l.print(out, fmt.Sprintf("%s: %s [%s]", f.Level, f, f.Code))
+		l.printIn(colourOfLevel(f.Level), out, fmt.Sprintf("%s: %s [%s]", f.Level, f, f.Code))
 	}
 }
 
@@ -140,38 +163,4 @@ func (l *Log) Complete(r result.Result) result.Result {
 	defer l.writing.Unlock()
 	r.Findings = slices.Concat(r.Findings.Only(result.Error), l.warnings)
 	return r
-}
-
-// Conclude prints the report to out, with what went wrong last.
-func (l *Log) Conclude(out io.Writer, r result.Result) {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	errors := r.Findings.Only(result.Error)
-	if len(errors) > 0 {
-		headline := "rejected: nothing was written."
-		if r.Status != result.Rejected {
-			headline = string(r.Status) + "."
-		}
-		l.print(out, headline)
-		alike := findingCounts{}
-		for _, f := range errors {
-			l.printFinding(out, f, alike)
-		}
-		if r.Status == result.Rejected {
-			return
-		}
-	}
-	jobs := slices.Concat(itemsAsJobs(r), r.Jobs)
-	slices.SortStableFunc(jobs, func(a, b result.Job) int { return rank(a) - rank(b) })
-	for _, job := range jobs {
-		if l.runner != nil && job.IsCause() {
-			l.printFinding(out, result.Errorf(job.Reason, "%s", headline(job)).At(job.Place), findingCounts{})
-		}
-	}
-	if len(l.timeline)+len(l.warnings) > 0 && len(jobs) > 0 {
-		l.print(out, "")
-	}
-	for _, job := range jobs {
-		l.print(out, jobText(l.cleanQuoted(job)))
-	}
 }

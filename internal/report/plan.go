@@ -10,8 +10,8 @@ import (
 
 const maxDiffLines = 2000
 
-// planText writes a plan for the log.
-func planText(plan *result.Plan) string {
+// planLines writes a plan for the log.
+func planLines(plan *result.Plan) []string {
 	lines := slices.Clone(plan.Diff[:min(len(plan.Diff), maxDiffLines)])
 	if more := len(plan.Diff) - maxDiffLines; more > 0 {
 		lines = append(lines, fmt.Sprintf("… %d more lines", more))
@@ -22,13 +22,13 @@ func planText(plan *result.Plan) string {
 	for _, preempted := range plan.Preemptions {
 		lines = append(lines, "preempts "+preempted)
 	}
-	if len(lines) == 0 {
-		return ""
-	}
-	return indent(strings.Join(lines, "\n"), "  ")
+	return lines
 }
 
 func (p *page) plan(plan *result.Plan) {
+	if len(plan.Diff) > 0 {
+		p.block("diff", plan.Diff, false)
+	}
 	if len(plan.Groups) > 0 {
 		p.table([]string{"Group", "Create", "Canary", "Replace", "In place", "Stop", "Keep", "No node"}, len(plan.Groups), func(i int) []string {
 			g := plan.Groups[i]
@@ -41,8 +41,5 @@ func (p *page) plan(plan *result.Plan) {
 	}
 	if len(plan.Preemptions) > 0 {
 		p.table([]string{"Preempts"}, len(plan.Preemptions), func(i int) []string { return []string{p.text(plan.Preemptions[i])} })
-	}
-	if len(plan.Diff) > 0 {
-		p.block("diff", plan.Diff, false)
 	}
 }

@@ -61,40 +61,44 @@ func icon(status result.Status) string {
 	return "❌"
 }
 
+// warningsOnTop is how many warnings may stand between the heading and the first diff or cause.
+const warningsOnTop = 5
+
 func (p *page) run(r result.Result, timeline []moment) {
-	jobs := slices.Concat(itemsAsJobs(r), r.Jobs)
-	single := len(jobs) == 1
-	switch {
-	case single:
-		p.raw("## %s %s: %s", icon(r.Status), p.text(jobs[0].ID), outcome(jobs[0]))
-	case len(r.Jobs) > 0:
-		p.raw("## %s %s: %s", icon(r.Status), result.Count(len(r.Jobs), "job"), r.Status)
-	case len(r.Nodes) > 0:
-		p.raw("## %s %d nodes: %s", icon(r.Status), len(r.Nodes), r.Status)
-	default:
-		p.raw("## %s nomad-deploy: %s", icon(r.Status), r.Status)
-	}
+	d, errors := digestOf(r), r.Findings.Only(result.Error)
+	p.heading(r, d)
 	if r.Status == result.Rejected {
 		p.raw("Nothing was written.")
 	}
-	p.findings(r.Findings.Only(result.Error))
-	if len(jobs) > 1 && (r.Status != result.Rejected || len(r.Findings.Only(result.Error)) == 0) {
-		p.overview(jobs)
-		p.graph(r.Jobs)
+	p.findings(errors)
+	warnings := mostTellingFirst(r.Findings.Only(result.Warning))
+	onTop := min(len(warnings), warningsOnTop)
+	p.findings(warnings[:onTop])
+
+	hasJobsToShow := r.Status != result.Rejected || len(errors) == 0
+	if hasJobsToShow && len(d.told) > 1 && r.Status != result.Planned {
+		p.overview(d.told)
 	}
-	slices.SortStableFunc(jobs, func(a, b result.Job) int { return rank(b) - rank(a) })
-	for _, job := range jobs[:min(len(jobs), max(1, p.keep(len(jobs))))] {
-		if job.Status == result.Skipped || job.Status == result.Rejected && job.Message == "" || !single && job.Status.OK() && job.Type == "" && len(job.Notes) == 0 {
+	for _, job := range d.told[:min(len(d.told), max(1, p.keep(len(d.told))))] {
+		isInOverviewOnly := job.Status == result.Skipped || job.Status == result.Rejected && job.Message == "" ||
+			len(d.told) > 1 && job.Status.OK() && job.Status != result.Planned && job.Type == "" && len(job.Notes) == 0
+		if isInOverviewOnly {
 			continue
 		}
-		if !single {
-			p.raw("### %s %s: %s", icon(job.Status), p.text(job.ID), outcome(job))
+		if d.isOfSeveral() {
+			p.raw("### %s %s: %s", iconOf(job), p.text(job.ID), outcome(job))
 		}
 		p.job(job)
 	}
-	if warnings := r.Findings.Only(result.Warning); len(warnings) > 0 {
-		p.raw("### Warnings")
-		p.findings(warnings)
+	if len(d.unchanged) > 0 {
+		p.raw("Unchanged: %s.", p.text(result.Some(d.unchangedIDs())))
+	}
+	if hasJobsToShow && d.isOfSeveral() {
+		p.graph(r.Jobs)
+	}
+	if more := warnings[onTop:]; len(more) > 0 {
+		p.raw("### %s", result.Count(len(more), "more warning"))
+		p.findings(more)
 	}
 	if len(timeline) > 1 {
 		p.folded("Timeline", func() {
@@ -105,15 +109,65 @@ func (p *page) run(r result.Result, timeline []moment) {
 	}
 }
 
+func (p *page) heading(r result.Result, d digest) {
+	switch {
+	case r.Status == result.Planned && d.isOfSeveral():
+		p.raw("## %s %s", icon(r.Status), p.text(tally(r)))
+	case r.Status == result.Planned && len(r.Jobs) == 1:
+		p.raw("## %s %s: planned. %s", icon(r.Status), p.text(r.Jobs[0].ID), p.text(tally(r)))
+	case len(d.told) == 1 && !d.isOfSeveral():
+		p.raw("## %s %s: %s%s", icon(r.Status), p.text(d.told[0].ID), outcome(d.told[0]), p.text(tallyOfPreserved(r)))
+	case len(r.Jobs) > 0 && r.Status == result.Rejected:
+		p.raw("## %s %s: %s", icon(r.Status), result.Count(len(r.Jobs), "job"), r.Status)
+	case len(r.Jobs) > 0:
+		p.raw("## %s %s", icon(r.Status), p.text(tally(r)))
+	case len(r.Nodes) > 0:
+		p.raw("## %s %d nodes: %s", icon(r.Status), len(r.Nodes), r.Status)
+	default:
+		p.raw("## %s nomad-deploy: %s", icon(r.Status), r.Status)
+	}
+}
+
+// mostTellingFirst moves the warnings of an edit that is not applied to the front.
+func mostTellingFirst(warnings result.Findings) result.Findings {
+	place := func(f result.Finding) int {
+		if f.Code == result.CodeResourcesPreserved || f.Code == result.CodeCountPreserved {
+			return 0
+		}
+		return 1
+	}
+	return slices.SortedStableFunc(slices.Values(warnings), func(a, b result.Finding) int { return place(a) - place(b) })
+}
+
+// iconOf tells the jobs of a plan apart.
+func iconOf(job result.Job) string {
+	switch {
+	case job.Status != result.Planned:
+		return icon(job.Status)
+	case !job.Changed:
+		return "➖"
+	case job.Version == nil:
+		return "🆕"
+	}
+	return "📝"
+}
+
 func (p *page) findings(findings result.Findings) {
 	if len(findings) == 0 {
 		return
 	}
 	var items []string
 	for _, f := range findings[:max(1, p.keep(len(findings)))] {
-		items = append(items, strings.Join(strings.Fields(fmt.Sprintf("- **%s** %s", f.Code, p.code(f.Place.String()))), " ")+" "+p.text(f.Message))
+		items = append(items, strings.Join(strings.Fields(fmt.Sprintf("- %s **%s** %s", markOf(f.Level), f.Code, p.code(f.Place.String()))), " ")+" "+p.text(f.Message))
 	}
 	p.raw("%s", strings.Join(items, "\n"))
+}
+
+func markOf(level result.Level) string {
+	if level == result.Error {
+		return "❌"
+	}
+	return "⚠️"
 }
 
 func (p *page) overview(jobs []result.Job) {

@@ -24,10 +24,9 @@ func outcome(job result.Job) string {
 	return text
 }
 
-// jobText is a report that stands alone, cause first.
-func jobText(job result.Job) string {
+// causesText is what follows a job's headline. Each of its lines starts with a line break.
+func causesText(job result.Job) string {
 	var b strings.Builder
-	b.WriteString(headline(job))
 	line := func(format string, args ...any) { b.WriteString(indent(fmt.Sprintf(format, args...), "  ")) }
 	for _, cause := range job.Causes {
 		if cause.Summary != job.Message {
@@ -44,9 +43,13 @@ func jobText(job result.Job) string {
 	for _, target := range job.Targets {
 		line("%s", target)
 	}
-	if job.Status == result.Planned && job.Plan != nil {
-		b.WriteString(planText(job.Plan))
-	}
+	return b.String()
+}
+
+// detailsText is the end of a job's part, after its causes and its plan.
+func detailsText(job result.Job) string {
+	var b strings.Builder
+	line := func(format string, args ...any) { b.WriteString(indent(fmt.Sprintf(format, args...), "  ")) }
 	b.WriteString(evidenceText(job.Output, "  "))
 	for _, note := range job.Notes {
 		line("%s", note)

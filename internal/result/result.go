@@ -47,14 +47,16 @@ type Job struct {
 	// Plan is nil if nothing changes.
 	Plan *Plan `json:"plan,omitempty"`
 
-	Place       Place         `json:"-"`
-	Elapsed     time.Duration `json:"-"`
-	Causes      []Cause       `json:"-"`
-	Output      []Evidence    `json:"-"`
-	Notes       []Note        `json:"-"`
-	Allocations []Allocation  `json:"-"`
-	Artifacts   []Artifact    `json:"-"`
-	Launches    []time.Time   `json:"-"`
+	// KeepsLiveValues is true if resources or a count were preserved against what the file says.
+	KeepsLiveValues bool          `json:"-"`
+	Place           Place         `json:"-"`
+	Elapsed         time.Duration `json:"-"`
+	Causes          []Cause       `json:"-"`
+	Output          []Evidence    `json:"-"`
+	Notes           []Note        `json:"-"`
+	Allocations     []Allocation  `json:"-"`
+	Artifacts       []Artifact    `json:"-"`
+	Launches        []time.Time   `json:"-"`
 }
 
 // Item is how one volume or node ended.

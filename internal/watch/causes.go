@@ -66,7 +66,19 @@ func describe(p verdict.Problem) string {
 func (w *Watch) firstEvidence(ctx context.Context, p verdict.Problem) []result.Evidence {
 	logs := w.logsOf(ctx, p)
 	w.reported[p.Key] = logs
-	return slices.Concat(w.evidenceOf(p), logs.Evidence)
+	return slices.Concat(w.evidenceOf(p), lastLines(logs.Evidence))
+}
+
+// lastLines shortens logs that the final report will show whole.
+func lastLines(evidence []result.Evidence) []result.Evidence {
+	const shown = 5
+	evidence = slices.Clone(evidence)
+	for i, e := range evidence {
+		if len(e.Lines) > shown {
+			evidence[i] = result.Evidence{Title: "the end of " + e.Title, Lines: e.Lines[len(e.Lines)-shown:]}
+		}
+	}
+	return evidence
 }
 
 // Causes explains the first MaxCauses problems of the latest outcome. If Nomad is
