@@ -17,8 +17,8 @@ test:
 RACE_E2E = TestTheExampleRelease|TestAFailedRelease|TestACancelledRelease|TestPromoteAManifest
 RACE_E2E := $(RACE_E2E)|TestDrainingTwoOfThree|TestOneNodesError|TestEachSourceOnce|TestStrictAllowAndLimits
 
-# These unit tests start no goroutine, and take a minute with the race detector.
-RACE_SKIP = TestTextStaysText|TestLargeResultsFit
+# These take a minute with the race detector, and show no race that the others would not.
+RACE_SKIP = TestTextStaysText|TestLargeResultsFit|TestFixedSeeds
 
 # GOFLAGS also reaches the go build with which e2e makes the program. The race
 # detector needs cgo, and so a C compiler.

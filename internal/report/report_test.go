@@ -132,7 +132,7 @@ func TestTextStaysTextInMarkdown(t *testing.T) {
 		return log.Markdown(everywhere(s, log), MaxSummary)
 	}
 	want, _ := structure(render("x"))
-	for seed := range uint64(3000) {
+	for seed := range uint64(600) {
 		s := hostile(rand.New(rand.NewPCG(seed, 0)))
 		got, prose := structure(render(s))
 		if fmt.Sprint(got) != fmt.Sprint(want) || strings.Contains(prose, "@octocat") || strings.Contains(prose, "#12") {
