@@ -94,7 +94,7 @@ inputs:
   force:
     description: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node. Default: `false`."
   check-index:
-    description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`. One a line."
+    description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`, where the job may be `id@namespace` or `id@namespace@region`. It also takes the `guard` output. One a line."
   policy-override:
     description: "Override soft-mandatory Sentinel policies. Default: `false`."
   parallel:
@@ -153,6 +153,8 @@ outputs:
     description: "That version's modify index; after `plan`, the live job's, or `0`."
   check-index:
     description: "The modify index of every job, ready for the `check-index` input of a later step."
+  guard:
+    description: "The same, for the `check-index` input of a later job. GitHub drops a job's output that contains a secret, and no ASCII secret is part of this one."
   eval-id:
     description: "The evaluation that the run created."
   deployment-id:

@@ -8,11 +8,18 @@ on:
         description: "The label of a Linux runner with Docker."
         type: string
         default: ubuntu-latest
+      command:
+        description: "One of deploy, rollback."
+        type: string
+        default: deploy
       github-environment:
         description: "The GitHub environment of the deploy. Unset: environment, else production."
         type: string
       promotion-environment:
         description: "The GitHub environment whose approval promotes canaries. Unset: the same."
+        type: string
+      concurrency-key:
+        description: "Any text that tells this target from another with the same cluster and files, as when `var` sets the job's name."
         type: string
       job:
         description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
@@ -127,7 +134,7 @@ on:
         type: boolean
         default: false
       check-index:
-        description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`. One a line."
+        description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`, where the job may be `id@namespace` or `id@namespace@region`. It also takes the `guard` output. One a line."
         type: string
       policy-override:
         description: "Override soft-mandatory Sentinel policies. Default: `false`."
@@ -163,6 +170,9 @@ on:
       log-lines:
         description: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted. Default: `25`."
         type: string
+      to-version:
+        description: "The version to roll back to. Unset: the last good release."
+        type: string
       node:
         description: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first. One a line."
         type: string
@@ -180,85 +190,149 @@ on:
     secrets:
       secret-values:
         description: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow."
+      DEPLOY_SECRETS:
+        description: "`secret-values`, under a name that a repository or an environment can store."
       address:
         description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
+      NOMAD_ADDR:
+        description: "`address`, under a name that a repository or an environment can store."
       token:
         description: "An ACL token. To deploy, it needs `submit-job`, `read-job` and `read-logs`. Default: `NOMAD_TOKEN`."
+      NOMAD_TOKEN:
+        description: "`token`, under a name that a repository or an environment can store."
       ca-cert:
         description: "The authority of Nomad's certificate, as a path or PEM text. Default: `NOMAD_CACERT`."
+      NOMAD_CACERT:
+        description: "`ca-cert`, under a name that a repository or an environment can store."
       client-cert:
         description: "The client certificate for mTLS, as a path or PEM text. Default: `NOMAD_CLIENT_CERT`."
+      NOMAD_CLIENT_CERT:
+        description: "`client-cert`, under a name that a repository or an environment can store."
       client-key:
         description: "Its key, as a path or PEM text. Default: `NOMAD_CLIENT_KEY`."
+      NOMAD_CLIENT_KEY:
+        description: "`client-key`, under a name that a repository or an environment can store."
       http-auth:
         description: "`user:password`, for a proxy in front of Nomad. Default: `NOMAD_HTTP_AUTH`."
+      NOMAD_HTTP_AUTH:
+        description: "`http-auth`, under a name that a repository or an environment can store."
       header:
         description: "Headers as `Name: value`, for a proxy in front of Nomad. One a line."
+      NOMAD_HEADER:
+        description: "`header`, under a name that a repository or an environment can store."
       consul-address:
         description: "Consul's URL, to read the checks of Consul services. Unset: Consul is not asked. Default: `CONSUL_HTTP_ADDR`."
+      CONSUL_HTTP_ADDR:
+        description: "`consul-address`, under a name that a repository or an environment can store."
       consul-token:
         description: "A Consul token that may read those services and their nodes. Default: `CONSUL_HTTP_TOKEN`."
+      CONSUL_HTTP_TOKEN:
+        description: "`consul-token`, under a name that a repository or an environment can store."
       github-token:
         description: "The token for that comment. The action takes the workflow's. Default: `GITHUB_TOKEN`."
+      DEPLOY_COMMENT_TOKEN:
+        description: "`github-token`, under a name that a repository or an environment can store."
     outputs:
       status:
         description: "How the run ended, such as `healthy`, `failed` or `rejected`."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.status || !jobs.promote.outputs.status && jobs.deploy.outputs.status || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.status || !jobs.promote.outputs.ran && jobs.deploy.outputs.status || '' }}
       reason:
         description: "A stable word for why it did not pass, such as `task-failed`. Empty on success."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.reason || !jobs.promote.outputs.status && jobs.deploy.outputs.reason || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.reason || !jobs.promote.outputs.ran && jobs.deploy.outputs.reason || '' }}
       changed:
         description: "`true` if the run changed something; after `plan`, if a deploy would."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.changed || !jobs.promote.outputs.status && jobs.deploy.outputs.changed || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.changed || !jobs.promote.outputs.ran && jobs.deploy.outputs.changed || '' }}
       job-id:
         description: "The job's ID."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.job-id || !jobs.promote.outputs.status && jobs.deploy.outputs.job-id || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.job-id || !jobs.promote.outputs.ran && jobs.deploy.outputs.job-id || '' }}
       namespace:
         description: "The job's namespace."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.namespace || !jobs.promote.outputs.status && jobs.deploy.outputs.namespace || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.namespace || !jobs.promote.outputs.ran && jobs.deploy.outputs.namespace || '' }}
       version:
         description: "The job version that was judged."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.version || !jobs.promote.outputs.status && jobs.deploy.outputs.version || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.version || !jobs.promote.outputs.ran && jobs.deploy.outputs.version || '' }}
       modify-index:
         description: "That version's modify index; after `plan`, the live job's, or `0`."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.modify-index || !jobs.promote.outputs.status && jobs.deploy.outputs.modify-index || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.modify-index || !jobs.promote.outputs.ran && jobs.deploy.outputs.modify-index || '' }}
       check-index:
         description: "The modify index of every job, ready for the `check-index` input of a later step."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.check-index || !jobs.promote.outputs.status && jobs.deploy.outputs.check-index || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.check-index || !jobs.promote.outputs.ran && jobs.deploy.outputs.check-index || '' }}
+      guard:
+        description: "The same, for the `check-index` input of a later job. GitHub drops a job's output that contains a secret, and no ASCII secret is part of this one."
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.guard || !jobs.promote.outputs.ran && jobs.deploy.outputs.guard || '' }}
       eval-id:
         description: "The evaluation that the run created."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.eval-id || !jobs.promote.outputs.status && jobs.deploy.outputs.eval-id || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.eval-id || !jobs.promote.outputs.ran && jobs.deploy.outputs.eval-id || '' }}
       deployment-id:
         description: "The deployment of that version, if it has one."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.deployment-id || !jobs.promote.outputs.status && jobs.deploy.outputs.deployment-id || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.deployment-id || !jobs.promote.outputs.ran && jobs.deploy.outputs.deployment-id || '' }}
       allocation-ids:
         description: "That version's allocations, as a JSON array."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.allocation-ids || !jobs.promote.outputs.status && jobs.deploy.outputs.allocation-ids || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.allocation-ids || !jobs.promote.outputs.ran && jobs.deploy.outputs.allocation-ids || '' }}
       endpoints:
         description: "Their ports, as a JSON array of `{allocation_id, group, label, address, port}`."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.endpoints || !jobs.promote.outputs.status && jobs.deploy.outputs.endpoints || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.endpoints || !jobs.promote.outputs.ran && jobs.deploy.outputs.endpoints || '' }}
       next-launch:
         description: "A periodic job's next launch, in RFC 3339."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.next-launch || !jobs.promote.outputs.status && jobs.deploy.outputs.next-launch || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.next-launch || !jobs.promote.outputs.ran && jobs.deploy.outputs.next-launch || '' }}
       url:
         description: "The job's page in Nomad's UI."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.url || !jobs.promote.outputs.status && jobs.deploy.outputs.url || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.url || !jobs.promote.outputs.ran && jobs.deploy.outputs.url || '' }}
       rolled-back:
         description: "`true` if an older version was brought back and is healthy."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.rolled-back || !jobs.promote.outputs.status && jobs.deploy.outputs.rolled-back || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.rolled-back || !jobs.promote.outputs.ran && jobs.deploy.outputs.rolled-back || '' }}
       nodes:
         description: "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.nodes || !jobs.promote.outputs.status && jobs.deploy.outputs.nodes || '' }}
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.nodes || !jobs.promote.outputs.ran && jobs.deploy.outputs.nodes || '' }}
       result:
         description: "The whole result as JSON, under 100 KiB."
-        value: ${{ jobs.promote.outputs.status && jobs.promote.outputs.result || !jobs.promote.outputs.status && jobs.deploy.outputs.result || '' }}
-concurrency:
-  group: nomad-deploy-${{ inputs.github-environment }}-${{ inputs.environment }}-${{ inputs.namespace }}-${{ inputs.manifest }}${{ inputs.job }}${{ inputs.job-id }}${{ inputs.id-suffix }}
-  cancel-in-progress: false
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.result || !jobs.promote.outputs.ran && jobs.deploy.outputs.result || '' }}
 jobs:
-  deploy:
+  target:
     runs-on: ${{ inputs.runs-on }}
-    environment: ${{ inputs.github-environment || inputs.environment || 'production' }}
+    outputs:
+      digest: ${{ steps.target.outputs.digest }}
+    steps:
+      - name: Refuse another command
+        if: ${{ !contains(fromJSON('["deploy", "rollback"]'), inputs.command || 'deploy') }}
+        run: |
+          echo '::error::command must be one of deploy, rollback. For any other, use the action in a job of your own.'
+          exit 1
+      - id: target
+        name: Name the concurrency group
+        shell: bash
+        env:
+          TARGET_GITHUB_ENVIRONMENT: ${{ inputs.github-environment || inputs.environment || 'production' }}
+          TARGET_READER: ${{ !contains(fromJSON('["deploy", "rollback"]'), inputs.command || 'deploy') && format('{0} {1}', inputs.command, github.run_id) || '' }}
+          TARGET_KEY: ${{ inputs.concurrency-key }}
+          TARGET_JOB: ${{ inputs.job }}
+          TARGET_MANIFEST: ${{ inputs.manifest }}
+          TARGET_ENVIRONMENT: ${{ inputs.manifest && inputs.environment || '' }}
+          TARGET_ID_SUFFIX: ${{ inputs.id-suffix }}
+          TARGET_JOB_ID: ${{ inputs.job-id }}
+          TARGET_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+          TARGET_VAR_FILE: ${{ inputs.var-file }}
+          TARGET_ADDRESS: ${{ inputs.address || secrets.address || secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          TARGET_NAMESPACE: ${{ inputs.namespace }}
+          TARGET_REGION: ${{ inputs.region }}
+        run: |
+          # The digest shows in the run, so a password in the address stays out of it.
+          TARGET_ADDRESS=${TARGET_ADDRESS##*@}
+          hex=$(printf '%s\0' "$TARGET_GITHUB_ENVIRONMENT" "$TARGET_READER" "$TARGET_KEY" "$TARGET_JOB" "$TARGET_MANIFEST" "$TARGET_ENVIRONMENT" "$TARGET_ID_SUFFIX" "$TARGET_JOB_ID" "$TARGET_WORKING_DIRECTORY" "$TARGET_VAR_FILE" "$TARGET_ADDRESS" "$TARGET_NAMESPACE" "$TARGET_REGION" | sha256sum)
+          # GitHub drops an output that contains a secret, even one as short as "1".
+          letters=(α β γ δ ε ζ η θ ι κ λ μ ν ξ ο π)
+          digest=
+          for i in {0..11}; do digest+=${letters[16#${hex:i:1}]}; done
+          echo "digest=$digest" >>"$GITHUB_OUTPUT"
+  deploy:
+    needs: target
+    runs-on: ${{ inputs.runs-on }}
+    environment:
+      name: ${{ inputs.github-environment || inputs.environment || 'production' }}
+      url: ${{ steps.nomad.outputs.url }}
+    concurrency:
+      group: nomad-deploy-${{ needs.target.outputs.digest }}
+      cancel-in-progress: false
     outputs:
       status: ${{ steps.nomad.outputs.status }}
       reason: ${{ steps.nomad.outputs.reason }}
@@ -268,6 +342,7 @@ jobs:
       version: ${{ steps.nomad.outputs.version }}
       modify-index: ${{ steps.nomad.outputs.modify-index }}
       check-index: ${{ steps.nomad.outputs.check-index }}
+      guard: ${{ steps.nomad.outputs.guard }}
       eval-id: ${{ steps.nomad.outputs.eval-id }}
       deployment-id: ${{ steps.nomad.outputs.deployment-id }}
       allocation-ids: ${{ steps.nomad.outputs.allocation-ids }}
@@ -277,18 +352,28 @@ jobs:
       rolled-back: ${{ steps.nomad.outputs.rolled-back }}
       nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
+      settled: ${{ steps.nomad.outputs.status != 'awaiting-promotion' && 'ναι' || '' }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - id: nomad
         uses: nomaddeploy/nomad-deploy@v1
+        env:
+          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          NOMAD_TOKEN: ${{ secrets.NOMAD_TOKEN }}
+          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT || vars.NOMAD_CACERT }}
+          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT || vars.NOMAD_CLIENT_CERT }}
+          NOMAD_CLIENT_KEY: ${{ secrets.NOMAD_CLIENT_KEY }}
+          NOMAD_HTTP_AUTH: ${{ secrets.NOMAD_HTTP_AUTH }}
+          CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}
+          CONSUL_HTTP_TOKEN: ${{ secrets.CONSUL_HTTP_TOKEN }}
         with:
-          command: deploy
+          command: ${{ inputs.command || 'deploy' }}
           job: ${{ inputs.job }}
           manifest: ${{ inputs.manifest }}
           environment: ${{ inputs.manifest && inputs.environment || '' }}
-          secret-values: ${{ secrets.secret-values }}
+          secret-values: ${{ secrets.secret-values || secrets.DEPLOY_SECRETS }}
           id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
           image: ${{ inputs.image }}
@@ -307,7 +392,7 @@ jobs:
           tls-server-name: ${{ inputs.tls-server-name }}
           tls-skip-verify: ${{ inputs.tls-skip-verify && 'true' || '' }}
           http-auth: ${{ secrets.http-auth }}
-          header: ${{ secrets.header }}
+          header: ${{ secrets.header || secrets.NOMAD_HEADER }}
           contact-timeout: ${{ inputs.contact-timeout }}
           consul-address: ${{ secrets.consul-address }}
           consul-token: ${{ secrets.consul-token }}
@@ -339,16 +424,21 @@ jobs:
           promote: ${{ inputs.promote && 'true' || '' }}
           rollback: ${{ inputs.rollback && 'true' || '' }}
           log-lines: ${{ inputs.log-lines }}
+          to-version: ${{ inputs.to-version }}
           node: ${{ inputs.node }}
           min-nodes: ${{ inputs.min-nodes }}
           show-values: ${{ inputs.show-values && 'true' || '' }}
           comment: ${{ inputs.comment && 'true' || '' }}
-          github-token: ${{ secrets.github-token || github.token }}
+          github-token: ${{ secrets.github-token || secrets.DEPLOY_COMMENT_TOKEN || github.token }}
+  # This job is in no concurrency group, so a fix can be deployed while it waits for approval. The guard then refuses it.
   promote:
     needs: deploy
-    if: needs.deploy.outputs.status == 'awaiting-promotion'
+    # Were the outputs lost, the job would run and fail. It would not be skipped, with a green run.
+    if: ${{ !needs.deploy.outputs.settled }}
     runs-on: ${{ inputs.runs-on }}
-    environment: ${{ inputs.promotion-environment || inputs.github-environment || inputs.environment || 'production' }}
+    environment:
+      name: ${{ inputs.promotion-environment || inputs.github-environment || inputs.environment || 'production' }}
+      url: ${{ steps.nomad.outputs.url }}
     outputs:
       status: ${{ steps.nomad.outputs.status }}
       reason: ${{ steps.nomad.outputs.reason }}
@@ -358,6 +448,7 @@ jobs:
       version: ${{ steps.nomad.outputs.version }}
       modify-index: ${{ steps.nomad.outputs.modify-index }}
       check-index: ${{ steps.nomad.outputs.check-index }}
+      guard: ${{ steps.nomad.outputs.guard }}
       eval-id: ${{ steps.nomad.outputs.eval-id }}
       deployment-id: ${{ steps.nomad.outputs.deployment-id }}
       allocation-ids: ${{ steps.nomad.outputs.allocation-ids }}
@@ -367,18 +458,33 @@ jobs:
       rolled-back: ${{ steps.nomad.outputs.rolled-back }}
       nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
+      ran: ${{ steps.nomad.outputs.status && 'ναι' || '' }}
     steps:
-      - uses: actions/checkout@v4
+      - name: Refuse to promote without the guard
+        if: ${{ !needs.deploy.outputs.guard }}
+        run: |
+          echo '::error::Nothing was promoted: the guard of the deploy job is missing, so the approved version is unknown. Look for a skipped output in that job, and run all jobs again.'
+          exit 1
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - id: nomad
         uses: nomaddeploy/nomad-deploy@v1
+        env:
+          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          NOMAD_TOKEN: ${{ secrets.NOMAD_TOKEN }}
+          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT || vars.NOMAD_CACERT }}
+          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT || vars.NOMAD_CLIENT_CERT }}
+          NOMAD_CLIENT_KEY: ${{ secrets.NOMAD_CLIENT_KEY }}
+          NOMAD_HTTP_AUTH: ${{ secrets.NOMAD_HTTP_AUTH }}
+          CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}
+          CONSUL_HTTP_TOKEN: ${{ secrets.CONSUL_HTTP_TOKEN }}
         with:
-          command: promote
+          command: ${{ 'promote' }}
           job: ${{ inputs.job }}
           manifest: ${{ inputs.manifest }}
           environment: ${{ inputs.manifest && inputs.environment || '' }}
-          secret-values: ${{ secrets.secret-values }}
+          secret-values: ${{ secrets.secret-values || secrets.DEPLOY_SECRETS }}
           id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
           working-directory: ${{ inputs.working-directory }}
@@ -396,7 +502,7 @@ jobs:
           tls-server-name: ${{ inputs.tls-server-name }}
           tls-skip-verify: ${{ inputs.tls-skip-verify && 'true' || '' }}
           http-auth: ${{ secrets.http-auth }}
-          header: ${{ secrets.header }}
+          header: ${{ secrets.header || secrets.NOMAD_HEADER }}
           contact-timeout: ${{ inputs.contact-timeout }}
           consul-address: ${{ secrets.consul-address }}
           consul-token: ${{ secrets.consul-token }}
@@ -416,7 +522,7 @@ jobs:
           preserve-resources: ${{ !inputs.preserve-resources && 'false' || '' }}
           preserve-counts: ${{ inputs.preserve-counts }}
           force: ${{ inputs.force && 'true' || '' }}
-          check-index: ${{ needs.deploy.outputs.check-index }}
+          check-index: ${{ needs.deploy.outputs.guard }}
           policy-override: ${{ inputs.policy-override && 'true' || '' }}
           parallel: ${{ inputs.parallel }}
           wait: ${{ !inputs.wait && 'false' || '' }}
@@ -429,4 +535,4 @@ jobs:
           log-lines: ${{ inputs.log-lines }}
           show-values: ${{ inputs.show-values && 'true' || '' }}
           comment: ${{ inputs.comment && 'true' || '' }}
-          github-token: ${{ secrets.github-token || github.token }}
+          github-token: ${{ secrets.github-token || secrets.DEPLOY_COMMENT_TOKEN || github.token }}

@@ -8,6 +8,12 @@ on:
         description: "The label of a Linux runner with Docker."
         type: string
         default: ubuntu-latest
+      github-environment:
+        description: "A GitHub environment whose secrets and variables the plan gets. Unset: none."
+        type: string
+      concurrency-key:
+        description: "Any text that tells this target from another with the same cluster and files, as when `var` sets the job's name."
+        type: string
       job:
         description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input. One a line."
         type: string
@@ -121,7 +127,7 @@ on:
         type: boolean
         default: false
       check-index:
-        description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`. One a line."
+        description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`, where the job may be `id@namespace` or `id@namespace@region`. It also takes the `guard` output. One a line."
         type: string
       policy-override:
         description: "Override soft-mandatory Sentinel policies. Default: `false`."
@@ -166,28 +172,52 @@ on:
         type: boolean
         default: true
     secrets:
+      NOMAD_PLAN_TOKEN:
+        description: "A token that can plan and cannot deploy. It wins over `NOMAD_TOKEN`."
       secret-values:
         description: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow."
+      DEPLOY_SECRETS:
+        description: "`secret-values`, under a name that a repository or an environment can store."
       address:
         description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
+      NOMAD_ADDR:
+        description: "`address`, under a name that a repository or an environment can store."
       token:
         description: "An ACL token. To deploy, it needs `submit-job`, `read-job` and `read-logs`. Default: `NOMAD_TOKEN`."
+      NOMAD_TOKEN:
+        description: "`token`, under a name that a repository or an environment can store."
       ca-cert:
         description: "The authority of Nomad's certificate, as a path or PEM text. Default: `NOMAD_CACERT`."
+      NOMAD_CACERT:
+        description: "`ca-cert`, under a name that a repository or an environment can store."
       client-cert:
         description: "The client certificate for mTLS, as a path or PEM text. Default: `NOMAD_CLIENT_CERT`."
+      NOMAD_CLIENT_CERT:
+        description: "`client-cert`, under a name that a repository or an environment can store."
       client-key:
         description: "Its key, as a path or PEM text. Default: `NOMAD_CLIENT_KEY`."
+      NOMAD_CLIENT_KEY:
+        description: "`client-key`, under a name that a repository or an environment can store."
       http-auth:
         description: "`user:password`, for a proxy in front of Nomad. Default: `NOMAD_HTTP_AUTH`."
+      NOMAD_HTTP_AUTH:
+        description: "`http-auth`, under a name that a repository or an environment can store."
       header:
         description: "Headers as `Name: value`, for a proxy in front of Nomad. One a line."
+      NOMAD_HEADER:
+        description: "`header`, under a name that a repository or an environment can store."
       consul-address:
         description: "Consul's URL, to read the checks of Consul services. Unset: Consul is not asked. Default: `CONSUL_HTTP_ADDR`."
+      CONSUL_HTTP_ADDR:
+        description: "`consul-address`, under a name that a repository or an environment can store."
       consul-token:
         description: "A Consul token that may read those services and their nodes. Default: `CONSUL_HTTP_TOKEN`."
+      CONSUL_HTTP_TOKEN:
+        description: "`consul-token`, under a name that a repository or an environment can store."
       github-token:
         description: "The token for that comment. The action takes the workflow's. Default: `GITHUB_TOKEN`."
+      DEPLOY_COMMENT_TOKEN:
+        description: "`github-token`, under a name that a repository or an environment can store."
     outputs:
       status:
         description: "How the run ended, such as `healthy`, `failed` or `rejected`."
@@ -213,6 +243,9 @@ on:
       check-index:
         description: "The modify index of every job, ready for the `check-index` input of a later step."
         value: ${{ jobs.plan.outputs.check-index }}
+      guard:
+        description: "The same, for the `check-index` input of a later job. GitHub drops a job's output that contains a secret, and no ASCII secret is part of this one."
+        value: ${{ jobs.plan.outputs.guard }}
       eval-id:
         description: "The evaluation that the run created."
         value: ${{ jobs.plan.outputs.eval-id }}
@@ -241,10 +274,43 @@ on:
         description: "The whole result as JSON, under 100 KiB."
         value: ${{ jobs.plan.outputs.result }}
 jobs:
-  plan:
+  target:
     runs-on: ${{ inputs.runs-on }}
+    outputs:
+      digest: ${{ steps.target.outputs.digest }}
+    steps:
+      - id: target
+        name: Name the concurrency group
+        shell: bash
+        env:
+          TARGET_REF: ${{ github.ref }}
+          TARGET_GITHUB_ENVIRONMENT: ${{ inputs.github-environment }}
+          TARGET_KEY: ${{ inputs.concurrency-key }}
+          TARGET_JOB: ${{ inputs.job }}
+          TARGET_MANIFEST: ${{ inputs.manifest }}
+          TARGET_ENVIRONMENT: ${{ inputs.manifest && inputs.environment || '' }}
+          TARGET_ID_SUFFIX: ${{ inputs.id-suffix }}
+          TARGET_JOB_ID: ${{ inputs.job-id }}
+          TARGET_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+          TARGET_VAR_FILE: ${{ inputs.var-file }}
+          TARGET_ADDRESS: ${{ inputs.address || secrets.address || secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          TARGET_NAMESPACE: ${{ inputs.namespace }}
+          TARGET_REGION: ${{ inputs.region }}
+        run: |
+          # The digest shows in the run, so a password in the address stays out of it.
+          TARGET_ADDRESS=${TARGET_ADDRESS##*@}
+          hex=$(printf '%s\0' "$TARGET_REF" "$TARGET_GITHUB_ENVIRONMENT" "$TARGET_KEY" "$TARGET_JOB" "$TARGET_MANIFEST" "$TARGET_ENVIRONMENT" "$TARGET_ID_SUFFIX" "$TARGET_JOB_ID" "$TARGET_WORKING_DIRECTORY" "$TARGET_VAR_FILE" "$TARGET_ADDRESS" "$TARGET_NAMESPACE" "$TARGET_REGION" | sha256sum)
+          # GitHub drops an output that contains a secret, even one as short as "1".
+          letters=(α β γ δ ε ζ η θ ι κ λ μ ν ξ ο π)
+          digest=
+          for i in {0..11}; do digest+=${letters[16#${hex:i:1}]}; done
+          echo "digest=$digest" >>"$GITHUB_OUTPUT"
+  plan:
+    needs: target
+    runs-on: ${{ inputs.runs-on }}
+    environment: ${{ inputs.github-environment }}
     concurrency:
-      group: nomad-deploy-plan-${{ github.ref }}-${{ inputs.address }}-${{ inputs.environment }}-${{ inputs.namespace }}-${{ inputs.manifest }}${{ inputs.job }}${{ inputs.job-id }}${{ inputs.id-suffix }}
+      group: nomad-deploy-plan-${{ needs.target.outputs.digest }}
       cancel-in-progress: false
     outputs:
       status: ${{ steps.nomad.outputs.status }}
@@ -255,6 +321,7 @@ jobs:
       version: ${{ steps.nomad.outputs.version }}
       modify-index: ${{ steps.nomad.outputs.modify-index }}
       check-index: ${{ steps.nomad.outputs.check-index }}
+      guard: ${{ steps.nomad.outputs.guard }}
       eval-id: ${{ steps.nomad.outputs.eval-id }}
       deployment-id: ${{ steps.nomad.outputs.deployment-id }}
       allocation-ids: ${{ steps.nomad.outputs.allocation-ids }}
@@ -265,17 +332,26 @@ jobs:
       nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - id: nomad
         uses: nomaddeploy/nomad-deploy@v1
+        env:
+          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          NOMAD_TOKEN: ${{ secrets.NOMAD_PLAN_TOKEN || secrets.NOMAD_TOKEN }}
+          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT || vars.NOMAD_CACERT }}
+          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT || vars.NOMAD_CLIENT_CERT }}
+          NOMAD_CLIENT_KEY: ${{ secrets.NOMAD_CLIENT_KEY }}
+          NOMAD_HTTP_AUTH: ${{ secrets.NOMAD_HTTP_AUTH }}
+          CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}
+          CONSUL_HTTP_TOKEN: ${{ secrets.CONSUL_HTTP_TOKEN }}
         with:
-          command: ${{ github.event.pull_request.head.repo.fork && 'check' || 'plan' }}
+          command: ${{ (github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository || github.actor == 'dependabot[bot]' && !(secrets.token || secrets.NOMAD_PLAN_TOKEN || secrets.NOMAD_TOKEN)) && 'check' || 'plan' }}
           job: ${{ inputs.job }}
           manifest: ${{ inputs.manifest }}
           environment: ${{ inputs.manifest && inputs.environment || '' }}
-          secret-values: ${{ secrets.secret-values }}
+          secret-values: ${{ secrets.secret-values || secrets.DEPLOY_SECRETS }}
           id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
           image: ${{ inputs.image }}
@@ -294,7 +370,7 @@ jobs:
           tls-server-name: ${{ inputs.tls-server-name }}
           tls-skip-verify: ${{ inputs.tls-skip-verify && 'true' || '' }}
           http-auth: ${{ secrets.http-auth }}
-          header: ${{ secrets.header }}
+          header: ${{ secrets.header || secrets.NOMAD_HEADER }}
           contact-timeout: ${{ inputs.contact-timeout }}
           consul-address: ${{ secrets.consul-address }}
           consul-token: ${{ secrets.consul-token }}
@@ -315,7 +391,7 @@ jobs:
           preserve-resources: ${{ !inputs.preserve-resources && 'false' || '' }}
           preserve-counts: ${{ inputs.preserve-counts }}
           force: ${{ inputs.force && 'true' || '' }}
-          check-index: ${{ inputs.check-index }}
+          check-index: ${{ !(github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository || github.actor == 'dependabot[bot]' && !(secrets.token || secrets.NOMAD_PLAN_TOKEN || secrets.NOMAD_TOKEN)) && (inputs.check-index) || '' }}
           policy-override: ${{ inputs.policy-override && 'true' || '' }}
           parallel: ${{ inputs.parallel }}
           wait: ${{ !inputs.wait && 'false' || '' }}
@@ -328,4 +404,4 @@ jobs:
           log-lines: ${{ inputs.log-lines }}
           show-values: ${{ inputs.show-values && 'true' || '' }}
           comment: ${{ inputs.comment && 'true' || '' }}
-          github-token: ${{ secrets.github-token || github.token }}
+          github-token: ${{ secrets.github-token || secrets.DEPLOY_COMMENT_TOKEN || github.token }}

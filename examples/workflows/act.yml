@@ -11,7 +11,7 @@ jobs:
   deploy:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: nomaddeploy/nomad-deploy@v1
         with:
           address: ${{ vars.NOMAD_ADDR }}

@@ -18,4 +18,5 @@ jobs:
       github-environment: canary
       promotion-environment: production
     secrets:
-      token: ${{ secrets.NOMAD_TOKEN }}
+      # Store it in both environments. Each job gets the value of its own.
+      NOMAD_TOKEN: ${{ secrets.NOMAD_TOKEN }}

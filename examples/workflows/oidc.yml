@@ -10,10 +10,13 @@ concurrency: deploy
 jobs:
   deploy:
     runs-on: ubuntu-latest
-    environment: production
+    environment:
+      name: production
+      url: ${{ steps.deploy.outputs.url }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: nomaddeploy/nomad-deploy@v1
+      - uses: actions/checkout@v5
+      - id: deploy
+        uses: nomaddeploy/nomad-deploy@v1
         with:
           address: https://nomad.example.com:4646
           auth-method: github

@@ -1,5 +1,6 @@
 # Comments on each pull request with what a deploy would change.
-# A fork gets no secrets, so its pull request is only checked.
+# The token has the policy examples/acl/plan.hcl, and cannot deploy.
+# Forks and Dependabot get no secrets, so their pull requests are only checked.
 name: Plan
 on: pull_request
 permissions:
@@ -12,4 +13,4 @@ jobs:
       address: ${{ vars.NOMAD_ADDR }}
       job: jobs/*.nomad.hcl
     secrets:
-      token: ${{ secrets.NOMAD_TOKEN }}
+      NOMAD_PLAN_TOKEN: ${{ secrets.NOMAD_PLAN_TOKEN }}

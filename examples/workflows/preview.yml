@@ -9,10 +9,11 @@ permissions:
 concurrency: preview-${{ github.event.number }}
 jobs:
   preview:
-    if: ${{ !github.event.pull_request.head.repo.fork }}
+    # Forks and Dependabot get no secrets.
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: nomaddeploy/nomad-deploy@v1
         with:
           command: ${{ github.event.action == 'closed' && 'stop' || 'deploy' }}

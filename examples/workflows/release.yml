@@ -1,4 +1,6 @@
 # Deploys a manifest to staging, and then to production.
+# Each GitHub environment stores its own DEPLOY_SECRETS: {"DATABASE_URL": "…"}, on one line.
+# A secret that is named here reaches the job with its environment's value.
 name: Release
 on:
   push:
@@ -14,8 +16,8 @@ jobs:
       manifest: nomad-deploy.yml
       environment: staging
     secrets:
-      token: ${{ secrets.STAGING_NOMAD_TOKEN }}
-      secret-values: '{"DATABASE_URL": ${{ toJSON(secrets.STAGING_DATABASE_URL) }}}'
+      NOMAD_TOKEN: ${{ secrets.NOMAD_TOKEN }}
+      DEPLOY_SECRETS: ${{ secrets.DEPLOY_SECRETS }}
   production:
     needs: staging
     uses: nomaddeploy/nomad-deploy/.github/workflows/deploy.yml@v1
@@ -23,4 +25,4 @@ jobs:
       manifest: nomad-deploy.yml
       environment: production
     secrets:
-      secret-values: '{"DATABASE_URL": ${{ toJSON(secrets.DATABASE_URL) }}}'
+      DEPLOY_SECRETS: ${{ secrets.DEPLOY_SECRETS }}

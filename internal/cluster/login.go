@@ -19,13 +19,24 @@ import (
 // Identity returns a new OIDC token of the workflow.
 type Identity func(ctx context.Context, audience string) (string, error)
 
-// login holds the token that an auth method gave.
+// login holds the tokens that an auth method gave. A local token is good only in
+// the region that issued it, so each region has its own.
 type login struct {
 	identity Identity
 
-	mu            sync.Mutex
-	token         string
-	got, renewsAt time.Time
+	mu       sync.Mutex
+	byRegion map[string]grant
+}
+
+// grant is what one login gave. Its token is empty once Nomad has denied it.
+type grant struct {
+	token string
+	// renewsAt is zero for a token that does not expire.
+	renewsAt time.Time
+}
+
+func (g grant) isUsable() bool {
+	return g.token != "" && (g.renewsAt.IsZero() || time.Now().Before(g.renewsAt))
 }
 
 // token returns what the next request carries, and logs in if that is due.
@@ -39,8 +50,9 @@ func (c *Client) token(ctx context.Context, op call) (string, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.token != "" && (l.renewsAt.IsZero() || time.Now().Before(l.renewsAt)) {
-		return l.token, nil
+	held, hasLoggedIn := l.byRegion[op.ref.Region]
+	if held.isUsable() {
+		return held.token, nil
 	}
 	began := time.Now()
 	token, err := c.logIn(ctx, op.ref.Region)
@@ -49,16 +61,24 @@ func (c *Client) token(ctx context.Context, op call) (string, error) {
 	}
 	c.observer.Secret(token.SecretID)
 	again := ""
-	if !l.got.IsZero() {
+	if hasLoggedIn {
 		again = " again"
 	}
-	c.observer.Event(result.Event{Text: fmt.Sprintf("logged in%s with the auth method %q", again, c.conn.AuthMethod), Transient: again != ""})
-	l.token, l.got, l.renewsAt = token.SecretID, time.Now(), time.Time{}
+	text := fmt.Sprintf("logged in%s with the auth method %q", again, c.conn.AuthMethod)
+	if op.ref.Region != "" {
+		text += fmt.Sprintf(" in the region %q", op.ref.Region)
+	}
+	c.observer.Event(result.Event{Text: text, Transient: hasLoggedIn})
+	held = grant{token: token.SecretID}
 	if token.ExpirationTime != nil {
 		// The lifetime is taken from the server's clock alone.
-		l.renewsAt = began.Add(token.ExpirationTime.Sub(token.CreateTime) * 4 / 5)
+		held.renewsAt = began.Add(token.ExpirationTime.Sub(token.CreateTime) * 4 / 5)
 	}
-	return l.token, nil
+	if l.byRegion == nil {
+		l.byRegion = map[string]grant{}
+	}
+	l.byRegion[op.ref.Region] = held
+	return held.token, nil
 }
 
 // discard forgets a token that Nomad has denied, and reports whether a new one
@@ -70,8 +90,10 @@ func (c *Client) discard(token string) bool {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.token == token {
-		l.token = ""
+	for region, held := range l.byRegion {
+		if held.token == token {
+			l.byRegion[region] = grant{}
+		}
 	}
 	return true
 }

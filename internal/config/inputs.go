@@ -152,7 +152,7 @@ func registerInputs() []Input {
 			value: func(c *Config) value { return choice(&c.Options.PreserveCounts, "auto", "true", "false") }},
 		{Name: "force", Scope: PerJob, Default: "false", Help: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node.",
 			value: func(c *Config) value { return boolean(&c.Options.Force) }},
-		{Name: "check-index", Help: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`.",
+		{Name: "check-index", Help: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`, where the job may be `id@namespace` or `id@namespace@region`. It also takes the `guard` output.",
 			value: func(c *Config) value { return list(&c.CheckIndexes, parseCheckIndex) }, strict: true},
 		{Name: "policy-override", Scope: PerJob, Default: "false", Help: "Override soft-mandatory Sentinel policies.",
 			value: func(c *Config) value { return boolean(&c.Options.PolicyOverride) }},

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/guard"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
@@ -201,6 +202,9 @@ func parseIndex(s string) (uint64, error) {
 }
 
 func parseCheckIndex(s string) (CheckIndex, error) {
+	if name, index, isGuard := guard.Parse(strings.TrimSpace(s)); isGuard {
+		return CheckIndex{name, index}, nil
+	}
 	at := strings.LastIndexByte(s, '=')
 	index, err := parseIndex(s[at+1:])
 	return CheckIndex{strings.TrimSpace(s[:max(at, 0)]), index}, err

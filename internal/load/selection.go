@@ -1,8 +1,13 @@
 package load
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/guard"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 )
@@ -45,19 +50,54 @@ func (l *loader) refuseSeveralJobs() {
 // assignCheckIndexes gives each item of check-index to its job.
 func (l *loader) assignCheckIndexes() {
 	ids := idsOf(l.jobs)
+	timesNamed := map[string]int{}
 	for _, check := range l.Config.CheckIndexes {
-		named := slices.Index(ids, check.Job)
+		named := l.jobsNamed(check.Job)
 		switch {
 		case check.Job == "" && len(l.jobs) == 1:
 			l.jobs[0].CheckIndex = &check.Index
 		case check.Job == "":
 			l.refuse(result.CodeInput, result.Place{},
 				"check-index is one number, but the run has %d jobs. Give job=index for each, as the check-index output of plan does.", len(l.jobs))
-		case named >= 0:
-			l.jobs[named].CheckIndex = &check.Index
+		case len(named) > 0:
+			// Items with the same name go to the jobs of that name in turn.
+			turn := min(timesNamed[check.Job], len(named)-1)
+			named[turn].CheckIndex = &check.Index
+			timesNamed[check.Job]++
+		case guard.IsName(check.Job):
+			// A guard may be of more jobs than job-id has picked, but it must be of that one.
+			if l.Config.JobID == "" || !l.isGuarded(l.jobs[0]) {
+				l.refuse(result.CodeInput, result.Place{},
+					"check-index has the guard of a job that the run does not have. Give this run the jobs and the namespace of the run that made the guard.")
+				return
+			}
 		case l.Config.JobID == "":
 			l.refuse(result.CodeInput, result.Place{},
 				"check-index names the job %q, which the run does not have.%s", check.Job, suggest.Hint(check.Job, ids))
 		}
 	}
+}
+
+// jobsNamed returns the jobs that an item of check-index may mean. An ID may itself have an @, and then wins.
+func (l *loader) jobsNamed(name string) []*job {
+	var byID, byLongerName []*job
+	for _, j := range l.jobs {
+		inNamespace := j.Ref.ID + "@" + j.Ref.Namespace
+		inRegion := inNamespace + "@" + cmp.Or(j.Ref.Region, api.GlobalRegion)
+		switch name {
+		case j.Ref.ID:
+			byID = append(byID, j)
+		case inNamespace, inRegion, guard.Name(j.Ref.ID, j.Ref.Namespace):
+			byLongerName = append(byLongerName, j)
+		}
+	}
+	if len(byID) > 0 {
+		return byID
+	}
+	return byLongerName
+}
+
+func (l *loader) isGuarded(j *job) bool {
+	name := guard.Name(j.Ref.ID, j.Ref.Namespace)
+	return slices.ContainsFunc(l.Config.CheckIndexes, func(check config.CheckIndex) bool { return check.Job == name })
 }

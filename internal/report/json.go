@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/guard"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -127,6 +128,7 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 		{"version", "The job version that was judged.", number(job.Version)},
 		{"modify-index", "That version's modify index; after `plan`, the live job's, or `0`.", number(job.ModifyIndex)},
 		{"check-index", "The modify index of every job, ready for the `check-index` input of a later step.", checkIndexes(res.Jobs)},
+		{"guard", "The same, for the `check-index` input of a later job. GitHub drops a job's output that contains a secret, and no ASCII secret is part of this one.", guards(res.Jobs)},
 		{"eval-id", "The evaluation that the run created.", job.EvalID},
 		{"deployment-id", "The deployment of that version, if it has one.", job.DeploymentID},
 		{"allocation-ids", "That version's allocations, as a JSON array.", fitted(job.AllocationIDs)},
@@ -139,13 +141,31 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 	}
 }
 
+func guards(jobs []result.Job) string {
+	var lines []string
+	for _, job := range jobs {
+		if job.ModifyIndex != nil {
+			lines = append(lines, guard.Line(job.ID, job.Namespace, *job.ModifyIndex))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// checkIndexes adds the namespace only to an ID that several jobs have. Jobs that
+// differ in their region alone are told apart by their order.
 func checkIndexes(jobs []result.Job) string {
+	jobsWithID := map[string]int{}
+	for _, job := range jobs {
+		jobsWithID[job.ID]++
+	}
 	var lines []string
 	for _, job := range jobs {
 		switch {
 		case job.ModifyIndex == nil:
 		case len(jobs) == 1:
 			return fmt.Sprint(*job.ModifyIndex)
+		case jobsWithID[job.ID] > 1:
+			lines = append(lines, fmt.Sprintf("%s@%s=%d", job.ID, job.Namespace, *job.ModifyIndex))
 		default:
 			lines = append(lines, fmt.Sprintf("%s=%d", job.ID, *job.ModifyIndex))
 		}

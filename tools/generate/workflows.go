@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,69 +12,133 @@ import (
 // A release rewrites this reference to its own tag.
 const actionRef = "nomaddeploy/nomad-deploy@v1"
 
-func planWorkflow() string {
-	w := workflow{inputs: inputsFor("plan"), defaults: map[string]string{"comment": "true"}}
-	return w.head("Plan", "", "jobs.plan.outputs.%[1]s") + `jobs:
-  plan:
-    runs-on: ${{ inputs.runs-on }}
-    concurrency:
-      group: nomad-deploy-plan-${{ github.ref }}-${{ inputs.address }}-` + target + `
-      cancel-in-progress: false
-` + w.job("${{ github.event.pull_request.head.repo.fork && 'check' || 'plan' }}", nil)
-}
+// deployCommands are the values of deploy.yml's command input. The first is the default.
+func deployCommands() []string { return []string{"deploy", "rollback"} }
 
-const target = "${{ inputs.environment }}-${{ inputs.namespace }}-${{ inputs.manifest }}${{ inputs.job }}${{ inputs.job-id }}${{ inputs.id-suffix }}"
+// mark is a job output that says yes. As with a guard, no ASCII secret is part of it.
+const mark = "'ναι'"
+
+func planWorkflow() string {
+	w := workflow{
+		inputs:   inputsFor("plan"),
+		defaults: map[string]string{"comment": "true"},
+		ownInputs: textInput("github-environment", "A GitHub environment whose secrets and variables the plan gets. Unset: none.") +
+			concurrencyKeyInput(),
+		ownSecrets: declaration(planToken, "A token that can plan and cannot deploy. It wins over `NOMAD_TOKEN`."),
+	}
+	const (
+		isFromAFork = "github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository"
+		// Dependabot has a store of secrets of its own, which may hold a token.
+		isBareDependabot = "github.actor == 'dependabot[bot]' && !(secrets.token || secrets." + planToken + " || secrets.NOMAD_TOKEN)"
+		hasNoAccess      = "(" + isFromAFork + " || " + isBareDependabot + ")"
+	)
+	step := actionStep{
+		command: hasNoAccess + " && 'check' || 'plan'",
+		inputs:  w.inputs,
+		with:    map[string]string{},
+		env:     map[string]string{"NOMAD_TOKEN": "secrets." + planToken + " || secrets.NOMAD_TOKEN"},
+	}
+	check := find("check")
+	for _, in := range w.inputs {
+		if !check.Accepts(in) {
+			step.with[in.Name] = fmt.Sprintf("!%s && (%s) || ''", hasNoAccess, forward(in))
+		}
+	}
+	target := targetJob(w.inputs, []variable{{"TARGET_REF", "github.ref"}, {"TARGET_GITHUB_ENVIRONMENT", "inputs.github-environment"}}, "")
+	return w.head("Plan", "jobs.plan.outputs.%[1]s") + "jobs:\n" + target + `  plan:
+    needs: target
+    runs-on: ${{ inputs.runs-on }}
+    environment: ${{ inputs.github-environment }}
+` + concurrency("nomad-deploy-plan") + jobOutputs() + "    steps:\n" + step.String()
+}
 
 func deployWorkflow() string {
-	w := workflow{inputs: inputsFor("deploy")}
-	own := `      github-environment:
-        description: "The GitHub environment of the deploy. Unset: environment, else production."
-        type: string
-      promotion-environment:
-        description: "The GitHub environment whose approval promotes canaries. Unset: the same."
-        type: string
-`
-	promotion := workflow{inputs: inputsFor("promote")}
-	return w.head("Deploy", own, "jobs.promote.outputs.status && jobs.promote.outputs.%[1]s || !jobs.promote.outputs.status && jobs.deploy.outputs.%[1]s || ''") + `concurrency:
-  group: nomad-deploy-${{ inputs.github-environment }}-` + target + `
-  cancel-in-progress: false
-jobs:
-  deploy:
+	commands := deployCommands()
+	w := workflow{
+		inputs: inputsFor(commands...),
+		ownInputs: textInput("command", "One of "+strings.Join(commands, ", ")+".") + "        default: " + commands[0] + "\n" +
+			textInput("github-environment", "The GitHub environment of the deploy. Unset: environment, else production.") +
+			textInput("promotion-environment", "The GitHub environment whose approval promotes canaries. Unset: the same.") +
+			concurrencyKeyInput(),
+	}
+	const environment = "inputs.github-environment || inputs.environment || 'production'"
+	chosen := "inputs.command || '" + commands[0] + "'"
+	writing := slices.DeleteFunc(slices.Clone(commands), func(name string) bool { return !find(name).Writes })
+	target := targetJob(w.inputs, []variable{
+		{"TARGET_GITHUB_ENVIRONMENT", environment},
+		// A command that only reads gets a group of its own, so that it never displaces a pending deploy.
+		{"TARGET_READER", fmt.Sprintf("!%s && format('{0} {1}', inputs.command, github.run_id) || ''", isOneOf(chosen, writing))},
+	}, failingStep("Refuse another command", "!"+isOneOf(chosen, commands),
+		"command must be one of "+strings.Join(commands, ", ")+". For any other, use the action in a job of your own."))
+
+	deploy := actionStep{command: chosen, inputs: w.inputs}
+	promote := actionStep{command: "'promote'", inputs: inputsFor("promote"), with: map[string]string{"check-index": "needs.deploy.outputs.guard"}}
+	const lastOutput = "jobs.promote.outputs.ran && jobs.promote.outputs.%[1]s || !jobs.promote.outputs.ran && jobs.deploy.outputs.%[1]s || ''"
+	return w.head("Deploy", lastOutput) + "jobs:\n" + target + `  deploy:
+    needs: target
     runs-on: ${{ inputs.runs-on }}
-    environment: ${{ inputs.github-environment || inputs.environment || 'production' }}
-` + w.job("deploy", nil) + `  promote:
+` + linkedEnvironment(environment) + concurrency("nomad-deploy") + jobOutputs() +
+		`      settled: ${{ steps.nomad.outputs.status != 'awaiting-promotion' && ` + mark + ` || '' }}
+    steps:
+` + deploy.String() + `  # This job is in no concurrency group, so a fix can be deployed while it waits for approval. The guard then refuses it.
+  promote:
     needs: deploy
-    if: needs.deploy.outputs.status == 'awaiting-promotion'
+    # Were the outputs lost, the job would run and fail. It would not be skipped, with a green run.
+    if: ${{ !needs.deploy.outputs.settled }}
     runs-on: ${{ inputs.runs-on }}
-    environment: ${{ inputs.promotion-environment || inputs.github-environment || inputs.environment || 'production' }}
-` + promotion.job("promote", map[string]string{"check-index": "needs.deploy.outputs.check-index"})
+` + linkedEnvironment("inputs.promotion-environment || "+environment) + jobOutputs() +
+		`      ran: ${{ steps.nomad.outputs.status && ` + mark + ` || '' }}
+    steps:
+` + failingStep("Refuse to promote without the guard", "!needs.deploy.outputs.guard",
+		"Nothing was promoted: the guard of the deploy job is missing, so the approved version is unknown. Look for a skipped output in that job, and run all jobs again.") +
+		promote.String()
 }
 
-func inputsFor(name string) []config.Input {
-	taker, _ := command.All().Find(name)
-	return slices.DeleteFunc(config.Inputs(), func(in config.Input) bool { return in.Name == "command" || !taker.Accepts(in) })
+func find(name string) config.Command {
+	found, ok := command.All().Find(name)
+	if !ok {
+		panic("the table has no command " + name)
+	}
+	return found
+}
+
+// inputsFor returns the inputs that any of the commands accepts.
+func inputsFor(names ...string) []config.Input {
+	return slices.DeleteFunc(config.Inputs(), func(in config.Input) bool {
+		isAccepted := slices.ContainsFunc(names, func(name string) bool { return find(name).Accepts(in) })
+		return in.Name == "command" || !isAccepted
+	})
+}
+
+func isOneOf(expression string, words []string) string {
+	return fmt.Sprintf(`contains(fromJSON('["%s"]'), %s)`, strings.Join(words, `", "`), expression)
 }
 
 // workflow is a reusable workflow that forwards inputs to the action.
 type workflow struct {
 	inputs   []config.Input
 	defaults map[string]string
+	// ownInputs and ownSecrets declare what the action does not have.
+	ownInputs, ownSecrets string
 }
 
-// A caller cannot put a secret in an input, and some keep these among their secrets.
-func isEither(in config.Input) bool {
-	return slices.Contains([]string{"address", "ca-cert", "client-cert"}, in.Name)
+func declaration(name, description string) string {
+	return fmt.Sprintf("      %s:\n        description: %q\n", name, description)
 }
 
-func (w workflow) head(name, ownInputs, outputFormat string) string {
+func textInput(name, description string) string {
+	return declaration(name, description) + "        type: string\n"
+}
+
+func (w workflow) head(name, outputFormat string) string {
 	var inputs, secrets, outs strings.Builder
 	for _, in := range w.inputs {
 		if value, ok := w.defaults[in.Name]; ok {
 			in.Default = value
 		}
-		entry := fmt.Sprintf("      %s:\n        description: %q\n", in.Name, in.Description("One a line."))
-		if in.IsSecret() || isEither(in) {
-			secrets.WriteString(entry)
+		entry := declaration(in.Name, in.Description("One a line."))
+		if mayBeSecret(in) {
+			secrets.WriteString(entry + declaration(storedName(in), "`"+in.Name+"`, under a name that a repository or an environment can store."))
 		}
 		switch {
 		case in.IsBool():
@@ -85,7 +148,7 @@ func (w workflow) head(name, ownInputs, outputFormat string) string {
 		}
 	}
 	for _, out := range outputs() {
-		fmt.Fprintf(&outs, "      %s:\n        description: %q\n        value: ${{ %s }}\n", out.Name, out.Help, fmt.Sprintf(outputFormat, out.Name))
+		fmt.Fprintf(&outs, "%s        value: ${{ %s }}\n", declaration(out.Name, out.Help), fmt.Sprintf(outputFormat, out.Name))
 	}
 	return "# " + notice + "\n# It declares no permissions, and so has its caller's.\nname: " + name + `
 on:
@@ -95,46 +158,28 @@ on:
         description: "The label of a Linux runner with Docker."
         type: string
         default: ubuntu-latest
-` + ownInputs + inputs.String() + "    secrets:\n" + secrets.String() + "    outputs:\n" + outs.String()
+` + w.ownInputs + inputs.String() + "    secrets:\n" + w.ownSecrets + secrets.String() + "    outputs:\n" + outs.String()
 }
 
-// job writes a job's outputs and steps. instead has the expressions that replace forwarding.
-func (w workflow) job(command string, instead map[string]string) string {
+func linkedEnvironment(name string) string {
+	return "    environment:\n      name: ${{ " + name + " }}\n      url: ${{ steps.nomad.outputs.url }}\n"
+}
+
+func jobOutputs() string {
 	var b strings.Builder
 	b.WriteString("    outputs:\n")
 	for _, out := range outputs() {
 		fmt.Fprintf(&b, "      %s: ${{ steps.nomad.outputs.%[1]s }}\n", out.Name)
 	}
-	b.WriteString(`    steps:
-      - uses: actions/checkout@v4
-        with:
-          persist-credentials: false
-      - id: nomad
-        uses: ` + actionRef + `
-        with:
-          command: ` + command + "\n")
-	for _, in := range w.inputs {
-		fmt.Fprintf(&b, "          %s: ${{ %s }}\n", in.Name, cmp.Or(instead[in.Name], forward(in)))
-	}
 	return b.String()
 }
 
-// forward leaves a boolean at its default empty, so that the action takes it as not given.
-func forward(in config.Input) string {
-	switch {
-	case in.Name == "github-token":
-		return "secrets.github-token || github.token"
-	case in.Name == "environment":
-		// Without a manifest it names only the GitHub environment.
-		return "inputs.manifest && inputs.environment || ''"
-	case isEither(in):
-		return fmt.Sprintf("inputs.%s || secrets.%[1]s", in.Name)
-	case in.IsSecret():
-		return "secrets." + in.Name
-	case in.IsBool() && in.Default == "true":
-		return fmt.Sprintf("!inputs.%s && 'false' || ''", in.Name)
-	case in.IsBool():
-		return fmt.Sprintf("inputs.%s && 'true' || ''", in.Name)
-	}
-	return "inputs." + in.Name
+// failingStep ends its job with an error if the condition holds. The message has no single quote.
+func failingStep(name, condition, message string) string {
+	return fmt.Sprintf(`      - name: %s
+        if: ${{ %s }}
+        run: |
+          echo '::error::%s'
+          exit 1
+`, name, condition, message)
 }

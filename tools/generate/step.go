@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+)
+
+const planToken = "NOMAD_PLAN_TOKEN"
+
+// actionStep checks the caller's repository out, and runs the action. Its texts are expressions.
+type actionStep struct {
+	command string
+	inputs  []config.Input
+	// with and env replace what would be forwarded under those names.
+	with, env map[string]string
+}
+
+func (s actionStep) String() string {
+	var with, env strings.Builder
+	for _, in := range s.inputs {
+		fmt.Fprintf(&with, "          %s: ${{ %s }}\n", in.Name, cmp.Or(s.with[in.Name], forward(in)))
+		if isStoredAsVariable(in) {
+			fmt.Fprintf(&env, "          %s: ${{ %s }}\n", in.Env, cmp.Or(s.env[in.Env], stored(in)))
+		}
+	}
+	return `      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - id: nomad
+        uses: ` + actionRef + `
+        env:
+` + env.String() + `        with:
+          command: ${{ ` + s.command + " }}\n" + with.String()
+}
+
+// A caller cannot put a secret in an input, and some keep these among their secrets.
+func isEither(in config.Input) bool {
+	return slices.Contains([]string{"address", "ca-cert", "client-cert"}, in.Name)
+}
+
+func mayBeSecret(in config.Input) bool { return in.IsSecret() || isEither(in) }
+
+// storedName is an input's name as a stored secret, which can have no hyphen and cannot start with GITHUB_.
+func storedName(in config.Input) string {
+	switch in.Name {
+	case "github-token":
+		return "DEPLOY_COMMENT_TOKEN"
+	case "secret-values":
+		return "DEPLOY_SECRETS"
+	}
+	return cmp.Or(in.Env, "NOMAD_"+upperSnake(in.Name))
+}
+
+func upperSnake(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+
+// isStoredAsVariable reports whether a stored secret reaches the action as an environment variable.
+// One that was merely inherited then yields to an input, to a manifest and to auth-method.
+func isStoredAsVariable(in config.Input) bool { return mayBeSecret(in) && storedName(in) == in.Env }
+
+// stored reads an input from what the repository or the job's environment stores.
+func stored(in config.Input) string {
+	if isEither(in) {
+		return fmt.Sprintf("secrets.%s || vars.%[1]s", storedName(in))
+	}
+	return "secrets." + storedName(in)
+}
+
+// forward leaves a boolean at its default empty, so that the action takes it as not given.
+func forward(in config.Input) string {
+	switch {
+	case in.Name == "github-token":
+		return "secrets.github-token || " + stored(in) + " || github.token"
+	case in.Name == "environment":
+		// Without a manifest it names only the GitHub environment.
+		return "inputs.manifest && inputs.environment || ''"
+	case isEither(in):
+		return fmt.Sprintf("inputs.%s || secrets.%[1]s", in.Name)
+	case isStoredAsVariable(in):
+		return "secrets." + in.Name
+	case in.IsSecret():
+		return "secrets." + in.Name + " || " + stored(in)
+	case in.IsBool() && in.Default == "true":
+		return fmt.Sprintf("!inputs.%s && 'false' || ''", in.Name)
+	case in.IsBool():
+		return fmt.Sprintf("inputs.%s && 'true' || ''", in.Name)
+	}
+	return "inputs." + in.Name
+}
