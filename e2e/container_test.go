@@ -149,8 +149,10 @@ func TestContainerReusableWorkflowsUnderAct(t *testing.T) {
 	w.write("action/action.yml", strings.Replace(w.example("../action.yml"), "image: Dockerfile", "image: docker://"+image, 1))
 	log, passed := w.act("reusable.yml", "--var", "TAG=2", "--local-repository", "nomaddeploy/nomad-deploy@v1="+w.path("action"))
 	equal(t, "the workflow passed", passed, true)
-	(&outcome{w: w, log: log}).says("awaiting-promotion", "the caller saw [planned true] [healthy 1]").hides(w.agent.Token)
-	equal(t, "the live memory", *w.live().TaskGroups[0].Tasks[0].Resources.MemoryMB, 32)
+	(&outcome{w: w, log: log}).says("awaiting-promotion", "the caller saw [planned true] [healthy 1] [healthy 2]").hides(w.agent.Token)
+	versions, _, _, err := w.agent.API.Jobs().Versions(w.id, false, nil)
+	check(t, err)
+	equal(t, "the memory before the rollback", *versions[1].TaskGroups[0].Tasks[0].Resources.MemoryMB, 32)
 }
 
 func TestContainerTaskWritesToAVolumeThatItOwns(t *testing.T) {

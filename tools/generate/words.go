@@ -24,7 +24,7 @@ func words(root string) (string, error) {
 	}
 	for _, path := range paths {
 		pkg := filepath.Base(filepath.Dir(path))
-		if strings.HasSuffix(path, "_test.go") || pkg == "nomadtest" || pkg == "fixture" {
+		if strings.HasSuffix(path, "_test.go") || pkg == "nomadtest" || pkg == "workflowtest" || pkg == "fixture" {
 			continue
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)

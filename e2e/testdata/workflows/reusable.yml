@@ -21,11 +21,20 @@ jobs:
       preserve-resources: false
     secrets:
       token: ${{ secrets.NOMAD_TOKEN }}
+  rollback:
+    needs: deploy
+    uses: ./.github/workflows/deploy.yml
+    with:
+      command: rollback
+      job-id: canary
+      check-index: ${{ needs.deploy.outputs.guard }}
+    secrets: inherit
   report:
-    needs: [plan, deploy]
+    needs: [plan, deploy, rollback]
     runs-on: ubuntu-latest
     steps:
       - env:
           PLAN: ${{ needs.plan.outputs.status }} ${{ needs.plan.outputs.changed }}
           DEPLOY: ${{ needs.deploy.outputs.status }} ${{ needs.deploy.outputs.version }}
-        run: echo "the caller saw [$PLAN] [$DEPLOY]"
+          ROLLBACK: ${{ needs.rollback.outputs.status }} ${{ needs.rollback.outputs.version }}
+        run: echo "the caller saw [$PLAN] [$DEPLOY] [$ROLLBACK]"
