@@ -18,6 +18,13 @@ import (
 type value struct {
 	set           func(string) error
 	list, boolean bool
+	// words are the fixed values that it takes, for help and completion.
+	words []string
+}
+
+func (v value) offering(words ...string) value {
+	v.words = words
+	return v
 }
 
 type parser[T any] func(string) (T, error)
@@ -49,7 +56,11 @@ func choice[T ~string](field *T, choices ...T) value {
 	for i, word := range choices {
 		words[i] = string(word)
 	}
-	return scalar(field, oneOf[T](words...))
+	return scalar(field, oneOf[T](words...)).offering(words...)
+}
+
+func choices[T ~string](field *[]T, words ...string) value {
+	return list(field, oneOf[T](words...)).offering(words...)
 }
 
 func boolean(field *bool) value {
@@ -61,7 +72,7 @@ func boolean(field *bool) value {
 		return b, nil
 	})
 	v.boolean = true
-	return v
+	return v.offering("true", "false")
 }
 
 func parseText(s string) (string, error) { return s, nil }
