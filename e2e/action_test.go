@@ -56,7 +56,7 @@ func TestUnwritableOutputsAreAWarning(t *testing.T) {
 
 func TestHelpAndVersion(t *testing.T) {
 	w := offline(t)
-	for args, want := range map[string]string{"--help": "--preserve-resources", "deploy -h": "--timeout", "help check": "--artifacts", "--version": "nomad-deploy "} {
+	for args, want := range map[string]string{"--help": "rollback", "deploy -h": "--timeout", "help check": "--artifacts", "--version": "nomad-deploy "} {
 		p := w.command(strings.Fields(args)...)
 		if err := p.cmd.Run(); err != nil || !strings.Contains(p.stdout.String(), want) {
 			t.Errorf("%s: %v, and no %q in:\n%s", args, err, want, p.stdout)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
+	"github.com/nomaddeploy/nomad-deploy/internal/completion"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/report"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -54,6 +55,9 @@ func (s *session) catch(work func() int) (exitCode int, crash *result.Result) {
 // run returns the exit code. With no arguments on a runner, the program is the action.
 func (s *session) run(ctx context.Context, args []string) int {
 	commands := command.All()
+	if completion.IsRequest(args) {
+		return s.exitCodeOf(completion.Answer(commands, args, s.stdout))
+	}
 	isAction := len(args) == 0 && s.env["GITHUB_ACTIONS"] == "true"
 	var line config.CommandLine
 	var findings result.Findings
@@ -70,6 +74,11 @@ func (s *session) run(ctx context.Context, args []string) int {
 	case line.Version && !findings.Refused():
 		fmt.Fprintln(s.stdout, "nomad-deploy", currentVersion())
 		return 0
+	case line.Command() == config.Completion && !findings.Refused():
+		return s.exitCodeOf(completion.Script(line.Shell, s.stdout))
+	case line.Command() == config.Init && !findings.Refused():
+		executable, _ := os.Executable() // Without it no job file is evaluated, and init says so.
+		return s.exitCodeOf(command.Init(ctx, line.Values, command.Host{Executable: executable, Environ: s.env}, s.stdout))
 	}
 
 	named, _ := commands.Find(line.Command())
@@ -77,10 +86,14 @@ func (s *session) run(ctx context.Context, args []string) int {
 	if isAction {
 		line.Values = config.FromInputs(s.reports.runner.Inputs())
 	}
+	assumed := line.Infer(named)
 	cfg, inputFindings := config.New(commands, line.Values, s.env, isAction)
 	s.reports.cfg = cfg
 	for _, secret := range cfg.Secrets() {
 		s.reports.log.Secret(secret)
+	}
+	if !findings.Refused() && assumed != "" {
+		s.reports.log.Event(result.Event{Text: assumed})
 	}
 	if !findings.Refused() {
 		findings = inputFindings
@@ -90,6 +103,15 @@ func (s *session) run(ctx context.Context, args []string) int {
 		res = command.Run(ctx, cfg, s.host(isAction))
 	}
 	return s.reports.write(ctx, res)
+}
+
+// exitCodeOf ends a command that is no run, and so has no report.
+func (s *session) exitCodeOf(err error) int {
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(s.stderr, "error:", err)
+	return result.Rejected.ExitCode()
 }
 
 func (s *session) host(isAction bool) command.Host {

@@ -20,7 +20,11 @@ const (
 // Command describes a command. The table of them is in package command.
 type Command struct {
 	Name, Help string
-	Subject    Subject
+	// Summary is the command's line in the top help. It has at most 66 characters.
+	Summary string
+	// Examples are command lines, without the program's name.
+	Examples [2]string
+	Subject  Subject
 	// Inputs names the inputs that the command uses.
 	Inputs []string
 	// Writes is true for a command that may change the cluster.
@@ -31,6 +35,8 @@ type Command struct {
 	OneJob bool
 	// PrintsJob is true for a command whose standard output is the job itself.
 	PrintsJob bool
+	// FindsManifest is true for a command that takes DefaultManifest where the CLI is given no job.
+	FindsManifest bool
 }
 
 // Uses reports whether the input has an effect on the command.
@@ -45,6 +51,37 @@ func (c Command) Accepts(in Input) bool {
 
 // Commands is every command, in the order of the help text.
 type Commands []Command
+
+// The commands that only the CLI has. They are no runs, and so have no result.
+const (
+	Init       = "init"
+	Completion = "completion"
+)
+
+// WithTools returns the commands, followed by those that only the CLI has.
+func (cs Commands) WithTools() Commands {
+	return slices.Concat(cs, Commands{
+		{
+			Name: Init, Summary: "Write GitHub workflows for this repository's jobs",
+			Help:     "Write plan and deploy workflows for the jobs in and below the working directory, and print the least policy for them. It needs no cluster, and overwrites nothing.",
+			Examples: [2]string{"init", "init --working-directory deploy --environment production"},
+			Inputs:   []string{"working-directory", "environment"},
+		},
+		{
+			Name: Completion, Summary: "Print the completion script for bash, zsh or fish",
+			Help:     "Print the completion script for bash, zsh or fish. For bash and zsh, put `source <(nomad-deploy completion SHELL)` in the shell's startup file. bash needs the package bash-completion.",
+			Examples: [2]string{"completion bash", "completion fish > ~/.config/fish/completions/nomad-deploy.fish"},
+		},
+	})
+}
+
+// Flags returns the inputs that the command uses, without those that are its arguments.
+func (c Command) Flags() []Input {
+	return slices.DeleteFunc(Inputs(), func(in Input) bool {
+		isArgument := in.Name == "command" || in.Name == "job"
+		return isArgument || !c.Uses(in.Name)
+	})
+}
 
 // Find returns the command of that name, or else the zero Command.
 func (cs Commands) Find(name string) (Command, bool) {

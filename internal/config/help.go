@@ -2,50 +2,116 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
 )
 
-// Help is the text of --help. Given the name of a command, it has only the flags that this uses.
-func (cs Commands) Help(name string) string {
+const (
+	helpWidth = 80
+	// flagColumn is where a flag's description starts.
+	flagColumn = 27
+)
+
+// Help is the text of --help, for a command, for a flag, or else for the whole program.
+func (cs Commands) Help(topic string) string {
+	if command, isCommand := cs.WithTools().Find(topic); isCommand {
+		return command.help()
+	}
+	if in, isInput := lookup(topic); isInput && in.Help != "" {
+		return fmt.Sprintf("--%s\n  %s\n", in.Name, wrap(in.Description("May be repeated."), 2))
+	}
 	var b strings.Builder
-	plain := strings.NewReplacer("`.`", "the current directory", "`", "")
-	command, isCommand := cs.Find(name)
-	if isCommand {
-		arguments := "JOB"
-		if command.Subject == Nodes {
-			arguments = "NODE"
-		}
-		fmt.Fprintf(&b, "%s\n\nUsage: nomad-deploy %s [flags] [%s...]\n", plain.Replace(command.Help), name, arguments)
-	} else {
-		b.WriteString("Deploy Nomad jobs, and learn whether they run.\n\nUsage: nomad-deploy COMMAND [flags] [JOB... | NODE...]\n\nCommands:\n")
-		for _, c := range cs {
-			fmt.Fprintf(&b, "  %-12s %s\n", c.Name, plain.Replace(c.Help))
-		}
+	b.WriteString("Deploy Nomad jobs, and learn whether they run.\n\nUsage: nomad-deploy COMMAND [flags] [JOB... | NODE...]\n\n")
+	for _, c := range cs.WithTools() {
+		fmt.Fprintf(&b, "  %-11s %s\n", c.Name, c.Summary)
 	}
-	flag := func(name, help string) {
-		help = wordwrap.WrapString(plain.Replace(help), 70)
-		fmt.Fprintf(&b, "  --%-24s %s\n", name, strings.ReplaceAll(help, "\n", "\n"+strings.Repeat(" ", 29)))
+	b.WriteString("\nFlags and examples: nomad-deploy COMMAND --help. The version: --version.\n")
+	b.WriteString("Exit codes: 0 success, 1 failed, 2 rejected with nothing written, 3 no verdict.\n")
+	return b.String()
+}
+
+func (c Command) help() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n\nUsage: nomad-deploy %s %s\n\nExamples:\n", wrap(c.Help, 0), c.Name, c.usage())
+	for _, example := range c.Examples {
+		fmt.Fprintf(&b, "  nomad-deploy %s\n", example)
 	}
+	flag := func(name, help string) { fmt.Fprintf(&b, "  --%-*s %s\n", flagColumn-5, name, wrap(help, flagColumn)) }
+
+	// These flags are the same for every command, and mostly come from NOMAD_*, so they are only named.
+	var connecting []string
 	heading := ""
-	for _, in := range Inputs() {
-		isArgument := in.Name == "command" || in.Name == "job"
-		isForOthers := isCommand && !command.Uses(in.Name)
-		if isArgument || isForOthers {
+	for _, in := range c.Flags() {
+		if strings.HasPrefix(in.Section, "Reaching") && !c.Offline {
+			connecting = append(connecting, "--"+in.Name)
 			continue
 		}
 		if in.Section != heading {
 			heading = in.Section
 			fmt.Fprintf(&b, "\n%s:\n", heading)
 		}
-		flag(in.Name, in.Description("May be repeated."))
+		flag(in.Name, in.Brief())
+	}
+	if c.Name == Init || c.Name == Completion {
+		return b.String()
 	}
 	b.WriteString("\nOutput:\n")
-	flag("json", "Print the result as JSON on standard output, and the log on standard error.")
-	flag("version", "Print the version.")
-	b.WriteString("\nExit codes: 0 success, 1 failed, 2 rejected with nothing written, 3 no verdict.\n")
+	for _, output := range OutputFlags() {
+		flag(output.Name, output.Value)
+	}
+	if len(connecting) > 0 {
+		fmt.Fprintf(&b, "\nReaching the cluster (NOMAD_ADDR, NOMAD_TOKEN and their kin also apply):\n  %s\n", wrap(strings.Join(connecting, " "), 2))
+	}
+	b.WriteString("\nAll about one flag: nomad-deploy help FLAG, as in nomad-deploy help timeout.\n")
 	return b.String()
+}
+
+func (c Command) usage() string {
+	switch {
+	case c.Name == Completion:
+		return strings.Join(Shells(), "|")
+	case c.Name == Init:
+		return "[flags]"
+	case c.Subject == Nodes:
+		return "[flags] NODE..."
+	case c.Subject == JobNames:
+		return "[flags] JOB-ID | FILE..."
+	case c.FindsManifest:
+		return "[flags] [FILE...]\nA FILE may be a glob, a URL or -. With none, " + DefaultManifest + " is used."
+	}
+	return "[flags] FILE"
+}
+
+// OutputFlags lists the flags of a run that are no inputs, each with its help.
+func OutputFlags() []Pair {
+	return []Pair{{"json", "Print the result as JSON, and the log on stderr."}, {"no-color", "Print no colour."}}
+}
+
+// Brief is the first sentence of Help as plain text, with the choices and the default.
+func (in Input) Brief() string {
+	sentence, _, _ := strings.Cut(in.Help, ". ")
+	brief := strings.TrimSuffix(sentence, ".") + "."
+	isLeftOut := func(choice string) bool { return !strings.Contains(brief, "`"+choice+"`") }
+	if in.Default != "" && in.Default != "false" {
+		brief += " Default: `" + in.Default + "`."
+	}
+	const mostChoices = 4
+	if choices := in.Choices(); !in.IsBool() && len(choices) <= mostChoices && slices.ContainsFunc(choices, isLeftOut) {
+		brief += " Takes " + strings.Join(choices, ", ") + "."
+	}
+	return plain(brief)
+}
+
+func plain(markdown string) string {
+	return strings.NewReplacer("`.`", "the current directory", "`", "").Replace(markdown)
+}
+
+// wrap makes plain lines of text that starts in a column.
+func wrap(markdown string, column uint) string {
+	lines := wordwrap.WrapString(plain(markdown), helpWidth-column)
+	return strings.ReplaceAll(lines, "\n", "\n"+strings.Repeat(" ", int(column)))
 }
 
 // Description is Help with the default, and for a list with howToList.

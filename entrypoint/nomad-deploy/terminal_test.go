@@ -1,0 +1,120 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/command"
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+)
+
+func printed(t *testing.T, args ...string) string {
+	t.Helper()
+	var out bytes.Buffer
+	s := &session{env: map[string]string{"NOMAD_ADDR": "http://127.0.0.1:1"}, stdout: &out, stderr: &out}
+	s.run(t.Context(), args)
+	return out.String()
+}
+
+func TestHelpFitsTheScreen(t *testing.T) {
+	help := printed(t, "--help")
+	if lines := strings.Count(help, "\n"); lines > 24 {
+		t.Errorf("the top help has %d lines", lines)
+	}
+	for _, c := range command.All().WithTools() {
+		help += printed(t, c.Name, "--help")
+	}
+	for line := range strings.SplitSeq(help, "\n") {
+		if utf8.RuneCountInString(line) > 80 {
+			t.Errorf("this is wider than 80 columns: %s", line)
+		}
+	}
+}
+
+func TestEveryExampleParses(t *testing.T) {
+	for _, c := range command.All().WithTools() {
+		for _, example := range c.Examples {
+			args, _, _ := strings.Cut(example, " > ")
+			line, findings := config.FromArgs(command.All(), strings.Fields(args))
+			if _, isRun := command.All().Find(c.Name); isRun && len(findings) == 0 {
+				line.Infer(c)
+				_, findings = config.New(command.All(), line.Values, nil, false)
+			}
+			if len(findings) > 0 || line.Command() != c.Name || c.Summary == "" {
+				t.Errorf("%s: it has no summary, or the example %q gives %v", c.Name, example, findings)
+			}
+			for name := range line.Values {
+				if name != "command" && !c.Uses(name) {
+					t.Errorf("%q gives %s, which the command ignores", example, name)
+				}
+			}
+		}
+	}
+}
+
+func TestWhatACommandLineMeans(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"nomad-deploy.yml", "jobfile"} {
+		if err := os.WriteFile(name, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for args, want := range map[string]string{
+		"deploy -preserve-counts a.hcl":     "command:[deploy] job:[a.hcl] preserve-counts:[true]",
+		"deploy a.hcl -preserve-counts":     "command:[deploy] job:[a.hcl] preserve-counts:[true]",
+		"deploy --preserve-counts false a":  "command:[deploy] job:[a] preserve-counts:[false]",
+		"deploy -preserve-counts auto a":    "command:[deploy] job:[a] preserve-counts:[auto]",
+		"deploy -detach -no-color a":        "command:[deploy] job:[a] wait:[false]",
+		"job plan -insecure a":              "command:[plan] job:[a] tls-skip-verify:[true]",
+		"node drain n":                      "command:[drain] node:[n]",
+		"stop web":                          "command:[stop] job-id:[web]",
+		"stop jobfile":                      "command:[stop] job:[jobfile]",
+		"stop web.hcl":                      "command:[stop] job:[web.hcl]",
+		"stop":                              "command:[stop]",
+		"render":                            "command:[render]",
+		"plan":                              "command:[plan] manifest:[nomad-deploy.yml]",
+		"deploy --job-id web":               "command:[deploy] job-id:[web]",
+		"deploy --job-id=":                  "command:[deploy]",
+		"deploy --working-directory absent": "command:[deploy] working-directory:[absent]",
+	} {
+		line, findings := config.FromArgs(command.All(), strings.Fields(args))
+		named, _ := command.All().Find(line.Command())
+		line.Infer(named)
+		if got := fmt.Sprint(line.Values); got != "map["+want+"]" || len(findings) > 0 {
+			t.Errorf("%s gives %s and %v, want %s", args, got, findings, want)
+		}
+	}
+}
+
+func TestAdviceAndCompletion(t *testing.T) {
+	for args, want := range map[string]string{
+		"run a":                                "Use deploy",
+		"job run -verbose a":                   "Use deploy",
+		"validate a":                           "Use check",
+		"job revert web 3":                     "--to-version",
+		"node eligibility -disable n":          "cordon",
+		"deploy --dry-run a":                   "Use the command plan",
+		"deploy -output a":                     "render",
+		"deploy -ca-path=x a":                  "NOMAD_CAPATH",
+		"check -hcl2-strict=false a":           "no job declares",
+		"help max-failures":                    "never waits",
+		"init --force":                         "no effect on init",
+		"completion csh":                       "bash, zsh, fish",
+		"completion bash":                      "__start_nomad-deploy",
+		"completion zsh":                       "#compdef nomad-deploy",
+		"completion fish":                      "complete -c nomad-deploy",
+		"__completeNoDesc ro":                  "rollback\n:",
+		"__completeNoDesc stop --pu":           "--purge\n:",
+		"__completeNoDesc plan -var a=b --for": "--force\n:",
+		"__complete plan --preserve-counts ":   "auto\ntrue\nfalse\n:",
+		"__complete deploy --wait=":            "true\nfalse\n:",
+	} {
+		if got := printed(t, strings.Split(args, " ")...); !strings.Contains(got, want) {
+			t.Errorf("%s printed %q, want %q", args, got, want)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package scaffold
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+)
+
+// grants has a list of words, without repeats, for each name.
+type grants map[string][]string
+
+func (g grants) add(name string, words ...string) {
+	for _, word := range words {
+		if !slices.Contains(g[name], word) {
+			g[name] = append(g[name], word)
+		}
+	}
+}
+
+// policy is an ACL policy of Nomad's.
+type policy struct {
+	// namespaces and hostVolumes have capabilities, and variables has each namespace's paths.
+	namespaces, hostVolumes, variables grants
+	readsPlugins                       bool
+}
+
+// leastPolicy is what a token needs to plan and deploy the release.
+func leastPolicy(r release.Release) policy {
+	p := policy{namespaces: grants{}, hostVolumes: grants{}, variables: grants{}}
+	if len(r.Jobs) == 0 {
+		p.addNamespace(api.DefaultNamespace)
+	}
+	for _, job := range r.Jobs {
+		namespace := job.Ref.Namespace
+		p.addNamespace(namespace)
+		if path, _ := secrets.Path(job.Ref.ID); len(job.Values) > 0 {
+			p.variables.add(namespace, path)
+		}
+		for _, group := range job.Spec.Job.TaskGroups {
+			p.addGroup(namespace, group)
+		}
+	}
+	for _, v := range r.Volumes {
+		if v.Type == volume.CSI {
+			p.namespaces.add(v.Ref.Namespace, "csi-read-volume", "csi-write-volume", "csi-mount-volume")
+			p.readsPlugins = true
+		} else {
+			p.namespaces.add(v.Ref.Namespace, "host-volume-read", "host-volume-create")
+		}
+	}
+	return p
+}
+
+func (p *policy) addNamespace(name string) {
+	p.namespaces.add(name, "submit-job", "read-job", "read-logs")
+}
+
+func (p *policy) addGroup(namespace string, group *api.TaskGroup) {
+	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
+		switch claim := jobspec.Value(group.Volumes[name]); {
+		case claim.Type == volume.CSI:
+			p.namespaces.add(namespace, "csi-mount-volume")
+			p.readsPlugins = true
+		case claim.ReadOnly:
+			p.hostVolumes.add(claim.Source, "mount-readonly")
+		default:
+			p.hostVolumes.add(claim.Source, "mount-readwrite")
+		}
+	}
+	for _, task := range group.Tasks {
+		if task.CSIPluginConfig != nil {
+			p.namespaces.add(namespace, "csi-register-plugin")
+		}
+		for _, mount := range task.VolumeMounts {
+			claim := group.Volumes[jobspec.Value(mount.Volume)]
+			if claim != nil && jobspec.Value(mount.PropagationMode) == "bidirectional" {
+				p.hostVolumes.add(claim.Source, "mount-readwrite")
+			}
+		}
+	}
+}
+
+// String is the policy in HCL.
+func (p policy) String() string {
+	var b strings.Builder
+	capabilities := func(words ...string) string { return `capabilities = ["` + strings.Join(words, `", "`) + `"]` }
+	for _, name := range slices.Sorted(maps.Keys(p.namespaces)) {
+		fmt.Fprintf(&b, "namespace %q {\n  %s\n", name, capabilities(p.namespaces[name]...))
+		if paths := p.variables[name]; len(paths) > 0 {
+			b.WriteString("  variables {\n")
+			for _, path := range paths {
+				fmt.Fprintf(&b, "    path %q { %s }\n", path, capabilities("read", "write", "destroy"))
+			}
+			b.WriteString("  }\n")
+		}
+		b.WriteString("}\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.hostVolumes)) {
+		fmt.Fprintf(&b, "host_volume %q {\n  %s\n}\n", name, capabilities(p.hostVolumes[name]...))
+	}
+	if p.readsPlugins {
+		b.WriteString("plugin {\n  policy = \"read\"\n}\n")
+	}
+	return b.String()
+}
