@@ -70,6 +70,16 @@ func TestInitFindsTheJobsAndOverwritesNothing(t *testing.T) {
 	(&outcome{w: w, log: workflow}).says(`branches: ["trunk"]`, "job: | apps/*/*.nomad.hcl ops/api.json ops/plain.hcl var-file: | apps/a/vars.hcl env:")
 }
 
+func TestInitLeavesTheClusterToAManifestThatNamesIt(t *testing.T) {
+	w := offline(t)
+	w.writeManifestRepository(".")
+	w.inDir(".", "git", "init", "-q")
+	said := w.inDir(".", suite.program, "init", "--environment", "production")
+	(&outcome{w: w, log: said + w.read(".github/workflows/nomad-deploy.yml")}).
+		says(`manifest: "deploy/nomad-deploy.yml"`, "id-token: write", `path "nomad/jobs/api"`, "host-volume-create", `host_volume "uploads"`).
+		hides("NOMAD_ADDR", "NOMAD_VAR_")
+}
+
 func TestThePolicyOfInitDeploysAManifest(t *testing.T) {
 	w := online(t, nomadtest.Options{ACL: true})
 	w.write("job.hcl", smallJob(w.id, `type = "batch"`, ""))

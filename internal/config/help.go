@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -89,17 +88,12 @@ func OutputFlags() []Pair {
 	return []Pair{{"json", "Print the result as JSON, and the log on stderr."}, {"no-color", "Print no colour."}}
 }
 
-// Brief is the first sentence of Help as plain text, with the choices and the default.
+// Brief is the first sentence of Help as plain text, with the default.
 func (in Input) Brief() string {
 	sentence, _, _ := strings.Cut(in.Help, ". ")
 	brief := strings.TrimSuffix(sentence, ".") + "."
-	isLeftOut := func(choice string) bool { return !strings.Contains(brief, "`"+choice+"`") }
 	if in.Default != "" && in.Default != "false" {
 		brief += " Default: `" + in.Default + "`."
-	}
-	const mostChoices = 4
-	if choices := in.Choices(); !in.IsBool() && len(choices) <= mostChoices && slices.ContainsFunc(choices, isLeftOut) {
-		brief += " Takes " + strings.Join(choices, ", ") + "."
 	}
 	return plain(brief)
 }

@@ -28,6 +28,10 @@ func (p *project) takeManifest(manifests []string) error {
 	}
 	environment := p.chooseEnvironment(parsed)
 	p.hasAddress = len(environment.Inputs["address"]) > 0
+	p.hasLogin = len(environment.Inputs["auth-method"]) > 0
+	if p.hasLogin {
+		p.notef("The manifest logs in with an auth method. Bind the policy to that, and leave NOMAD_TOKEN unset on GitHub.")
+	}
 	for _, entry := range parsed.Jobs {
 		p.takeEntry(entry, environment)
 	}

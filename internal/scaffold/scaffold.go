@@ -37,8 +37,8 @@ type project struct {
 	variables map[string]string
 	// secrets has the names of the manifest's secrets.
 	secrets []string
-	// hasAddress is true if the manifest says where Nomad is.
-	hasAddress bool
+	// hasAddress is true if the manifest says where Nomad is, and hasLogin if it names an auth method.
+	hasAddress, hasLogin bool
 
 	release release.Release
 	// notes tell of what was left out or chosen.

@@ -68,9 +68,11 @@ func (p *project) writeWorkflows(out io.Writer) error {
 		Branch, Manifest, Environment string
 		Jobs, VarFiles                []string
 		Variables, Settings           []setting
+		HasAddress, HasLogin          bool
 	}{
 		p.repo.defaultBranch, p.manifest, p.environment, p.jobItems(), p.varFiles,
 		p.variableSettings(), slices.Concat(p.variableSettings(), p.secretSettings()),
+		p.hasAddress, p.hasLogin,
 	}
 	for _, file := range []string{planWorkflow, deployWorkflow} {
 		var text strings.Builder
