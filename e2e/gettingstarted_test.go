@@ -44,6 +44,7 @@ func (w *world) followGettingStarted(skipped ...string) {
 	for i := range 3 {
 		script = strings.ReplaceAll(script, strconv.Itoa(4646+i), strconv.Itoa(ports.First+i))
 	}
+	w.write(".gitconfig", "[user]\nname = Reader\nemail = reader@example.com\n")
 	bin := w.TempDir()
 	check(w.T, os.Symlink(must(nomadtest.Binary(w.Context(), nomadtest.Current))(w.T), filepath.Join(bin, "nomad")))
 	// The agent makes sockets in this folder, so its path must be short.

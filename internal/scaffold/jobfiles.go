@@ -113,7 +113,7 @@ func (p *project) takeJobFile(file string, outline jobspec.Outline, varFiles out
 	isEvaluated := len(loaded.Jobs) > 0
 	switch {
 	case !isEvaluated && len(missing) == 0:
-		p.notef("Left out %s: %s", file, p.firstError(findings))
+		p.notef("Left out %s, which does not evaluate. %s", file, p.firstError(findings))
 		return
 	case !isEvaluated:
 		p.notef("The policy may lack what %s needs, as it cannot be evaluated with stand-ins for its variables: %s", file, p.firstError(findings))
