@@ -67,6 +67,7 @@ linters:
           files: ["!$test", "!**/tools/**"]
           deny:
             - {pkg: github.com/nomaddeploy/nomad-deploy/internal/nomadtest, desc: it is never shipped}
+            - {pkg: github.com/nomaddeploy/nomad-deploy/internal/workflowtest, desc: it is never shipped}
             - {pkg: github.com/nomaddeploy/nomad-deploy/internal/fixture, desc: it is never shipped}
   exclusions:
     presets: [std-error-handling]

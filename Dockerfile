@@ -9,8 +9,9 @@ FROM golang:1.26-bookworm AS build
 ENV CGO_ENABLED=0 GOFLAGS=-trimpath
 WORKDIR /src
 COPY go.mod go.sum ./
-# go-getter's cloud SDKs are most of the build, so they get a layer of their own.
-RUN go mod download && go build github.com/hashicorp/go-getter github.com/hashicorp/nomad/api github.com/hashicorp/hcl/v2/hclsyntax
+# The libraries, and above all go-getter's cloud SDKs, are most of the build, so they get a layer of their own.
+RUN go mod download && go build github.com/hashicorp/go-getter github.com/hashicorp/nomad/api github.com/hashicorp/hcl/v2/hclsyntax \
+    github.com/google/go-containerregistry/pkg/v1/remote github.com/zclconf/go-cty/cty/function/stdlib go.starlark.net/starlark
 COPY entrypoint entrypoint
 COPY internal internal
 RUN go build -ldflags "-s -w" -o /nomad-deploy ./entrypoint/nomad-deploy

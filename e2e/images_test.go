@@ -81,7 +81,7 @@ func TestStackImagesAreCheckedAndPinned(t *testing.T) {
 	check(t, registry.Push(t.Context(), "web:latest", one))
 	version := func(tag string) job { return job{Group: imageTask("web", registry.Host+"/web:"+tag, registryAuth)} }
 
-	w.deploy(version("latest")).is("healthy").says("web:latest: " + digestOf(w, one)).hides(registryPassword)
+	w.deploy(version("latest")).is("healthy").says("web:latest: the registry has " + digestOf(w, one)).hides(registryPassword)
 	before := w.runningIDs()
 	w.deploy(version("1.O")).is("rejected/image").changed(false).says(`Did you mean "1.0"?`)
 	w.run("plan", w.file(version("1.O"))).is("planned").warns(result.CodeImage)

@@ -84,7 +84,7 @@ func (s *session) run(ctx context.Context, args []string) int {
 
 	named, _ := commands.Find(line.Command())
 	s.reports = newReports(s.env, s.stdout, s.stderr, line.JSON, named.PrintsJob)
-	s.reports.log.Colours = s.reports.wantsColour(s.env, s.terminals)
+	s.reports.log.Colours = !line.NoColor && s.reports.wantsColour(s.env, s.terminals)
 	if isAction {
 		line.Values = config.FromInputs(s.reports.runner.Inputs())
 	}

@@ -12,5 +12,6 @@ jobs:
     with:
       address: ${{ vars.NOMAD_ADDR }}
       job: jobs/*.nomad.hcl
+      show-templates: true
     secrets:
       NOMAD_PLAN_TOKEN: ${{ secrets.NOMAD_PLAN_TOKEN }}

@@ -22,6 +22,7 @@ jobs:
           manifest: nomad-deploy.yml
           environment: staging
           id-suffix: -pr-${{ github.event.number }}
+          show-templates: true
           comment: true
         env:
           DEPLOY_SECRET_DATABASE_URL: ${{ secrets.PREVIEW_DATABASE_URL }}

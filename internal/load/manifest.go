@@ -72,10 +72,7 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, defaults, sh
 		l.refuse(result.CodeManifest, entry.Place, "the working-directory of %s, %s, is no directory. It starts at the manifest's folder.", entry.Name, vars.Dir)
 		return nil
 	}
-	fileDir := l.manifestDir
-	if exists(resolve(vars.Dir, entry.File)) {
-		fileDir = vars.Dir
-	}
+	fileDir := resolve(l.manifestDir, entry.FileStart(l.manifestDir))
 	specs, findings := l.files.jobs(ctx, fileDir, entry.File, jobParser{l.files.evaluator, vars, opts}, map[string]bool{})
 	l.report(withDefaultPlace(findings, entry.Place)...)
 	if len(specs) > 1 {

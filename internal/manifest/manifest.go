@@ -5,6 +5,8 @@ package manifest
 import (
 	"encoding/json"
 	"math/big"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -70,6 +72,15 @@ type Job struct {
 	SetsHealthCheck bool
 	MaxUnavailable  *override.Share
 	KillTimeout     *time.Duration
+}
+
+// FileStart says where the path in File starts, seen from the manifest's folder: at the
+// entry's working-directory if that has the file, and else at that folder itself.
+func (j *Job) FileStart(manifestDir string) string {
+	if _, err := os.Stat(filepath.Join(manifestDir, j.Dir, j.File)); err == nil {
+		return j.Dir
+	}
+	return ""
 }
 
 // Parse returns nil if a finding is an error.

@@ -33,7 +33,7 @@ func (p *project) takeManifest(manifests []string) error {
 		p.notef("The manifest logs in with an auth method. Bind the policy to that, and leave NOMAD_TOKEN unset on GitHub.")
 	}
 	for _, entry := range parsed.Jobs {
-		p.takeEntry(entry, environment)
+		p.takeEntry(parsed.EntryFor(entry, &manifest.Environment{}), parsed.Defaults.Settings, environment)
 	}
 	for _, volume := range parsed.Volumes {
 		p.secrets = append(p.secrets, volume.Secrets...)
@@ -74,20 +74,20 @@ func (p *project) chooseEnvironment(m *manifest.Manifest) manifest.Settings {
 }
 
 // takeEntry notes the secrets and the variables that the workflows must give a job.
-func (p *project) takeEntry(entry *manifest.Job, environment manifest.Settings) {
+func (p *project) takeEntry(entry *manifest.Job, defaults, environment manifest.Settings) {
 	for _, secret := range entry.Secrets {
 		p.secrets = append(p.secrets, secret.Text)
 	}
 	dir := path.Dir(p.manifest)
 	missing := map[string]string{}
-	maps.Copy(missing, p.outline(path.Join(dir, entry.File)).Required)
+	maps.Copy(missing, p.outline(path.Join(dir, entry.FileStart(p.path(dir)), entry.File)).Required)
 	for _, sidecar := range entry.Sidecars {
 		maps.Copy(missing, p.outline(path.Join(dir, sidecar.Text)).Required)
 	}
-	for _, given := range slices.Concat(entry.Vars, environment.Vars) {
+	for _, given := range slices.Concat(defaults.Vars, entry.Vars, environment.Vars) {
 		delete(missing, given.Name)
 	}
-	for _, varFile := range slices.Concat(entry.VarFiles, environment.VarFiles) {
+	for _, varFile := range slices.Concat(defaults.VarFiles, entry.VarFiles, environment.VarFiles) {
 		for _, name := range p.outline(path.Join(dir, varFile.Text)).Assigned {
 			delete(missing, name)
 		}
