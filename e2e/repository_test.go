@@ -16,7 +16,7 @@ import (
 func (w *world) repository(count int) string {
 	for i := range count {
 		w.writeRepositoryJob(i, job{})
-		w.write(fmt.Sprintf("jobs/app%02d/app.conf", i), "listen 8080\nworkers 2\npassword hunter22\n")
+		w.write(fmt.Sprintf("jobs/app%02d/app.conf", i), "listen 8080\nworkers 2\npassword = hunter22\n")
 	}
 	return "jobs/**/*.nomad.hcl"
 }
@@ -34,7 +34,7 @@ func TestPlanOfARepositoryOpensWithWhatChanges(t *testing.T) {
 	jobs := "job=" + glob + "\n!jobs/app31"
 	w.action(jobs).is("scheduled")
 
-	w.write("jobs/app20/app.conf", "listen 8080\nworkers 4\npassword hunter33\n")
+	w.write("jobs/app20/app.conf", "listen 8080\nworkers 4\npassword = hunter33\n")
 	w.writeRepositoryJob(7, job{Resources: "cpu = 10\nmemory = 128"})
 	o := w.action("command=plan", jobs, "show-templates=true").is("planned").hides("hunter22", "hunter33")
 	headline := "1 to change, 30 unchanged; live values are kept against the file in " + w.id + "-07"
@@ -64,14 +64,15 @@ func TestFileLooksBesideTheJobFile(t *testing.T) {
 	w.write("app/a.conf", "from beside")
 	w.write("app/parts/b.conf", "a part")
 	file := w.write("app/job.hcl", w.hcl(reading(`join(" ", concat([file("a.conf"), fileexists("a.conf")], [for f in fileset("parts", "*") : file("parts/${f}")]))`)))
-	equal(t, "reading beside the file", strings.Contains(rendered(file), "from beside true a part"), true)
+	equal(t, "reading beside the file", strings.Contains(rendered(file), `"from beside false"`), true)
+	w.run("check", file).is("checked").says(`fileexists() finds nothing for "a.conf"`, `fileset() finds nothing for "parts/*"`)
 
 	w.write("a.conf", "from the top")
 	equal(t, "preferring the working directory", strings.Contains(rendered(file), "from the top"), true)
 	w.run("check", file).is("checked").warns(result.CodeJobFile).says("not the different app/a.conf")
 	for _, entry := range []string{"file: app/job.hcl", "file: job.hcl"} {
 		manifest := w.write("m.yml", "version: 1\njobs:\n  app: {working-directory: app, "+entry+"}")
-		equal(t, "the entry's working-directory's counting", strings.Contains(rendered("--manifest", manifest), "from beside"), true)
+		equal(t, "the entry's working-directory's counting", strings.Contains(rendered("--manifest", manifest), "from beside true a part"), true)
 	}
 	w.run("check", w.write("app/other.hcl", w.hcl(reading(`file("none.conf")`)))).is("rejected/job-file").says("nor beside the job file")
 	w.run("check", "app/*.hcl", "!app/other.hcl", "!app/gone.hcl").is("checked").says("!app/gone.hcl leaves nothing out")

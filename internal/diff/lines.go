@@ -170,7 +170,7 @@ func label(o *api.ObjectDiff) string {
 func (w *writer) field(t term, path []string, f *api.FieldDiff) []string {
 	isShownTemplate := !w.show && w.showTemplates && path[len(path)-1] == "EmbeddedTmpl"
 	switch {
-	case isShownTemplate && !w.hidesWholeTemplate(f.Old+f.New):
+	case isShownTemplate && !w.hidesWholeTemplate(f.Old, f.New):
 		return block(f.Type, t.name+" =", w.withoutCredentials(textLines(f.Old, f.New)))
 	case !w.show && w.hides(path, f.Old, f.New):
 		return []string{map[string]string{"Added": "+", "Deleted": "-", "Edited": "!"}[f.Type] + " " + t.name + " = (hidden)"}
@@ -212,16 +212,22 @@ func (w *writer) omitted(root term, kind string, leaves []leaf) (lines []string)
 		if slices.ContainsFunc(told[l.value], func(name string) bool { return strings.Contains(name, strings.ToLower(l.name())) }) {
 			continue
 		}
-		t, words := root, []string{}
-		for _, name := range l.path {
-			t = t.child(name)
-			words = append(words, t.name)
-		}
+
 		f := &api.FieldDiff{Type: kind, New: l.value}
 		if kind == "Deleted" {
 			f.Old, f.New = l.value, ""
 		}
-		lines = append(lines, w.field(term{strings.Join(words, "."), t.of}, l.path, f)...)
+		lines = append(lines, w.field(termAt(root, l.path), l.path, f)...)
 	}
 	return lines
+}
+
+// termAt names a leaf by its whole path.
+func termAt(root term, path []string) term {
+	t, words := root, []string{}
+	for _, name := range path {
+		t = t.child(name)
+		words = append(words, t.name)
+	}
+	return term{strings.Join(words, "."), t.of}
 }

@@ -15,13 +15,13 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// pathFunctions makes the functions that look at files. Each looks in the
-// working directory, and then beside the job file if that has given nothing.
+// pathFunctions makes the functions that look at files. Those that read one look in the working
+// directory, and then beside the job file. fileexists and fileset have an answer either way, on
+// which a job may rely. So they look only in the first place, and warn if the second would differ.
 type pathFunctions struct {
-	opts Options
-	host host
-	// warnOfTwin is told of a file that both places have, with different contents.
-	warnOfTwin func(read, other string)
+	opts  Options
+	host  host
+	warnf func(format string, args ...any)
 }
 
 // beside returns the options for the second look at a path, if there is to be one.
@@ -66,30 +66,38 @@ func (p pathFunctions) compare(read, other string) {
 	otherData, otherErr := p.host.readFile(other)
 	data, err := p.host.readFile(read)
 	if err == nil && otherErr == nil && !bytes.Equal(data, otherData) {
-		p.warnOfTwin(read, other)
+		p.warnf("file() reads %s, and not the different %s beside the job file. To read that one, set working-directory, or write its whole path.", read, other)
 	}
 }
 
+const onlyBeside = "%s() finds nothing for %q in %s, though it would beside the job file. To have it look there, set working-directory."
+
 func (p pathFunctions) fileExists() function.Function {
-	in := func(o Options) function.Function { return guarded(filesystem.MakeFileExistsFunc(o.Dir), o.confinePath) }
-	return like(in(p.opts), func(args []cty.Value) (cty.Value, error) { return in(p.startOf(args[0].AsString())).Call(args) })
+	exists := guarded(filesystem.MakeFileExistsFunc(p.opts.Dir), p.opts.confinePath)
+	return like(exists, func(args []cty.Value) (cty.Value, error) {
+		if name := args[0].AsString(); p.startOf(name).Dir != p.opts.Dir {
+			p.warnf(onlyBeside, "fileexists", name, p.opts.Dir)
+		}
+		return exists.Call(args)
+	})
 }
 
 func (p pathFunctions) fileSet() function.Function {
 	in := func(o Options) function.Function { return guarded(filesystem.MakeFileSetFunc(o.Dir), o.confinePattern) }
 	return like(in(p.opts), func(args []cty.Value) (cty.Value, error) {
 		names, err := in(p.opts).Call(args)
-		if second, mayLook := p.beside(args[0].AsString()); mayLook && (err != nil || names.LengthInt() == 0) {
-			return in(second).Call(args)
+		if second, mayLook := p.beside(args[0].AsString()); mayLook && err == nil && names.LengthInt() == 0 {
+			if others, err := in(second).Call(args); err == nil && others.LengthInt() > 0 {
+				p.warnf(onlyBeside, "fileset", filepath.Join(args[0].AsString(), args[1].AsString()), p.opts.Dir)
+			}
 		}
 		return names, err
 	})
 }
 
-func (d *decoder) warnOfTwin(read, other string) {
-	warning := result.Warnf(result.CodeJobFile,
-		"file() reads %s, and not the different %s beside the job file. To read that one, set working-directory, or write its whole path.",
-		read, other).At(result.Place{File: d.spec.File})
+// warnOfPath gives each warning once, as a function may be called many times.
+func (d *decoder) warnOfPath(format string, args ...any) {
+	warning := result.Warnf(result.CodeJobFile, format, args...).At(result.Place{File: d.spec.File})
 	if !slices.Contains(d.findings, warning) {
 		d.findings = append(d.findings, warning)
 	}

@@ -83,7 +83,7 @@ func (d *decoder) open(blockType string, opts Options) *hcl.Block {
 	}
 
 	d.filesRead = map[string]string{}
-	files := pathFunctions{opts: opts, host: notingHost{d.host, d.filesRead}, warnOfTwin: d.warnOfTwin}
+	files := pathFunctions{opts: opts, host: notingHost{d.host, d.filesRead}, warnf: d.warnOfPath}
 	d.ctx = &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(files), UndefinedVariable: d.runtimeName}
 	values := d.variables(content.Blocks, opts)
 	d.spec.Declared = slices.Sorted(maps.Keys(values))

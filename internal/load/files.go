@@ -39,9 +39,9 @@ type file struct {
 }
 
 // jobs parses one item of the job input: a file, a glob, an address or "-". It
-// skips the files in parsed and adds its own, so that globs may overlap.
+// leaves out the files in skipped and adds its own, so that globs may overlap.
 func (r fileReader) jobs(
-	ctx context.Context, dir, item string, parser jobParser, parsed map[string]bool,
+	ctx context.Context, dir, item string, parser jobParser, skipped map[string]bool,
 ) ([]*jobspec.Spec, result.Findings) {
 	if item == "-" {
 		data, err := readStdin(ctx, r.sources.Stdin)
@@ -56,13 +56,13 @@ func (r fileReader) jobs(
 	names, findings := r.expand(ctx, dir, item)
 	var files []file
 	for _, name := range names {
-		if parsed[resolve(dir, name)] {
+		if skipped[resolve(dir, name)] {
 			continue
 		}
 		source, readFindings := r.read(ctx, "job file", dir, name)
 		findings = append(findings, readFindings...)
 		if !readFindings.Refused() {
-			parsed[source.path] = true
+			skipped[source.path] = true
 			files = append(files, source)
 		}
 	}

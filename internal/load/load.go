@@ -129,11 +129,10 @@ func (l *loader) addFiles(ctx context.Context) {
 		return
 	}
 	items, exclusions := splitExclusions(cfg.Dir, cfg.Jobs)
-	// A file that is left out counts as one that has been parsed already.
-	parsed, findings := excluded(ctx, cfg.Dir, exclusions)
+	skipped, findings := excluded(ctx, cfg.Dir, exclusions)
 	l.report(findings...)
 	for _, item := range items {
-		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{l.files.evaluator, vars.Options, cfg.Options}, parsed)
+		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{l.files.evaluator, vars.Options, cfg.Options}, skipped)
 		l.report(findings...)
 		for _, spec := range specs {
 			l.add(spec, cfg.Options)
