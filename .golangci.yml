@@ -45,7 +45,7 @@ linters:
           files: ["!**/internal/script/*"]
           deny: [{pkg: go.starlark.net, desc: scripts run only in their own process}]
         cluster:
-          files: ["**/internal/**", "!**/internal/command/*", "!**/internal/deploy/*", "!**/internal/watch/*", "!**/internal/nodes/*", "!**/internal/placement/*", "!**/internal/secrets/*", "!**/internal/volume/*"]
+          files: ["**/internal/**", "!**/internal/command/*", "!**/internal/deploy/*", "!**/internal/watch/*", "!**/internal/nodes/*", "!**/internal/placement/*", "!**/internal/secrets/*", "!**/internal/record/*", "!**/internal/volume/*"]
           deny: [{pkg: github.com/nomaddeploy/nomad-deploy/internal/cluster, desc: "loading, checks and reports need no cluster"}]
         stages:
           files: ["**/internal/**", "!**/internal/command/*", "!**/internal/nomadtest/**", "!$test"]

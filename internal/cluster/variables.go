@@ -41,6 +41,13 @@ func (c *Client) MayWriteVariable(ctx context.Context, ref Ref, path string) err
 // EditVariable changes a variable's items, and loses nobody else's change. edit
 // may be called several times, and its error ends it. A variable that it leaves empty is deleted.
 func (c *Client) EditVariable(ctx context.Context, ref Ref, path string, edit func(items map[string]string) error) error {
+	return c.editVariable(ctx, ref, path, write, edit)
+}
+
+// variableSender is write, or send for a request that does not count as one.
+type variableSender = func(context.Context, *Client, call, func(*Error) bool, writeRequest[*api.Variable]) (*api.Variable, error)
+
+func (c *Client) editVariable(ctx context.Context, ref Ref, path string, submit variableSender, edit func(items map[string]string) error) error {
 	for range 10 {
 		v, err := c.Variable(ctx, ref, path)
 		before := maps.Clone(v.Items)
@@ -54,7 +61,7 @@ func (c *Client) EditVariable(ctx context.Context, ref Ref, path string, edit fu
 		if len(v.Items) == 0 {
 			op = onVariable(ref, "delete", "destroy", path)
 		}
-		_, err = write(ctx, c, op, (*Error).passes, func(q *api.WriteOptions) (_ *api.Variable, meta *api.WriteMeta, err error) {
+		_, err = submit(ctx, c, op, (*Error).passes, func(q *api.WriteOptions) (_ *api.Variable, meta *api.WriteMeta, err error) {
 			if len(v.Items) == 0 {
 				meta, err = c.api.Variables().CheckedDelete(path, v.ModifyIndex, q)
 			} else {

@@ -48,6 +48,9 @@ const (
 	CodeConnection         Code = "connection"
 	CodeAccessDenied       Code = "access-denied"
 	CodeNotFound           Code = "not-found"
+	CodeRecord             Code = "record"
+	CodeDrift              Code = "drift"
+	CodeOrphan             Code = "orphan"
 	CodeCheckIndex         Code = "check-index"
 )
 

@@ -19,6 +19,10 @@ type Result struct {
 	Jobs     []Job    `json:"jobs"`
 	Volumes  []Item   `json:"volumes,omitempty"`
 	Nodes    []Item   `json:"nodes,omitempty"`
+	// Release is the named release that the run has made, or that it has found running.
+	Release *Release `json:"release,omitempty"`
+	// Releases is the history of a name, newest first.
+	Releases []Release `json:"releases,omitempty"`
 	// Truncated says that lists or messages were cut to fit the size limit.
 	Truncated bool `json:"truncated,omitempty"`
 }
@@ -40,13 +44,17 @@ type Job struct {
 	Endpoints     []Endpoint `json:"endpoints"`
 	NextLaunch    *time.Time `json:"next_launch"`
 	RolledBack    bool       `json:"rolled_back"`
-	URL           string     `json:"url,omitempty"`
-	Needs         []string   `json:"needs,omitempty"`
-	Targets       []Target   `json:"targets,omitempty"`
-	Images        []Image    `json:"images,omitempty"`
+	// Pruned is true for a job that is stopped because its named release no longer has it.
+	Pruned  bool     `json:"pruned,omitempty"`
+	URL     string   `json:"url,omitempty"`
+	Needs   []string `json:"needs,omitempty"`
+	Targets []Target `json:"targets,omitempty"`
+	Images  []Image  `json:"images,omitempty"`
 	// Plan is nil if nothing changes.
 	Plan *Plan `json:"plan,omitempty"`
 
+	// OnlyLookedAt is true for status, of which "unchanged" would say nothing.
+	OnlyLookedAt bool `json:"-"`
 	// KeepsLiveValues is true if resources or a count were preserved against what the file says.
 	KeepsLiveValues bool          `json:"-"`
 	Place           Place         `json:"-"`

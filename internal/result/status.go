@@ -21,12 +21,15 @@ const (
 	Failed     Status = "failed"
 	Superseded Status = "superseded"
 	Skipped    Status = "skipped"
+	Drifted    Status = "drifted"
 
 	Rejected Status = "rejected"
 
 	TimedOut  Status = "timed-out"
 	Cancelled Status = "cancelled"
 	Unknown   Status = "unknown"
+	// Started is only for a named release whose run is under way, or was killed.
+	Started Status = "started"
 )
 
 // ExitCode is 0 only for a status that is known to be a success.
@@ -34,7 +37,7 @@ func (s Status) ExitCode() int {
 	switch s {
 	case Healthy, Completed, Scheduled, Registered, AwaitingPromotion, Checked, Planned, Done:
 		return 0
-	case Failed, Superseded, Skipped:
+	case Failed, Superseded, Skipped, Drifted:
 		return 1
 	case Rejected:
 		return 2
@@ -49,7 +52,7 @@ func (s Status) OK() bool { return s.ExitCode() == 0 }
 // worst returns the status that speaks for several. Nothing at all is Unknown.
 func worst(statuses []Status) Status {
 	order := []Status{
-		Failed, Superseded, Rejected, Unknown, Cancelled, TimedOut, Skipped,
+		Failed, Drifted, Superseded, Rejected, Unknown, Cancelled, TimedOut, Skipped,
 		AwaitingPromotion, Registered, Healthy, Completed, Scheduled, Planned, Checked, Done,
 	}
 	if len(statuses) == 0 || slices.ContainsFunc(statuses, func(s Status) bool { return !slices.Contains(order, s) }) {

@@ -1,0 +1,50 @@
+package record
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Target returns the release that a rollback goes to. If to is nil, that is the last good one
+// before the latest. After a rollback it stays the same, so that running one twice does no more.
+func (r Record) Target(to *int) (Release, error) {
+	latest := r.Latest()
+	switch {
+	case to != nil:
+		return r.numbered(*to)
+	case latest.Restores != 0 && latest.IsGood():
+		return latest, nil
+	case latest.Restores != 0:
+		return r.numbered(latest.Restores)
+	}
+	for _, release := range slices.Backward(r.Releases) {
+		// To leave a good release for one with the same jobs would change nothing.
+		isNoWayBack := latest.IsGood() && maps.Equal(release.specs(Job.CanBeRestored), latest.specs(Job.CanBeRestored))
+		if release.IsGood() && !r.wasTakenBack(release) && !isNoWayBack {
+			return release, nil
+		}
+	}
+	return Release{}, result.Refusef(result.CodeInput,
+		"the record has no earlier release that is both good and different. To pick one from its history, set to-release.")
+}
+
+// wasTakenBack reports whether a rollback has gone from a release, or a later one, to an earlier one.
+func (r Record) wasTakenBack(release Release) bool {
+	return slices.ContainsFunc(r.Releases, func(other Release) bool {
+		return other.Restores != 0 && other.Restores < release.Number && release.Number < other.Number
+	})
+}
+
+func (r Record) numbered(number int) (Release, error) {
+	i := slices.IndexFunc(r.Releases, func(release Release) bool { return release.Number == number })
+	if i < 0 {
+		return Release{}, result.Refusef(result.CodeInput,
+			"the record has no release %d. Its oldest is %d, and its latest %d.", number, r.Releases[0].Number, r.Latest().Number)
+	}
+	if slices.ContainsFunc(r.Releases[i].Jobs, func(j Job) bool { return j.InDoubt }) {
+		return Release{}, result.Refusef(result.CodeInput, "release %d was interrupted, so its jobs are not known. Pick another.", number)
+	}
+	return r.Releases[i], nil
+}
