@@ -6,13 +6,13 @@ branding:
   color: green
 inputs:
   command:
-    description: "One of deploy, check, plan, promote, rollback, stop, dispatch, render, wait-nodes, cordon, uncordon, drain. Default: `deploy`."
+    description: "One of deploy, check, plan, status, history, promote, rollback, stop, dispatch, render, wait-nodes, cordon, uncordon, drain. Default: `deploy`."
   job:
     description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input, and an item that starts with `!` leaves files out. One a line."
   manifest:
     description: "A file that describes a release of several jobs, in place of `job`."
   environment:
-    description: "One of the manifest's environments."
+    description: "One of the manifest's environments. A named release has a record for each."
   secret-values:
     description: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow."
   id-suffix:
@@ -27,6 +27,12 @@ inputs:
     description: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`. One a line."
   var-file:
     description: "Files of HCL variables, in HCL or JSON. A later file wins. One a line."
+  release:
+    description: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record."
+  prune:
+    description: "Once the release has passed, stop the jobs that its record has and this run lacks. Default: `false`."
+  to-release:
+    description: "The number of the release to roll back to. Unset: the last good one before the latest."
   address:
     description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
   token:
@@ -88,7 +94,7 @@ inputs:
   artifact-timeout:
     description: "The longest that the runner spends on one artifact. A slower one is not verified. Default: `10m`."
   preserve-resources:
-    description: "Existing tasks keep their live resource values, with a warning for each that differs from the file. Default: `true`."
+    description: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`. Default: `auto`."
   preserve-counts:
     description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`."
   force:
@@ -132,7 +138,7 @@ inputs:
   show-values:
     description: "Show env, template and credential values in diffs. Default: `false`."
   show-templates:
-    description: "Show what changes in templates. Lines that look like credentials, and env, stay hidden. Default: `false`."
+    description: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. That is a guess, so leave this off if a template has a secret written into it. Default: `false`."
   comment:
     description: "Keep one pull request comment up to date. It needs `pull-requests: write`. Default: `false`."
   github-token:
@@ -171,6 +177,10 @@ outputs:
     description: "The job's page in Nomad's UI."
   rolled-back:
     description: "`true` if an older version was brought back and is healthy."
+  release:
+    description: "The number of the named release that the run has made, or found running."
+  commit:
+    description: "That release's commit."
   nodes:
     description: "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`."
   result:

@@ -162,7 +162,7 @@ func (o *outcome) is(want string) *outcome {
 	o.w.Helper()
 	status, reason, _ := strings.Cut(want, "/")
 	o.asserted.Status, o.asserted.Reason = result.Status(status), result.Code(reason)
-	exit := map[string]int{"failed": 1, "superseded": 1, "rejected": 2, "timed-out": 3, "cancelled": 3, "unknown": 3}[status]
+	exit := map[string]int{"failed": 1, "drifted": 1, "superseded": 1, "rejected": 2, "timed-out": 3, "cancelled": 3, "unknown": 3}[status]
 	if got := strings.TrimSuffix(string(o.Status)+"/"+string(o.Reason), "/"); got != want || o.exit != exit {
 		o.w.Fatalf("ended %s with exit code %d, want %s with %d", got, o.exit, want, exit)
 	}

@@ -9,7 +9,7 @@ on:
         type: string
         default: ubuntu-latest
       command:
-        description: "One of deploy, rollback."
+        description: "One of deploy, rollback, status, history."
         type: string
         default: deploy
       github-environment:
@@ -28,7 +28,7 @@ on:
         description: "A file that describes a release of several jobs, in place of `job`."
         type: string
       environment:
-        description: "One of the manifest's environments."
+        description: "One of the manifest's environments. A named release has a record for each."
         type: string
       id-suffix:
         description: "Appended to each job's ID, and to the names of its services and Traefik routes, for a pull request's own copy: `-pr-12`."
@@ -47,6 +47,16 @@ on:
         type: string
       var-file:
         description: "Files of HCL variables, in HCL or JSON. A later file wins. One a line."
+        type: string
+      release:
+        description: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record."
+        type: string
+      prune:
+        description: "Once the release has passed, stop the jobs that its record has and this run lacks. Default: `false`."
+        type: boolean
+        default: false
+      to-release:
+        description: "The number of the release to roll back to. Unset: the last good one before the latest."
         type: string
       address:
         description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
@@ -123,9 +133,8 @@ on:
         description: "The longest that the runner spends on one artifact. A slower one is not verified. Default: `10m`."
         type: string
       preserve-resources:
-        description: "Existing tasks keep their live resource values, with a warning for each that differs from the file. Default: `true`."
-        type: boolean
-        default: true
+        description: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`. Default: `auto`."
+        type: string
       preserve-counts:
         description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`."
         type: string
@@ -184,7 +193,7 @@ on:
         type: boolean
         default: false
       show-templates:
-        description: "Show what changes in templates. Lines that look like credentials, and env, stay hidden. Default: `false`."
+        description: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. That is a guess, so leave this off if a template has a secret written into it. Default: `false`."
         type: boolean
         default: false
       comment:
@@ -285,6 +294,12 @@ on:
       rolled-back:
         description: "`true` if an older version was brought back and is healthy."
         value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.rolled-back || !jobs.promote.outputs.ran && jobs.deploy.outputs.rolled-back || '' }}
+      release:
+        description: "The number of the named release that the run has made, or found running."
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.release || !jobs.promote.outputs.ran && jobs.deploy.outputs.release || '' }}
+      commit:
+        description: "That release's commit."
+        value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.commit || !jobs.promote.outputs.ran && jobs.deploy.outputs.commit || '' }}
       nodes:
         description: "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`."
         value: ${{ jobs.promote.outputs.ran && jobs.promote.outputs.nodes || !jobs.promote.outputs.ran && jobs.deploy.outputs.nodes || '' }}
@@ -298,9 +313,9 @@ jobs:
       digest: ${{ steps.target.outputs.digest }}
     steps:
       - name: Refuse another command
-        if: ${{ !contains(fromJSON('["deploy", "rollback"]'), inputs.command || 'deploy') }}
+        if: ${{ !contains(fromJSON('["deploy", "rollback", "status", "history"]'), inputs.command || 'deploy') }}
         run: |
-          echo '::error::command must be one of deploy, rollback. For any other, use the action in a job of your own.'
+          echo '::error::command must be one of deploy, rollback, status, history. For any other, use the action in a job of your own.'
           exit 1
       - id: target
         name: Name the concurrency group
@@ -311,18 +326,19 @@ jobs:
           TARGET_KEY: ${{ inputs.concurrency-key }}
           TARGET_JOB: ${{ inputs.job }}
           TARGET_MANIFEST: ${{ inputs.manifest }}
-          TARGET_ENVIRONMENT: ${{ inputs.manifest && inputs.environment || '' }}
+          TARGET_ENVIRONMENT: ${{ (inputs.manifest || inputs.release) && inputs.environment || '' }}
           TARGET_ID_SUFFIX: ${{ inputs.id-suffix }}
           TARGET_JOB_ID: ${{ inputs.job-id }}
           TARGET_WORKING_DIRECTORY: ${{ inputs.working-directory }}
           TARGET_VAR_FILE: ${{ inputs.var-file }}
+          TARGET_RELEASE: ${{ inputs.release }}
           TARGET_ADDRESS: ${{ inputs.address || secrets.address || secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
           TARGET_NAMESPACE: ${{ inputs.namespace }}
           TARGET_REGION: ${{ inputs.region }}
         run: |
           # The digest shows in the run, so a password in the address stays out of it.
           TARGET_ADDRESS=${TARGET_ADDRESS##*@}
-          hex=$(printf '%s\0' "$TARGET_GITHUB_ENVIRONMENT" "$TARGET_READER" "$TARGET_KEY" "$TARGET_JOB" "$TARGET_MANIFEST" "$TARGET_ENVIRONMENT" "$TARGET_ID_SUFFIX" "$TARGET_JOB_ID" "$TARGET_WORKING_DIRECTORY" "$TARGET_VAR_FILE" "$TARGET_ADDRESS" "$TARGET_NAMESPACE" "$TARGET_REGION" | sha256sum)
+          hex=$(printf '%s\0' "$TARGET_GITHUB_ENVIRONMENT" "$TARGET_READER" "$TARGET_KEY" "$TARGET_JOB" "$TARGET_MANIFEST" "$TARGET_ENVIRONMENT" "$TARGET_ID_SUFFIX" "$TARGET_JOB_ID" "$TARGET_WORKING_DIRECTORY" "$TARGET_VAR_FILE" "$TARGET_RELEASE" "$TARGET_ADDRESS" "$TARGET_NAMESPACE" "$TARGET_REGION" | sha256sum)
           # GitHub drops an output that contains a secret, even one as short as "1".
           letters=(α β γ δ ε ζ η θ ι κ λ μ ν ξ ο π)
           digest=
@@ -354,6 +370,8 @@ jobs:
       next-launch: ${{ steps.nomad.outputs.next-launch }}
       url: ${{ steps.nomad.outputs.url }}
       rolled-back: ${{ steps.nomad.outputs.rolled-back }}
+      release: ${{ steps.nomad.outputs.release }}
+      commit: ${{ steps.nomad.outputs.commit }}
       nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
       settled: ${{ steps.nomad.outputs.status != 'awaiting-promotion' && 'ναι' || '' }}
@@ -376,7 +394,7 @@ jobs:
           command: ${{ inputs.command || 'deploy' }}
           job: ${{ inputs.job }}
           manifest: ${{ inputs.manifest }}
-          environment: ${{ inputs.manifest && inputs.environment || '' }}
+          environment: ${{ (inputs.manifest || inputs.release) && inputs.environment || '' }}
           secret-values: ${{ secrets.secret-values || secrets.DEPLOY_SECRETS }}
           id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
@@ -384,6 +402,9 @@ jobs:
           working-directory: ${{ inputs.working-directory }}
           var: ${{ inputs.var }}
           var-file: ${{ inputs.var-file }}
+          release: ${{ inputs.release }}
+          prune: ${{ inputs.prune && 'true' || '' }}
+          to-release: ${{ inputs.to-release }}
           address: ${{ inputs.address || secrets.address }}
           token: ${{ secrets.token }}
           auth-method: ${{ inputs.auth-method }}
@@ -414,7 +435,7 @@ jobs:
           artifact-max-unpacked: ${{ inputs.artifact-max-unpacked }}
           artifact-max-download: ${{ inputs.artifact-max-download }}
           artifact-timeout: ${{ inputs.artifact-timeout }}
-          preserve-resources: ${{ !inputs.preserve-resources && 'false' || '' }}
+          preserve-resources: ${{ inputs.preserve-resources }}
           preserve-counts: ${{ inputs.preserve-counts }}
           force: ${{ inputs.force && 'true' || '' }}
           check-index: ${{ inputs.check-index }}
@@ -461,6 +482,8 @@ jobs:
       next-launch: ${{ steps.nomad.outputs.next-launch }}
       url: ${{ steps.nomad.outputs.url }}
       rolled-back: ${{ steps.nomad.outputs.rolled-back }}
+      release: ${{ steps.nomad.outputs.release }}
+      commit: ${{ steps.nomad.outputs.commit }}
       nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
       ran: ${{ steps.nomad.outputs.status && 'ναι' || '' }}
@@ -488,13 +511,15 @@ jobs:
           command: ${{ 'promote' }}
           job: ${{ inputs.job }}
           manifest: ${{ inputs.manifest }}
-          environment: ${{ inputs.manifest && inputs.environment || '' }}
+          environment: ${{ (inputs.manifest || inputs.release) && inputs.environment || '' }}
           secret-values: ${{ secrets.secret-values || secrets.DEPLOY_SECRETS }}
           id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
           working-directory: ${{ inputs.working-directory }}
           var: ${{ inputs.var }}
           var-file: ${{ inputs.var-file }}
+          release: ${{ inputs.release }}
+          prune: ${{ inputs.prune && 'true' || '' }}
           address: ${{ inputs.address || secrets.address }}
           token: ${{ secrets.token }}
           auth-method: ${{ inputs.auth-method }}
@@ -524,7 +549,7 @@ jobs:
           artifact-max-unpacked: ${{ inputs.artifact-max-unpacked }}
           artifact-max-download: ${{ inputs.artifact-max-download }}
           artifact-timeout: ${{ inputs.artifact-timeout }}
-          preserve-resources: ${{ !inputs.preserve-resources && 'false' || '' }}
+          preserve-resources: ${{ inputs.preserve-resources }}
           preserve-counts: ${{ inputs.preserve-counts }}
           force: ${{ inputs.force && 'true' || '' }}
           check-index: ${{ needs.deploy.outputs.guard }}

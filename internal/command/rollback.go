@@ -7,8 +7,14 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// runRollback takes the jobs back to an older version.
+// runRollback takes a named release back as a whole, or else each job to an older version.
 func runRollback(ctx context.Context, r *run) result.Result {
+	if r.cfg.RestoresRelease() {
+		return r.withRecordsJobs(ctx, func() result.Result {
+			r.announceCluster()
+			return r.deployer().Restore(ctx, r.cfg.ToRelease)
+		})
+	}
 	return r.withJobs(ctx, func(jobs []release.Job) result.Result {
 		r.announceCluster()
 		return r.deployer().Rollback(ctx, jobs, r.cfg.ToVersion)

@@ -67,6 +67,9 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	settings, findings := load.ReadSettings(reading, inputs)
 	cfg := settings.Config
 	host.Configured(cfg)
+	if !findings.Refused() && len(settings.EnvironmentsLeftOpen()) == 0 {
+		findings = append(findings, cfg.ValidateRelease()...)
+	}
 	if reading.Err() != nil && findings.Refused() {
 		return interrupted(context.Cause(reading), nil)
 	}
@@ -125,6 +128,7 @@ func (r *run) announceCluster() {
 
 func (r *run) deployer() *deploy.Deployer {
 	return &deploy.Deployer{
+		Name:    r.name(),
 		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout,
 		Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel), Readers: cmp.Or(r.cfg.Parallel, cluster.DefaultReaders),

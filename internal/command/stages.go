@@ -27,8 +27,16 @@ func (r *run) withNodes(next func(*nodes.Operator) result.Result) result.Result 
 	return next(r.nodeOperator(r.cfg.Connection.RunRegion()))
 }
 
-// withJobs loads the jobs, and does not check them.
+// withRecordsJobs is for a run that takes its jobs from the record, and so needs no file but the manifest.
+func (r *run) withRecordsJobs(ctx context.Context, next func() result.Result) result.Result {
+	return r.unlessEndedEarly(ctx, nil, r.setupFindings, next)
+}
+
+// withJobs loads the jobs, and does not check them. There are none if the inputs give only a release's name.
 func (r *run) withJobs(ctx context.Context, next func([]release.Job) result.Result) result.Result {
+	if !r.cfg.NamesJobs() {
+		return r.withRecordsJobs(ctx, func() result.Result { return next(nil) })
+	}
 	loaded, findings := r.load(ctx)
 	return r.unlessEndedEarly(ctx, loaded.Jobs, findings, func() result.Result { return next(loaded.Jobs) })
 }

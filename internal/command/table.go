@@ -39,9 +39,11 @@ func table() []row {
 			"artifact-max-unpacked", "artifact-max-download", "artifact-timeout", "images", "pin-images", "image-credentials",
 		}
 		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-values", "show-templates"}
-		judging  = []string{"max-failures", "placement-timeout", "stable-for", "log-lines", "consul-address", "consul-token", "consul-ca-cert"}
+		consul   = []string{"consul-address", "consul-token", "consul-ca-cert"}
+		judging  = slices.Concat(consul, []string{"max-failures", "placement-timeout", "stable-for", "log-lines"})
 
 		onJobs  = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})
+		named   = []string{"release", "prune"}
 		onNodes = slices.Concat(always, connecting, []string{"node"})
 	)
 	return []row{
@@ -50,42 +52,56 @@ func table() []row {
 			Summary: "Deploy jobs, and wait until they run", FindsManifest: true,
 			Examples: [2]string{"deploy --var tag=1.4.2 web.nomad.hcl", "deploy --manifest nomad-deploy.yml --environment staging"},
 			Subject:  config.JobDefinitions, Writes: true,
-			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, []string{"wait", "promote", "rollback", "node", "min-nodes"}),
+			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, named, []string{"wait", "promote", "rollback", "node", "min-nodes"}),
 		}},
 		{run: runCheck, Command: config.Command{
 			Name: "check", Help: "Check job files, schedules, artifacts and policy. Needs no cluster.",
 			Summary: "Find mistakes in job files, with no cluster", FindsManifest: true,
 			Examples: [2]string{"check web.nomad.hcl", "check --var-file prod.vars.hcl 'jobs/*.nomad.hcl'"},
 			Subject:  config.JobDefinitions, Offline: true,
-			Inputs: slices.Concat(always, naming, defining, checking),
+			Inputs: slices.Concat(always, naming, defining, checking, []string{"release"}),
 		}},
 		{run: runPlan, Command: config.Command{
 			Name: "plan", Help: "Check, and show what `deploy` would change. Writes nothing.",
 			Summary: "Show what deploy would change", FindsManifest: true,
 			Examples: [2]string{"plan --var tag=1.4.2 web.nomad.hcl", "plan --job-id web --image ghcr.io/acme/web:1.4.2"},
 			Subject:  config.JobDefinitions,
-			Inputs:   slices.Concat(onJobs, defining, checking, planning),
+			Inputs:   slices.Concat(onJobs, defining, checking, planning, named),
+		}},
+		{run: runStatus, Command: config.Command{
+			Name: "status", Help: "Say whether jobs are healthy now. With a name: which commit runs, and what has drifted. Writes nothing.",
+			Summary:  "Show what runs, whether it is healthy, and what has drifted",
+			Examples: [2]string{"status --release shop", "status web"},
+			Subject:  config.JobNames, TakesName: true,
+			Inputs: slices.Concat(onJobs, consul, []string{"release", "stable-for", "log-lines", "show-values", "show-templates"}),
+		}},
+		{run: runHistory, Command: config.Command{
+			Name: "history", Help: "List a name's releases, newest first.",
+			Summary:  "List the releases of a name",
+			Examples: [2]string{"history --release shop", "history --manifest nomad-deploy.yml --environment staging"},
+			Subject:  config.JobNames, TakesName: true, NeedsName: true,
+			Inputs: slices.Concat(always, connecting, []string{"release", "manifest", "environment", "id-suffix"}),
 		}},
 		{run: runPromote, Command: config.Command{
 			Name: "promote", Help: "Promote healthy canaries, and wait for the rest of the rollout.",
 			Summary:  "Promote healthy canaries",
 			Examples: [2]string{"promote web", "promote --rollback web.nomad.hcl"},
-			Subject:  config.JobNames, Writes: true,
-			Inputs: slices.Concat(onJobs, judging, []string{"rollback"}),
+			Subject:  config.JobNames, Writes: true, TakesName: true,
+			Inputs: slices.Concat(onJobs, judging, named, []string{"rollback"}),
 		}},
 		{run: runRollback, Command: config.Command{
-			Name: "rollback", Help: "Go back to the last good release, or to `to-version`, and wait for it.",
+			Name: "rollback", Help: "Go back to the last good release, or to `to-release` or `to-version`, and wait for it.",
 			Summary:  "Go back to the last good release",
-			Examples: [2]string{"rollback web", "rollback --to-version 7 web"},
-			Subject:  config.JobNames, Writes: true,
-			Inputs: slices.Concat(onJobs, judging, []string{"wait", "to-version", "preserve-counts"}),
+			Examples: [2]string{"rollback web", "rollback --release shop --to-release 7"},
+			Subject:  config.JobNames, Writes: true, TakesName: true,
+			Inputs: slices.Concat(onJobs, judging, named, []string{"wait", "to-release", "to-version", "preserve-counts"}),
 		}},
 		{run: runStop, Command: config.Command{
 			Name: "stop", Help: "Stop a job, and wait until its tasks have ended.",
 			Summary:  "Stop a job",
 			Examples: [2]string{"stop web", "stop --purge web.nomad.hcl"},
-			Subject:  config.JobNames, Writes: true,
-			Inputs: slices.Concat(onJobs, []string{"wait", "purge"}),
+			Subject:  config.JobNames, Writes: true, TakesName: true,
+			Inputs: slices.Concat(onJobs, []string{"release", "wait", "purge"}),
 		}},
 		{run: runDispatch, Command: config.Command{
 			Name: "dispatch", Help: "Start a parameterized job, or a periodic one now; wait, and show its output.",

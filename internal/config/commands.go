@@ -35,6 +35,8 @@ type Command struct {
 	OneJob bool
 	// PrintsJob is true for a command whose standard output is the job itself.
 	PrintsJob bool
+	// TakesName is true for a command that can take its jobs from a named release's record. NeedsName is true if it must.
+	TakesName, NeedsName bool
 	// FindsManifest is true for a command that takes DefaultManifest where the CLI is given no job.
 	FindsManifest bool
 }

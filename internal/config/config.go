@@ -35,6 +35,11 @@ type Config struct {
 	// EnvVars holds NOMAD_VAR_*, without the prefix.
 	EnvVars map[string]string
 
+	// Release is the name of the release, or empty.
+	Release   string
+	Prune     bool
+	ToRelease *int
+
 	Connection       Connection
 	Consul           Consul
 	Fetch            Fetch
@@ -140,9 +145,11 @@ type Options struct {
 	Allow     []Allowance
 
 	PreserveResources bool
-	PreserveCounts    string
-	PolicyOverride    bool
-	Force             bool
+	// PreservesOnlyTuning is true for auto. Without a record, every live value counts as tuning.
+	PreservesOnlyTuning bool
+	PreserveCounts      string
+	PolicyOverride      bool
+	Force               bool
 
 	Wait             bool
 	MaxFailures      verdict.FailureLimit
@@ -214,7 +221,7 @@ func (c *Config) validate() (findings result.Findings) {
 	if c.Action && c.Command.PrintsJob {
 		refuse("render prints to standard output, so only the CLI has it. Use check here.")
 	}
-	if c.Environment != "" && c.Manifest == "" {
+	if c.Environment != "" && c.Manifest == "" && c.Release == "" {
 		refuse("environment picks one of a manifest's, and no manifest was given. Name one, or remove it.")
 	}
 	switch {
@@ -230,6 +237,7 @@ func (c *Config) validate() (findings result.Findings) {
 		if c.Payload == "-" && slices.Contains(c.Jobs, "-") {
 			refuse("job and payload cannot both be standard input. Put one in a file.")
 		}
+	case c.Command.NeedsName, c.Command.TakesName && c.Release != "":
 	case c.JobID == "" && c.Command.Subject == JobNames:
 		refuse("no job was given. Name its file, or its ID as in %s.", c.example("job-id", "web"))
 	case c.JobID == "" || c.Command.Offline:

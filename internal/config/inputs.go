@@ -31,6 +31,7 @@ type Input struct {
 func Inputs() []Input {
 	return slices.Concat(
 		section("What to run", jobInputs()),
+		section("Named releases", releaseInputs()),
 		section("Reaching Nomad", connectionInputs()),
 		section("Reaching Consul", consulInputs()),
 		section("Checks", checkInputs()),
@@ -50,7 +51,7 @@ func jobInputs() []Input {
 			value: func(c *Config) value { return list(&c.Jobs, parsePath) }},
 		{Name: "manifest", Help: "A file that describes a release of several jobs, in place of `job`.",
 			value: func(c *Config) value { return scalar(&c.Manifest, parsePath) }},
-		{Name: "environment", Help: "One of the manifest's environments.",
+		{Name: "environment", Help: "One of the manifest's environments. A named release has a record for each.",
 			value: func(c *Config) value { return text(&c.Environment) }},
 		{Name: "secret-values", Help: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow.",
 			value: func(c *Config) value { return scalar(&c.secretValues, parseSecretValues) }, secret: func(string) []string { return nil }},
@@ -66,6 +67,17 @@ func jobInputs() []Input {
 			value: func(c *Config) value { return list(&c.Vars, parseAssignment) }},
 		{Name: "var-file", Help: "Files of HCL variables, in HCL or JSON. A later file wins.",
 			value: func(c *Config) value { return list(&c.VarFiles, parsePath) }},
+	}
+}
+
+func releaseInputs() []Input {
+	return []Input{
+		{Name: "release", Help: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record.",
+			value: func(c *Config) value { return scalar(&c.Release, ParseReleaseName) }},
+		{Name: "prune", Scope: PerEnvironment, Default: "false", Help: "Once the release has passed, stop the jobs that its record has and this run lacks.",
+			value: func(c *Config) value { return boolean(&c.Prune) }},
+		{Name: "to-release", Help: "The number of the release to roll back to. Unset: the last good one before the latest.",
+			value: func(c *Config) value { return scalar(&c.ToRelease, optional(atLeast(1))) }, strict: true},
 	}
 }
 
@@ -146,8 +158,8 @@ func checkInputs() []Input {
 
 func registerInputs() []Input {
 	return []Input{
-		{Name: "preserve-resources", Scope: PerJob, Default: "true", Help: "Existing tasks keep their live resource values, with a warning for each that differs from the file.",
-			value: func(c *Config) value { return boolean(&c.Options.PreserveResources) }},
+		{Name: "preserve-resources", Scope: PerJob, Default: "auto", Help: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`.",
+			value: func(c *Config) value { return resourcePreservation(&c.Options) }},
 		{Name: "preserve-counts", Scope: PerJob, Default: "auto", Help: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`.",
 			value: func(c *Config) value { return choice(&c.Options.PreserveCounts, "auto", "true", "false") }},
 		{Name: "force", Scope: PerJob, Default: "false", Help: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node.",
@@ -212,7 +224,7 @@ func reportInputs() []Input {
 	return []Input{
 		{Name: "show-values", Default: "false", Help: "Show env, template and credential values in diffs.",
 			value: func(c *Config) value { return boolean(&c.ShowValues) }},
-		{Name: "show-templates", Default: "false", Help: "Show what changes in templates. Lines that look like credentials, and env, stay hidden.",
+		{Name: "show-templates", Default: "false", Help: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. That is a guess, so leave this off if a template has a secret written into it.",
 			value: func(c *Config) value { return boolean(&c.ShowTemplates) }},
 		{Name: "comment", Default: "false", Help: "Keep one pull request comment up to date. It needs `pull-requests: write`.",
 			value: func(c *Config) value { return boolean(&c.Comment) }},

@@ -70,7 +70,7 @@ func nomadWord(word string) string {
 		return "Use cordon or uncordon, as in `nomad-deploy cordon node-1`."
 	case "deployment":
 		return "Use promote or rollback with the job, as in `nomad-deploy promote web`."
-	case "job", "node", "alloc", "logs", "exec", "scale", "fmt", "status", "history":
+	case "job", "node", "alloc", "logs", "exec", "scale", "fmt":
 		return "Only nomad itself has this command."
 	}
 	return ""

@@ -19,7 +19,18 @@ type action struct {
 	// prepare looks at one job, and writes nothing. live is nil if the job does
 	// not exist. It returns what is to be done, or why that is refused.
 	prepare func(ctx context.Context, r *jobRun, live *api.Job) (step, error)
+	// effect says what the action means for a named release's record.
+	effect effect
 }
+
+type effect int
+
+const (
+	noEffect effect = iota
+	finishesRelease
+	makesRelease
+	removesJobs
+)
 
 // step acts on one job, and ends its run. Its context ends only on a signal.
 type step func(ctx context.Context) error
@@ -30,8 +41,30 @@ type nothingToDo struct{ error }
 
 func (n nothingToDo) Unwrap() error { return n.error }
 
-// perform prepares every job, and only then acts on the first.
+// perform carries out an action, and records it if the release is named.
 func (d *Deployer) perform(ctx context.Context, jobs []release.Job, a action) result.Result {
+	if d.Name != nil && a.effect != noEffect {
+		return d.withLedger(ctx, func(ctx context.Context, l *ledger) result.Result { return l.perform(ctx, jobs, a) })
+	}
+	prepared, refused := d.prepareAll(ctx, jobs, a)
+	if refused != nil {
+		return *refused
+	}
+	return d.actOnAll(ctx, prepared)
+}
+
+// preparedAction is an action that nothing has refused.
+type preparedAction struct {
+	jobs  []release.Job
+	runs  []*jobRun
+	live  []*api.Job
+	steps []step
+	// after lists, for each job, those that must succeed before it.
+	after [][]int
+}
+
+// prepareAll writes nothing. It returns the run's result if the run cannot go on.
+func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action) (preparedAction, *result.Result) {
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
 	runs := make([]*jobRun, len(jobs))
@@ -52,10 +85,13 @@ func (d *Deployer) perform(ctx context.Context, jobs []release.Job, a action) re
 		}
 	}
 	if findings := findingsOf(jobs, errs); findings.Refused() {
-		return refuse(bounded, runs, findings)
+		return preparedAction{}, new(refuse(bounded, runs, findings))
 	}
+	return preparedAction{jobs: jobs, runs: runs, live: live, steps: steps, after: a.order(jobs)}, nil
+}
 
-	after := a.order(jobs)
+func (d *Deployer) actOnAll(ctx context.Context, p preparedAction) result.Result {
+	jobs, runs, after := p.jobs, p.runs, p.after
 	parallel.InOrder(d.Parallel, after, func(i int) {
 		r := runs[i]
 		for _, earlier := range slices.Sorted(slices.Values(after[i])) {
@@ -64,10 +100,10 @@ func (d *Deployer) perform(ctx context.Context, jobs []release.Job, a action) re
 				return
 			}
 		}
-		r.finish(func() error { return steps[i](ctx) })
+		r.finish(func() error { return p.steps[i](ctx) })
 		// After a dispatch, the run is about the child.
 		if r.result.Status.OK() && r.job.Ref == jobs[i].Ref {
-			d.tidySecrets(ctx, r, live[i])
+			d.tidySecrets(ctx, r, p.live[i])
 		}
 	})
 	return result.Of(resultsOf(runs), d.Cluster.Wrote())

@@ -14,10 +14,18 @@ import (
 
 // Deploy plans everything, and only then makes the first write.
 func (d *Deployer) Deploy(ctx context.Context, r CheckedRelease) result.Result {
+	if d.Name != nil {
+		return d.withLedger(ctx, func(ctx context.Context, l *ledger) result.Result { return l.deploy(ctx, r) })
+	}
 	planned, refused := d.planRelease(ctx, r, toDeploy)
 	if refused != nil {
 		return *refused
 	}
+	return d.applyRelease(ctx, r, planned)
+}
+
+// applyRelease makes the writes of a release that nothing has refused.
+func (d *Deployer) applyRelease(ctx context.Context, r CheckedRelease, planned *releasePlan) result.Result {
 	volumes := d.volumeProviders(planned)
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
@@ -43,6 +51,9 @@ func (d *Deployer) Deploy(ctx context.Context, r CheckedRelease) result.Result {
 			}
 		}
 		run.finish(func() error { return rollouts[i].apply(ctx) })
+		if planned.onJobEnd != nil {
+			planned.onJobEnd(run)
+		}
 	})
 
 	var volumeResults []result.Item

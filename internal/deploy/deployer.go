@@ -15,6 +15,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/override"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
@@ -34,6 +35,11 @@ type Deployer struct {
 	// Parallel is how many jobs are changed at a time, and Readers how many are looked at.
 	Parallel, Readers int
 	Diff              diff.Options
+	// Name is nil unless the release is named.
+	Name *Name
+
+	// record is as it was before the run. It is set while a named run is at work.
+	record record.Record
 }
 
 // CheckedRelease is a release whose jobs have passed the checks that need no cluster.
@@ -63,7 +69,7 @@ func (d *Deployer) forRecovery() *Deployer {
 }
 
 func (d *Deployer) secretsOf(job release.Job) secrets.Store {
-	return secrets.Store{Cluster: d.Cluster, Observer: d.Observer, Job: job.Ref}
+	return secrets.Store{Cluster: d.Cluster, Observer: d.Observer, Job: job.Ref, Kept: d.record.Keys(job.Ref)}
 }
 
 // tidySecrets removes the values that a job no longer needs. was is the job before this run, or nil.
@@ -77,7 +83,11 @@ func (d *Deployer) tidySecrets(ctx context.Context, r *jobRun, was *api.Job) {
 	if !hasValues && !mayHaveValues || mayHaveHiddenChildren {
 		return
 	}
-	err := d.secretsOf(r.job).Tidy(ctx, r.purges)
+	store := d.secretsOf(r.job)
+	if r.purges {
+		store.Kept = nil
+	}
+	err := store.Tidy(ctx, r.purges)
 	if err != nil && hasValues {
 		d.Observer.Warn(result.Warnf(result.CodeSecret, "%s: values that are no longer used may be left. %v", r.job.Ref.ID, err))
 	}

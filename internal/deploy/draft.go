@@ -23,7 +23,7 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
 	}
 	p := &jobPlan{job: job, values: values, volumes: pl.volumes, live: live}
-	p.preserved = preserve.Merge(spec, live, nil, job.Options)
+	p.preserved = preserve.Merge(spec, live, nil, job.Options, pl.deployer.saidOf(job.Ref))
 	p.spec = p.preserved.Spec
 	if live != nil {
 		if err := pl.applyPast(ctx, p, spec); err != nil {
@@ -45,7 +45,7 @@ func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.S
 		if err != nil {
 			return err
 		}
-		p.preserved = preserve.Merge(unmerged, p.live, record, p.job.Options)
+		p.preserved = preserve.Merge(unmerged, p.live, record, p.job.Options, pl.deployer.saidOf(p.job.Ref))
 	}
 	// The server's schema costs a request, so it is read only for a doubt that remains without it.
 	if job := p.preserved.Spec.Job; record != nil && mayRunAnotherMarker(job, p.live, nil) {

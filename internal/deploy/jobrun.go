@@ -28,6 +28,8 @@ type jobRun struct {
 	madeVersion *uint64
 	// liveHadRun is the verdict's HadRun for the version that madeVersion has replaced.
 	liveHadRun bool
+	// judged is the stored version that the run has followed, or nil.
+	judged *api.Job
 	// watch is nil until there is a version to follow.
 	watch *watch.Watch
 }
@@ -102,6 +104,7 @@ func (r *jobRun) fitTo(p *jobPlan) {
 func (r *jobRun) watchSubject(subject watch.Subject) {
 	subject.Ref, subject.Foreseen = r.job.Ref, r.foreseen
 	r.watch = watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules)
+	r.judged = subject.Version
 	r.result.Type = *subject.Version.Type
 	r.result.Version = subject.Version.Version
 	r.result.ModifyIndex = subject.Version.JobModifyIndex

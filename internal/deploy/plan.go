@@ -18,10 +18,17 @@ import (
 
 // Plan shows what Deploy would change, and writes nothing.
 func (d *Deployer) Plan(ctx context.Context, r CheckedRelease) result.Result {
+	if d.Name != nil {
+		return d.planNamed(ctx, r)
+	}
 	planned, refused := d.planRelease(ctx, r, toShow)
 	if refused != nil {
 		return *refused
 	}
+	return d.showRelease(ctx, planned)
+}
+
+func (d *Deployer) showRelease(ctx context.Context, planned *releasePlan) result.Result {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
 	parallel.Each(len(planned.rollouts), d.Readers, func(i int) {

@@ -32,7 +32,7 @@ func (d *Deployer) Promote(ctx context.Context, jobs []release.Job, definitions 
 		}
 		return preparePromotion(ctx, r, live)
 	}
-	return d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: prepare})
+	return d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: prepare, effect: finishesRelease})
 }
 
 // findReplacement compares a job's file with its versions. If the file is an older version that
@@ -71,7 +71,7 @@ func versionOf(file *jobspec.Spec, versions []*api.Job, schema diff.Schema, opts
 	for _, preserves := range []bool{false, true} {
 		opts.PreserveResources = preserves
 		for _, version := range versions {
-			job := jobspec.Clone(preserve.Merge(file, version, nil, opts).Spec.Job)
+			job := jobspec.Clone(preserve.Merge(file, version, nil, opts, nil).Spec.Job)
 			secrets.Point(job, secrets.KeysOf(version))
 			if diff.IsRelease(job, version, &schema) {
 				return version

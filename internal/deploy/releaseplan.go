@@ -22,6 +22,8 @@ const (
 type releasePlan struct {
 	rollouts []*rollout
 	volumes  []volume.Plan
+	// onJobEnd, if set, is called as soon as a job's rollout has ended.
+	onJobEnd func(*jobRun)
 }
 
 func (p *releasePlan) runs() []*jobRun {

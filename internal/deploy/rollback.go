@@ -41,7 +41,7 @@ func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64)
 			return rollBack(ctx, *back)
 		}, nil
 	}
-	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: prepare})
+	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: prepare, effect: makesRelease})
 }
 
 func (d *Deployer) warnOfMix(jobs int) {

@@ -27,6 +27,8 @@ type rollout struct {
 	plan *jobPlan
 	// hasJoined is true if the job's rollout was under way before this run, as a killed run leaves it.
 	hasJoined bool
+	// goesBack is true in a rollback, which marks the version that it leaves as not stable.
+	goesBack bool
 }
 
 // apply registers the job if need be, and waits for it.
@@ -121,7 +123,12 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 		Submission:        spec.SubmissionOver(p.live),
 	}
 	// The mark comes first, as it has a say in which version Nomad drops, and so in which values may go.
-	markStableBeforeReplacing(ctx, r, p.live)
+	if o.goesBack && p.live != nil {
+		// The record knows which release was left. The mark only keeps auto_revert and unnamed rollbacks away from it.
+		_ = setStable(ctx, r, p.live, false)
+	} else {
+		markStableBeforeReplacing(ctx, r, p.live)
+	}
 	store := r.deployer.secretsOf(r.job)
 
 	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {

@@ -18,11 +18,12 @@ import (
 
 // Stop stops jobs, and waits until their tasks have ended.
 func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) result.Result {
-	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
+	return d.perform(ctx, jobs, action{order: release.NeededBy, effect: removesJobs, prepare: func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
 		// A preview's copy is always removed.
 		r.purges = purge || r.job.Suffix != ""
 		// An ID that was typed may be a slip. But a purge must be safe to run again.
-		if live == nil && r.job.Spec == nil && !r.purges {
+		_, isRecorded := r.deployer.record.Latest().Job(r.job.Ref)
+		if live == nil && r.job.Spec == nil && !r.purges && !isRecorded {
 			return nil, cluster.NoSuchJob(r.job.Ref)
 		}
 		return func(ctx context.Context) error {

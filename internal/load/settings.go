@@ -70,9 +70,17 @@ func (s Settings) EnvironmentsLeftOpen() (names []string) {
 // In returns the settings for one of the manifest's environments. s must have none yet.
 func (s Settings) In(name string) (Settings, result.Findings) {
 	environment, pickFindings := pickEnvironment(s.manifest, name)
-	cfg, inputFindings := s.Config.Over("the manifest", withAbsolutePaths(environment.Inputs, s.manifestDir))
+	cfg, inputFindings := s.Config.Over("the manifest", withAbsolutePaths(environment.Inputs, s.manifestDir), s.nameLayer())
 	s.environment, s.Config = environment, cfg
 	return s, slices.Concat(withDefaultPlace(pickFindings, result.Place{File: s.manifestPath}), withDefaultPlace(inputFindings, environment.Place))
+}
+
+// nameLayer has the manifest's name as the release input.
+func (s Settings) nameLayer() config.Values {
+	if s.manifest.Name == "" {
+		return nil
+	}
+	return config.Values{"release": {s.manifest.Name}}
 }
 
 // parseManifest gives way to the timeout and to a signal, which the YAML library would not.
@@ -143,3 +151,6 @@ func (s Settings) runRef(id string) jobspec.Ref {
 func refusal(code result.Code, format string, args ...any) result.Findings {
 	return result.Findings{result.Errorf(code, format, args...)}
 }
+
+// Dir is where the run's files are: the manifest's folder, or else the working directory.
+func (s Settings) Dir() string { return cmp.Or(s.manifestDir, s.Config.Dir) }

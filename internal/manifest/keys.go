@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,7 @@ import (
 func (m *Manifest) shape() shape {
 	return object(
 		field{"version", "The format's version: write `version: 1`.", scalar(checkVersion), true},
+		key("name", "The release's name, as with the release input. Nomad then keeps a record of what is deployed.", parsed(&m.Name, config.ParseReleaseName)),
 		key("script", "Starlark files with policy or placement, for every job.", items(&m.Scripts, anything)),
 		key("environments", "Places to deploy to. The `environment` input picks one.",
 			mapOf(new(Environment).shape().schema, func(name string, at result.Place) (shape, error) {
@@ -60,6 +62,7 @@ func (j *Job) shape() shape {
 	return object(append([]field{
 		{"file", "The job file, which gives the job's ID.", text(&j.File), true},
 		key("needs", "Jobs that must have succeeded before this one starts.", items(&j.Needs, anything)),
+		key("once", "For a batch job of a named release: the same spec never runs again.", parsed(&j.Once, parseBool)),
 	}, j.commonFields()...)...)
 }
 
@@ -107,7 +110,7 @@ func (s *Settings) fields(scope config.Scope) []field {
 			continue
 		}
 		value := scalar(func(text string, _ result.Place) error {
-			if in.IsBool() {
+			if slices.Contains(in.Choices(), "true") {
 				text = spellBool(text)
 			}
 			s.Inputs[in.Name] = append(s.Inputs[in.Name], text)
@@ -168,6 +171,13 @@ func healthCheck(job *Job) shape {
 // spellBool takes the words that YAML 1.1 has taught people.
 func spellBool(text string) string {
 	return cmp.Or(map[string]string{"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false"}[strings.ToLower(text)], text)
+}
+
+func parseBool(text string) (bool, error) {
+	if spelled := spellBool(text); spelled == "true" || spelled == "false" {
+		return spelled == "true", nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false.", text)
 }
 
 func checkVersion(text string, _ result.Place) error {

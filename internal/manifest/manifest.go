@@ -20,6 +20,8 @@ import (
 
 // Manifest is a release. Its paths start at the folder of its file.
 type Manifest struct {
+	// Name is empty if the release is not named.
+	Name         string
 	Scripts      []Item
 	Environments []*Environment
 	Volumes      []*volume.Spec
@@ -68,6 +70,7 @@ type Job struct {
 	Needs, Secrets, Sidecars []Item
 	Env, Meta, Config        map[string]string
 	HealthCheck              *override.HealthCheck
+	Once                     bool
 	// SetsHealthCheck is true if the entry itself has that key, even as false.
 	SetsHealthCheck bool
 	MaxUnavailable  *override.Share

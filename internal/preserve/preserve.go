@@ -38,12 +38,13 @@ type merger struct {
 	// record is nil if every live value is taken to have run.
 	record *Record
 	opts   config.Options
+	said   Said
 }
 
 // Merge keeps nothing of a job that is new or stopped. Without a record, it keeps
 // every live value; where that OverridesFile, merge again with one.
-func Merge(file *jobspec.Spec, live *api.Job, record *Record, opts config.Options) Merged {
-	m := &merger{file: file, live: live, record: record, opts: opts}
+func Merge(file *jobspec.Spec, live *api.Job, record *Record, opts config.Options, said Said) Merged {
+	m := &merger{file: file, live: live, record: record, opts: opts, said: said}
 	m.Spec, m.FileMemory = file, map[jobspec.TaskName]int{}
 	if live == nil || *live.Stop {
 		m.ChangesResources = live != nil
@@ -139,10 +140,19 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 		if len(kept) > 0 {
 			m.OverridesFile = true
 			m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesPreserved,
-				"task %q keeps %s. To apply the file's, set preserve-resources to false.",
-				task.Name, strings.Join(kept, ", and ")).At(m.file.Place(at.Item("Tasks", i).Field("Resources"))))
+				"task %q keeps %s. %s", task.Name, strings.Join(kept, ", and "), m.howToApply()).At(m.file.Place(at.Item("Tasks", i).Field("Resources"))))
 		}
 	}
+}
+
+func (m *merger) howToApply() string {
+	switch {
+	case m.said == nil:
+		return "To apply the file's, set preserve-resources to false. To have your edits apply and keep only what others have set, set release."
+	case m.opts.PreservesOnlyTuning:
+		return "The record does not show that a file of this release set that. To apply the file's, deploy once with preserve-resources set to false."
+	}
+	return "To apply the file's, set preserve-resources to auto or false."
 }
 
 // resourcesToKeep returns nil if the file's apply.
@@ -150,6 +160,9 @@ func (m *merger) resourcesToKeep(name jobspec.TaskName, asked api.Resources) *ap
 	ran := m.record.resourcesThatRan(m.live, name)
 	if ran == nil {
 		return nil
+	}
+	if m.opts.PreservesOnlyTuning {
+		ran = new(withEdits(*ran, asked, m.said[name]))
 	}
 	// A limit that is killing the task is not kept against a higher one.
 	if memoryLimit(asked) > memoryLimit(*ran) && m.record.wasKilledAt(name, memoryLimit(*ran)) {

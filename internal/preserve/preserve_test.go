@@ -59,7 +59,7 @@ func TestLimitThatKillsTheTaskGivesWayToAHigherOne(t *testing.T) {
 		exit := &api.TaskEvent{Type: api.TaskTerminated, Details: map[string]string{"oom_killed": c.oomKilled}}
 		alloc := &api.AllocationListStub{TaskGroup: "t", TaskStates: map[string]*api.TaskState{"t": {Events: []*api.TaskEvent{exit}}}}
 		record := &Record{Versions: []*api.Job{live}, Snapshot: verdict.Snapshot{Allocs: []*api.AllocationListStub{alloc}}}
-		merged := Merge(parse(c.file), live, record, config.Options{PreserveResources: true})
+		merged := Merge(parse(c.file), live, record, config.Options{PreserveResources: true}, nil)
 		got := merged.Spec.Job.TaskGroups[0].Tasks[0].Resources
 		if *got.MemoryMB != c.wantMB || *got.CPU != 500 || merged.ChangesResources != (c.wantMB != 64) {
 			t.Errorf("%+v: memory is %d, cpu is %d, and ChangesResources is %t", c, *got.MemoryMB, *got.CPU, merged.ChangesResources)

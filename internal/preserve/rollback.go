@@ -14,6 +14,21 @@ import (
 // Scalings has Nomad's record of how each group has been scaled. An edit of a file's count is not in it.
 type Scalings = map[string]api.TaskGroupScaleStatus
 
+// ForNamedRollback is ForRollback where a record says which counts our files have set. Any other live count is kept.
+func ForNamedRollback(old, live *api.Job, isOurs func(group string, count int) bool, opts config.Options) *jobspec.Spec {
+	return jobspec.Stored(old).Edit(jobspec.KeepSource, func(job *api.Job) {
+		if opts.PreserveCounts == "false" || live == nil || *live.Stop {
+			return
+		}
+		for _, group := range job.TaskGroups {
+			liveGroup := live.LookupTaskGroup(*group.Name)
+			if liveGroup != nil && (keepsCount(group, opts) || !isOurs(*group.Name, *liveGroup.Count)) {
+				group.Count = new(withinBounds(*liveGroup.Count, group.Scaling))
+			}
+		}
+	})
+}
+
 // ForRollback returns an old version, ready to be registered, with the live counts
 // that are kept. Those are the ones that a deploy would keep, and those that someone has
 // scaled to during the live release. keepsAny is false if old's own counts all stand.

@@ -38,6 +38,8 @@ type Job struct {
 	FromManifest bool
 	// Needs names the jobs of the release that must succeed before this one starts.
 	Needs []jobspec.Ref
+	// Once is true for a batch job that a named release runs only once for each spec.
+	Once bool
 	// Values is the job's config and secrets.
 	Values []secrets.Value
 }

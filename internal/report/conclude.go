@@ -36,6 +36,12 @@ func (l *Log) Conclude(out io.Writer, r result.Result) {
 		l.printIn(colourOfStatus(r.Status), out, l.opening(r))
 	}
 	l.printHeldWarnings()
+	switch {
+	case len(r.Releases) > 0:
+		l.print(out, historyText(r))
+	case r.Release != nil && r.Status != result.Planned:
+		l.print(out, releaseSentence(r.Release))
+	}
 	for _, job := range d.told {
 		l.printJob(out, l.cleanQuoted(job))
 	}
@@ -74,7 +80,7 @@ func (l *Log) printJob(out io.Writer, job result.Job) {
 	}
 	l.printIn(colourOfStatus(job.Status), out, headline(job))
 	printLines(causesText(job))
-	if job.Status == result.Planned && job.Plan != nil {
+	if showsPlan(job) {
 		for _, line := range planLines(job.Plan) {
 			l.printIn(colourOfDiff(line), out, strings.TrimPrefix(indent(line, "  "), "\n"))
 		}
@@ -84,7 +90,8 @@ func (l *Log) printJob(out io.Writer, job result.Job) {
 
 // repeatCauses makes the cause the last thing printed, where other jobs' parts have come after it.
 func (l *Log) repeatCauses(out io.Writer, d digest) {
-	if !d.isOfSeveral() {
+	endsWithCause := len(d.unchanged) == 0 && len(d.told) > 0 && d.told[len(d.told)-1].IsCause()
+	if endsWithCause {
 		return
 	}
 	for _, job := range d.told[:min(len(d.told), 5)] {

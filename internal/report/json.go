@@ -55,6 +55,21 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 			(*list)[i].Message = message((*list)[i].Message)
 		}
 	}
+	limitRelease := func(release result.Release) result.Release {
+		release.Actor, release.Commit, release.URL = message(release.Actor), message(release.Commit), message(release.URL)
+		release.Jobs = first(release.Jobs, items, &res.Truncated)
+		for i, job := range release.Jobs {
+			release.Jobs[i].Images = r.cleanLines(job.Images)
+		}
+		return release
+	}
+	if res.Release != nil {
+		res.Release = new(limitRelease(*res.Release))
+	}
+	res.Releases = slices.Clone(res.Releases)
+	for i, release := range res.Releases {
+		res.Releases[i] = limitRelease(release)
+	}
 	if len(res.Jobs) > jobs {
 		res.Jobs = slices.Clone(res.Jobs)
 		slices.SortStableFunc(res.Jobs, func(a, b result.Job) int { return rank(b) - rank(a) })
@@ -118,6 +133,10 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 	if job.NextLaunch != nil {
 		launch = job.NextLaunch.Format(time.RFC3339)
 	}
+	releaseNumber, commit := "", ""
+	if res.Release != nil {
+		releaseNumber, commit = strconv.Itoa(res.Release.Number), r.clean(res.Release.Commit)
+	}
 	rolledBack := slices.ContainsFunc(res.Jobs, func(j result.Job) bool { return j.RolledBack })
 	return []Output{
 		{"status", "How the run ended, such as `healthy`, `failed` or `rejected`.", string(res.Status)},
@@ -136,6 +155,8 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 		{"next-launch", "A periodic job's next launch, in RFC 3339.", launch},
 		{"url", "The job's page in Nomad's UI.", job.URL},
 		{"rolled-back", "`true` if an older version was brought back and is healthy.", strconv.FormatBool(rolledBack)},
+		{"release", "The number of the named release that the run has made, or found running.", releaseNumber},
+		{"commit", "That release's commit.", commit},
 		{"nodes", "The nodes that were awaited or acted on, as a JSON array of `{id, name, status, reason, message, changed}`.", fitted(r.limited(res, 0, 500, 1<<20).Nodes)},
 		{"result", "The whole result as JSON, under 100 KiB.", r.outputJSON(res)},
 	}

@@ -61,7 +61,7 @@ func (r *Redactor) cleanQuoted(job result.Job) result.Job {
 	for i, cause := range job.Causes {
 		job.Causes[i].Evidence = r.cleanEvidence(cause.Evidence)
 	}
-	if job.Plan != nil && job.Status == result.Planned {
+	if showsPlan(job) {
 		job.Plan = new(*job.Plan)
 		shown := min(len(job.Plan.Diff), maxDiffLines)
 		job.Plan.Diff = slices.Concat(r.cleanLines(job.Plan.Diff[:shown]), job.Plan.Diff[shown:])

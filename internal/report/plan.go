@@ -10,6 +10,11 @@ import (
 
 const maxDiffLines = 2000
 
+// showsPlan is true where a job's diff is the point of its report. That of a deploy is folded away.
+func showsPlan(job result.Job) bool {
+	return job.Plan != nil && (job.Status == result.Planned || job.Status == result.Drifted)
+}
+
 // planLines writes a plan for the log.
 func planLines(plan *result.Plan) []string {
 	lines := slices.Clone(plan.Diff[:min(len(plan.Diff), maxDiffLines)])

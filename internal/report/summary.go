@@ -70,6 +70,7 @@ func (p *page) run(r result.Result, timeline []moment) {
 	if r.Status == result.Rejected {
 		p.raw("Nothing was written.")
 	}
+	p.release(r)
 	p.findings(errors)
 	warnings := mostTellingFirst(r.Findings.Only(result.Warning))
 	onTop := min(len(warnings), warningsOnTop)
@@ -123,6 +124,8 @@ func (p *page) heading(r result.Result, d digest) {
 		p.raw("## %s %s", icon(r.Status), p.text(tally(r)))
 	case len(r.Nodes) > 0:
 		p.raw("## %s %d nodes: %s", icon(r.Status), len(r.Nodes), r.Status)
+	case len(r.Releases) > 0:
+		p.raw("## %s", result.Count(len(r.Releases), "release"))
 	default:
 		p.raw("## %s nomad-deploy: %s", icon(r.Status), r.Status)
 	}
@@ -194,11 +197,11 @@ func (p *page) job(job result.Job) {
 		p.raw("%s", p.text(target.String()))
 	}
 	p.evidence(job.Output)
-	if job.Plan != nil && job.Status == result.Planned {
+	if showsPlan(job) {
 		p.plan(job.Plan)
 	}
 	p.facts(job)
-	if job.Plan != nil && job.Status != result.Planned {
+	if job.Plan != nil && !showsPlan(job) {
 		p.folded("What changed", func() { p.plan(job.Plan) })
 	}
 	if len(job.Launches) > 0 {

@@ -48,7 +48,7 @@ func changeRank(job result.Job) int {
 
 // isUnchanged is true for a job that has passed as it was, and needs nothing more.
 func isUnchanged(job result.Job) bool {
-	return job.Status.OK() && job.Status != result.AwaitingPromotion && !job.Changed && job.Version != nil
+	return job.Status.OK() && job.Status != result.AwaitingPromotion && !job.Changed && job.Version != nil && !job.OnlyLookedAt
 }
 
 // tally counts what has become of the jobs, as in "1 to change, 30 unchanged". It is empty for a run with none.
@@ -66,6 +66,10 @@ func tally(r result.Result) string {
 		switch {
 		case isUnchanged(job):
 			add(unchanged)
+		case job.Pruned && job.Status == result.Planned:
+			add("to stop")
+		case job.Pruned && job.Status.OK():
+			add("pruned")
 		case job.Status == result.Planned:
 			add(toChange)
 		case job.Reason == result.CodeRolledBack:

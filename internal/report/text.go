@@ -15,7 +15,10 @@ func headline(job result.Job) string {
 
 func outcome(job result.Job) string {
 	text := string(job.Status)
-	if job.Status.OK() && !job.Changed && job.Version != nil && job.Status != result.Planned {
+	if job.Reason == result.CodeRolledBack {
+		text += " with its release, and rolled back"
+	}
+	if job.Status.OK() && !job.Changed && job.Version != nil && !job.OnlyLookedAt && job.Status != result.Planned {
 		text += ", unchanged"
 	}
 	if job.Elapsed >= time.Second {

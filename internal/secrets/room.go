@@ -31,7 +31,7 @@ func (s Store) makeRoom(ctx context.Context, stored map[string]string, plan Plan
 	}
 	others := withoutKeysOf(stored, plan.items)
 	unread := unreadBy(others, readers.all()...)
-	leftovers := maps.Clone(unread)
+	leftovers := s.withoutKept(unread)
 	maps.DeleteFunc(leftovers, func(key, _ string) bool { return isPending(key, readers.live()) })
 	dropped := nextToBeDropped(readers.versions)
 	staying := slices.DeleteFunc(slices.Clone(readers.versions), func(v *api.Job) bool { return v == dropped })
@@ -40,6 +40,8 @@ func (s Store) makeRoom(ctx context.Context, stored map[string]string, plan Plan
 	for _, toEvict := range []map[string]string{
 		leftovers,
 		// Of two runs that plan against one index, only one can register. The other is most likely long cancelled.
+		s.withoutKept(unread),
+		// A rotation comes before a rollback that reaches further back than Nomad's own versions.
 		unread,
 		// The register will drop a version, but the new values must be there before it.
 		unreadBy(others, slices.Concat(staying, readers.active)...),

@@ -19,6 +19,17 @@ type Store struct {
 	Cluster  *cluster.Client
 	Observer result.Observer
 	Job      jobspec.Ref
+	// Kept has the keys that a named release's record needs for a rollback. They go only if there is no other room.
+	Kept []string
+}
+
+// withoutKept returns a copy of items without the keys that a record needs.
+func (s Store) withoutKept(items map[string]string) map[string]string {
+	rest := maps.Clone(items)
+	for _, key := range s.Kept {
+		delete(rest, key)
+	}
+	return rest
 }
 
 // Plan says under which keys a version of the job finds its values.
@@ -75,7 +86,7 @@ func (s Store) Plan(ctx context.Context, values []Value, live *api.Job, readOnly
 // chooseKeys uses a stored value again only if no other run's Tidy can remove it before our register.
 func (s Store) chooseKeys(ctx context.Context, values []Value, live *api.Job, stored map[string]string) (Keys, error) {
 	keys := choose(values, live, stored)
-	doubtful := unreadBy(stored, live)
+	doubtful := s.withoutKept(unreadBy(stored, live))
 	maps.DeleteFunc(doubtful, func(key, _ string) bool { return isPending(key, live) })
 	usesDoubtful := slices.ContainsFunc(slices.Collect(maps.Values(keys)), func(key string) bool {
 		_, isDoubtful := doubtful[key]

@@ -34,6 +34,7 @@ func (s Store) Tidy(ctx context.Context, wasPurged bool) error {
 
 // unneeded asks Nomad as little as it can, as most runs have nothing to remove.
 func (s Store) unneeded(ctx context.Context, stored map[string]string, wasPurged bool) (map[string]string, error) {
+	stored = s.withoutKept(stored)
 	if len(unreadBy(stored)) == 0 {
 		return nil, nil
 	}

@@ -75,8 +75,8 @@ func forward(in config.Input) string {
 	case in.Name == "github-token":
 		return "secrets.github-token || " + stored(in) + " || github.token"
 	case in.Name == "environment":
-		// Without a manifest it names only the GitHub environment.
-		return "inputs.manifest && inputs.environment || ''"
+		// Without a manifest or a name, it names only the GitHub environment.
+		return "(inputs.manifest || inputs.release) && inputs.environment || ''"
 	case isEither(in):
 		return fmt.Sprintf("inputs.%s || secrets.%[1]s", in.Name)
 	case isStoredAsVariable(in):

@@ -12,7 +12,7 @@ import (
 // targetInputs say which jobs of which cluster a run is about. Those that change
 // with each commit, such as image and var, must stay out.
 func targetInputs() []string {
-	return []string{"address", "region", "namespace", "working-directory", "manifest", "environment", "job", "job-id", "id-suffix", "var-file"}
+	return []string{"address", "region", "namespace", "working-directory", "manifest", "environment", "job", "job-id", "id-suffix", "var-file", "release"}
 }
 
 func concurrencyKeyInput() string {

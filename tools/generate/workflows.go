@@ -13,7 +13,7 @@ import (
 const actionRef = "nomaddeploy/nomad-deploy@v1"
 
 // deployCommands are the values of deploy.yml's command input. The first is the default.
-func deployCommands() []string { return []string{"deploy", "rollback"} }
+func deployCommands() []string { return []string{"deploy", "rollback", "status", "history"} }
 
 // mark is a job output that says yes. As with a guard, no ASCII secret is part of it.
 const mark = "'ναι'"

@@ -1,0 +1,20 @@
+package command
+
+import (
+	"context"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// runStatus says whether the jobs are healthy now, and whether they are still what their record has.
+func runStatus(ctx context.Context, r *run) result.Result {
+	status := func(jobs []release.Job) result.Result {
+		r.announceCluster()
+		return r.deployer().Status(ctx, jobs)
+	}
+	if r.cfg.Release != "" && r.cfg.JobID == "" {
+		return r.withRecordsJobs(ctx, func() result.Result { return status(nil) })
+	}
+	return r.withJobs(ctx, status)
+}

@@ -1,0 +1,68 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// drift is how a live job differs from what the record has. The zero drift is none.
+type drift struct {
+	// what completes "the job was".
+	what string
+	// kept is set for a job that was edited.
+	kept *api.Job
+}
+
+func (d drift) exists() bool { return d.what != "" }
+
+// driftOf reads the kept spec only if the job has had another version since. live may be nil.
+func (d *Deployer) driftOf(ctx context.Context, recorded record.Job, live *api.Job) (drift, error) {
+	switch {
+	case recorded.InDoubt, recorded.Spec == record.Blob{}, modifyIndexOf(live) == recorded.ModifyIndex:
+		return drift{}, nil
+	case live == nil && recorded.RunsToAnEnd:
+		// Nomad forgets a batch job some time after it has finished.
+		return drift{}, nil
+	case live == nil:
+		return drift{what: "purged"}, nil
+	case *live.Stop:
+		return drift{what: "stopped"}, nil
+	}
+	kept, err := d.Name.Store.Spec(ctx, recorded.Spec)
+	if err != nil || !diff.HasDrifted(kept, live, !recorded.OwnsResources) {
+		return drift{}, err
+	}
+	return drift{what: "edited", kept: kept}, nil
+}
+
+// warnOfDrift warns of each job whose deploy would undo what someone else has done.
+func (d *Deployer) warnOfDrift(ctx context.Context, planned *releasePlan) {
+	latest := d.record.Latest()
+	warnings := make([]result.Findings, len(planned.rollouts))
+	parallel.Each(len(warnings), d.Readers, func(i int) {
+		p := planned.rollouts[i].plan
+		recorded, isRecorded := latest.Job(p.job.Ref)
+		// A job with no file is deployed as it is, with the edit.
+		if !isRecorded || p.unchanged || p.job.Spec.File == "" && !planned.rollouts[i].goesBack {
+			return
+		}
+		switch found, err := d.driftOf(ctx, recorded, p.live); {
+		case err != nil:
+			warnings[i] = result.Findings{result.Warnf(result.CodeRecord, "job %q could not be compared with its record. %v", p.job.Ref.ID, err)}
+		case found.exists():
+			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
+				"job %q was %s outside this name, after release %d. This undoes that. To keep it, change the files to match.",
+				p.job.Ref.ID, found.what, latest.Number).At(p.job.Place())}
+		}
+	})
+	for _, warning := range slices.Concat(warnings...) {
+		d.Observer.Warn(warning)
+	}
+}

@@ -1,0 +1,249 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Name is what a run knows of its named release before it has read the record.
+type Name struct {
+	Store        *record.Store
+	Origin       record.Origin
+	Prune, Purge bool
+	// JobID is set if the run is about only that job of the release.
+	JobID string
+	// Options and Suffix are for the jobs that come from the record.
+	Options config.Options
+	Suffix  string
+}
+
+// ledger is a named release's record, while a run has its lock.
+type ledger struct {
+	// deployer has the record as it was before the run.
+	deployer *Deployer
+	store    *record.Store
+	origin   record.Origin
+	// restores is the release that the run goes back to, or the zero Release.
+	restores record.Release
+
+	mu sync.Mutex
+	// saved is the record as it is stored now.
+	saved record.Record
+}
+
+// withLedger waits for the release's lock, reads the record, and calls work.
+func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *ledger) result.Result) (res result.Result) {
+	bounded, cancel := d.withDeadline(ctx)
+	defer cancel()
+	store := d.Name.Store
+	lock, err := store.Lock(bounded, d.Observer, d.Name.Origin)
+	if err != nil {
+		return notBegun(err)
+	}
+	isEmpty := false
+	defer func() { lock.Release(ctx, isEmpty) }()
+	lock.Hold(ctx, func(ctx context.Context) {
+		named, err := d.withRecord(ctx)
+		if err != nil {
+			res = notBegun(err)
+			return
+		}
+		l := &ledger{deployer: named, store: store, origin: d.Name.Origin, saved: named.record}
+		res = work(ctx, l)
+		isEmpty = len(l.saved.Releases) == 0
+	})
+	return res
+}
+
+// withRecord returns a Deployer that has read the record.
+func (d *Deployer) withRecord(ctx context.Context) (_ *Deployer, err error) {
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	named := *d
+	named.record, err = d.Name.Store.Load(ctx)
+	return &named, err
+}
+
+// notBegun is the result of a run that an error has ended before it touched any job.
+func notBegun(err error) result.Result {
+	res := result.Refusal(result.Findings{result.FindingOf(err, result.Place{})})
+	if result.IsInterruption(err) {
+		res.Status, res.Reason = result.StatusOf(err, false)
+		res.Findings = result.Findings{result.Errorf(res.Reason, "the run ended before it had the release's record, and no job was touched.")}
+	}
+	return res
+}
+
+func (d *Deployer) noRecord() error {
+	return result.Refusef(result.CodeNotFound,
+		"there is no record at %s. Check release, environment, id-suffix and namespace. The first deploy with a name makes one.", d.Name.Store.Where())
+}
+
+// saidOf returns nil for a run with no name.
+func (d *Deployer) saidOf(ref jobspec.Ref) preserve.Said {
+	if d.Name == nil {
+		return nil
+	}
+	said := preserve.Said{}
+	for _, group := range d.record.Said(ref) {
+		for task, resources := range group.Tasks {
+			name := jobspec.TaskName{Group: group.Name, Task: task}
+			said[name] = append(said[name], resources)
+		}
+	}
+	return said
+}
+
+// begin records what the run is about to write. So after a kill, the next run knows
+// that those jobs may have been changed by us, and which resources we may have set.
+func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
+	ctx, cancel := l.deployer.withDeadline(ctx)
+	defer cancel()
+	latest := l.saved.Latest()
+	err := l.forEach(len(jobs), func(i int) error {
+		if known, isKnown := latest.Job(jobs[i].Ref()); isKnown && known.Spec != (record.Blob{}) {
+			return nil
+		}
+		return l.store.Claim(ctx, jobs[i].Name)
+	})
+	if err = cmp.Or(err, l.store.CheckAccess(ctx)); err != nil {
+		return err
+	}
+	return l.save(ctx, func(r record.Record) record.Record {
+		return r.Begun(record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs})
+	})
+}
+
+// restoredNumber goes through a release that is itself a rollback, to the one that this has restored.
+func (l *ledger) restoredNumber() int {
+	if l.restores.Number == l.deployer.record.Latest().Number && l.restores.Restores != 0 {
+		return l.restores.Restores
+	}
+	return l.restores.Number
+}
+
+func (l *ledger) save(ctx context.Context, change func(record.Record) record.Record) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	changed := change(l.saved)
+	if reflect.DeepEqual(changed, l.saved) {
+		return nil
+	}
+	saved, err := l.store.Save(ctx, changed)
+	if err == nil {
+		l.saved = saved
+	}
+	return err
+}
+
+// forEach returns the first error of do, which is called side by side.
+func (l *ledger) forEach(n int, do func(i int) error) error {
+	errs := make([]error, n)
+	parallel.Each(n, l.deployer.Readers, func(i int) { errs[i] = do(i) })
+	return cmp.Or(errs...)
+}
+
+// ending is what a run hands over to be recorded.
+type ending struct {
+	// jobs is the release as the run has begun it, and runs has those of them that it has worked on.
+	jobs []record.Job
+	runs []*jobRun
+	// removed has the jobs that are no longer the release's.
+	removed []jobspec.Ref
+	effect  effect
+	// forgets is true if the record goes once it has no jobs.
+	forgets bool
+}
+
+// end records the run's outcome, and returns res with its release. The verdict
+// stands if that fails: the next run finds the release started, and finishes it.
+func (l *ledger) end(ctx context.Context, res result.Result, e ending) result.Result {
+	ctx, cancel := outlasting(ctx)
+	defer cancel()
+	if err := l.record(ctx, res.Status, e); err != nil {
+		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord, "the record does not have this run's outcome yet. Run this again to complete it. %v", err))
+	}
+	shown := l.saved.Latest()
+	if res.Status.OK() {
+		shown = l.saved.Running()
+	}
+	res.Release = describeRelease(l.saved, shown)
+	return res
+}
+
+// outlasting returns a context for the last writes of a run. After a signal they get three seconds.
+func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(3*time.Second, cancel) })
+	return last, func() {
+		stop()
+		cancel()
+	}
+}
+
+func (l *ledger) record(ctx context.Context, status result.Status, e ending) error {
+	before := l.deployer.record
+	jobs, err := l.settle(ctx, e)
+	if err != nil {
+		return err
+	}
+	outcome := record.Outcome{
+		Release:      record.Release{Status: status, Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs},
+		MadeVersions: slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.madeVersion != nil }),
+		OnlyFinishes: e.effect == finishesRelease,
+	}
+	was := l.saved
+	err = l.save(ctx, func(saved record.Record) record.Record {
+		if e.forgets && len(jobs) == 0 {
+			return record.Record{}
+		}
+		ended := before.Ended(outcome)
+		ended.Ran = saved.Ran
+		return ended
+	})
+	if err != nil || reflect.DeepEqual(was, l.saved) {
+		return err
+	}
+	left := slices.DeleteFunc(slices.Clone(e.jobs), func(j record.Job) bool {
+		_, stays := l.saved.Latest().Job(j.Ref())
+		return stays
+	})
+	err = l.forEach(len(left), func(i int) error { return l.store.Disown(ctx, left[i].Name) })
+	if err = cmp.Or(err, l.store.Tidy(ctx, l.saved)); err != nil {
+		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord, "variables that the record no longer needs may be left. %v", err))
+	}
+	return nil
+}
+
+// describeRelease returns nil for the zero Release.
+func describeRelease(r record.Record, release record.Release) *result.Release {
+	i := slices.IndexFunc(r.Releases, func(other record.Release) bool { return other.Number == release.Number })
+	if i < 0 {
+		return nil
+	}
+	previous := record.Record{Releases: r.Releases[:i]}.Latest()
+	described := &result.Release{
+		Number: release.Number, Status: release.Status, Restores: release.Restores,
+		Time: release.Time, Actor: release.Actor, Commit: release.Commit, URL: release.URL,
+	}
+	for _, job := range release.Jobs {
+		was, _ := previous.Job(job.Ref())
+		if !job.Orphan {
+			described.Jobs = append(described.Jobs, result.ReleasedJob{
+				ID: job.ID, Namespace: job.Namespace, Version: job.Version, Images: job.Images, Changed: job.Spec != was.Spec || job.InDoubt,
+			})
+		}
+	}
+	return described
+}

@@ -1,0 +1,165 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// planNamed is Plan with what the record adds. It takes no lock.
+func (d *Deployer) planNamed(ctx context.Context, r CheckedRelease) result.Result {
+	d, err := d.withRecord(ctx)
+	if cluster.Is(err, cluster.Denied) {
+		d.Observer.Warn(result.Warnf(result.CodeRecord, "%v So the plan knows nothing of drift, orphans, once jobs and edits to resources.", err))
+	} else if err != nil {
+		return notBegun(err)
+	}
+	rest, haveRun := d.withoutWhatHasRun(r, result.Planned)
+	planned, refused := d.planRelease(ctx, rest, toShow)
+	if refused != nil {
+		return *refused
+	}
+	d.warnOfDrift(ctx, planned)
+	found, err := d.findOrphans(ctx, d.intendedJobs(r.loadedJobs(), planned))
+	if err != nil {
+		return notBegun(err)
+	}
+	res := d.showRelease(ctx, planned)
+	res.Jobs = slices.Concat(haveRun, res.Jobs)
+	for _, job := range found.running {
+		if d.Name.Prune {
+			res.Jobs = slices.Insert(res.Jobs, 0, result.Job{
+				ID: job.ID, Namespace: job.Namespace, Version: &job.Version, Status: result.Planned, Changed: true, Pruned: true,
+				Message: "A deploy would stop it, as the release no longer has it.",
+			})
+		}
+	}
+	res.Release = describeRelease(d.record, d.record.Running())
+	return res.Settled(false)
+}
+
+// intendedJobs returns the release that a deploy begins: the latest one, with what the files say now.
+func (d *Deployer) intendedJobs(files []release.Job, planned *releasePlan) []record.Job {
+	willWrite := map[jobspec.Ref]bool{}
+	for _, o := range planned.rollouts {
+		willWrite[o.plan.job.Ref] = !o.plan.unchanged
+	}
+	latest := d.record.Latest()
+	isPartial := d.Name.JobID != ""
+	jobs := slices.Clone(latest.Jobs)
+	indexOf := map[jobspec.Ref]int{}
+	for i := range jobs {
+		indexOf[jobs[i].Ref()] = i
+		jobs[i].Orphan = jobs[i].Orphan || !isPartial
+	}
+	for _, file := range files {
+		i, isKnown := indexOf[file.Ref]
+		if !isKnown {
+			i, jobs = len(jobs), append(jobs, record.Job{Name: record.NameOf(file.Ref)})
+		}
+		job := &jobs[i]
+		job.Orphan, job.InDoubt = false, job.InDoubt || willWrite[file.Ref]
+		if hasFile := file.Spec.File != ""; hasFile {
+			job.Said, job.OwnsResources = record.SaidBy(file.Spec.Job), !file.Options.PreserveResources
+		}
+		if !isPartial {
+			job.Needs = nil
+			for _, need := range file.Needs {
+				job.Needs = append(job.Needs, record.NameOf(need))
+			}
+		}
+	}
+	return jobs
+}
+
+// deploy is Deploy with what the record adds.
+func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
+	d := l.deployer
+	rest, haveRun := d.withoutWhatHasRun(r, result.Completed)
+	planned, refused := d.planRelease(ctx, rest, toDeploy)
+	if refused != nil {
+		return *refused
+	}
+	// A script's placement changes a run's job, and the fingerprint is that of the file.
+	files := r.loadedJobs()
+	planned.onJobEnd = func(run *jobRun) {
+		if run.job.Once && run.result.Status == result.Completed {
+			l.noteRun(ctx, files[slices.IndexFunc(files, func(file release.Job) bool { return file.Ref == run.job.Ref })])
+		}
+	}
+	return l.apply(ctx, rest, planned, d.intendedJobs(files, planned), haveRun)
+}
+
+// apply writes a planned release between the two saves of its record. untouched has the results of the jobs that need no work.
+func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePlan, intended []record.Job, untouched []result.Job) result.Result {
+	d := l.deployer
+	d.warnOfDrift(ctx, planned)
+	var found orphans
+	var err error
+	if d.Name.JobID == "" {
+		found, err = d.findOrphans(ctx, intended)
+	}
+	isNewOrChanges := slices.ContainsFunc(intended, func(j record.Job) bool { return !j.Orphan && (j.InDoubt || j.Spec == record.Blob{}) })
+	if err == nil && isNewOrChanges {
+		err = l.begin(ctx, intended)
+	}
+	if err != nil {
+		return notBegun(err)
+	}
+	res := d.applyRelease(ctx, r, planned)
+	res.Jobs = slices.Concat(untouched, res.Jobs)
+	res, removed := l.prune(ctx, res.Settled(d.Cluster.Wrote()), found)
+	return l.end(ctx, res, ending{jobs: intended, runs: planned.runs(), removed: removed, effect: makesRelease})
+}
+
+// perform is Deployer.perform with what the record adds. With no jobs, it takes the record's.
+func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) result.Result {
+	d := l.deployer
+	recorded := slices.Clone(d.record.Latest().Jobs)
+	if len(jobs) == 0 {
+		jobs = d.jobsOf(slices.DeleteFunc(slices.Clone(recorded), func(j record.Job) bool { return j.Orphan && a.effect != removesJobs }))
+	}
+	switch {
+	case len(jobs) == 0 && a.effect == removesJobs:
+		// It must be safe to run twice.
+		d.Observer.Warn(result.Warnf(result.CodeNotFound, "the record %s has no job, so there was none to stop.", l.store.Where()))
+		return l.end(ctx, result.Result{Schema: result.Schema, Status: result.Done}, ending{forgets: d.Name.Purge || d.Name.Suffix != ""})
+	case len(jobs) == 0:
+		return notBegun(d.noRecord())
+	}
+	prepared, refused := d.prepareAll(ctx, jobs, a)
+	if refused != nil {
+		return *refused
+	}
+	if len(recorded) == 0 {
+		return d.actOnAll(ctx, prepared)
+	}
+
+	var found orphans
+	var err error
+	if d.Name.Prune && a.effect == finishesRelease {
+		found, err = d.findOrphans(ctx, recorded)
+	}
+	if err == nil && a.effect != finishesRelease {
+		for i, job := range recorded {
+			recorded[i].InDoubt = job.InDoubt || slices.ContainsFunc(jobs, func(j release.Job) bool { return j.Ref == job.Ref() })
+		}
+		err = l.begin(ctx, recorded)
+	}
+	if err != nil {
+		return notBegun(err)
+	}
+	res, removed := l.prune(ctx, d.actOnAll(ctx, prepared), found)
+	e := ending{jobs: recorded, runs: prepared.runs, removed: removed, effect: a.effect}
+	for _, r := range prepared.runs {
+		if a.effect == removesJobs && r.result.Status.OK() {
+			e.removed, e.forgets = append(e.removed, r.job.Ref), r.purges
+		}
+	}
+	return l.end(ctx, res, e)
+}

@@ -1,0 +1,55 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+func fingerprintOf(job release.Job) string {
+	config := map[string]string{}
+	for _, value := range job.Values {
+		if !value.Secret {
+			config[value.Name] = value.Text
+		}
+	}
+	return record.Fingerprint(job.Spec.Job, config)
+}
+
+// withoutWhatHasRun takes the once jobs that have run out of a release, and returns their results.
+func (d *Deployer) withoutWhatHasRun(r CheckedRelease, status result.Status) (rest CheckedRelease, haveRun []result.Job) {
+	hasRun := map[jobspec.Ref]bool{}
+	for _, job := range r.Jobs {
+		// force is for every job of a run, so it counts only for a job that was picked.
+		isForced := job.Options.Force && d.Name.JobID != ""
+		if job.Once && !isForced && slices.Contains(d.record.Ran, fingerprintOf(job.Job)) {
+			hasRun[job.Ref] = true
+			recorded, _ := d.record.Latest().Job(job.Ref)
+			ended := job.Result()
+			ended.Status, ended.Version, ended.Message = status, &recorded.Version, "This spec has run before, and once keeps it from running again."
+			haveRun = append(haveRun, ended)
+		}
+	}
+	rest.Volumes = r.Volumes
+	for _, job := range r.Jobs {
+		if !hasRun[job.Ref] {
+			job.Needs = slices.DeleteFunc(slices.Clone(job.Needs), func(need jobspec.Ref) bool { return hasRun[need] })
+			rest.Jobs = append(rest.Jobs, job)
+		}
+	}
+	return rest, haveRun
+}
+
+// noteRun records at once that a once job has completed, since the run may be killed while later jobs roll out.
+func (l *ledger) noteRun(ctx context.Context, job release.Job) {
+	ctx, cancel := outlasting(ctx)
+	defer cancel()
+	if err := l.save(ctx, func(r record.Record) record.Record { return r.WithRun(fingerprintOf(job)) }); err != nil {
+		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
+			"the record does not know that job %q has run. Deploy again before Nomad forgets the job. %v", job.Ref.ID, err))
+	}
+}

@@ -1,0 +1,139 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Restore takes a named release back as a whole. If to is nil, package record picks the release.
+// It is a deploy of the specs that the record has kept, so it does not depend on the versions that Nomad retains.
+func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
+	return d.withLedger(ctx, func(ctx context.Context, l *ledger) result.Result {
+		d := l.deployer
+		if len(d.record.Releases) == 0 {
+			return notBegun(d.noRecord())
+		}
+		target, err := d.record.Target(to)
+		if err != nil {
+			return notBegun(err)
+		}
+		l.restores, l.origin.Commit = target, target.Commit
+		return l.restore(ctx, target)
+	})
+}
+
+func (l *ledger) restore(ctx context.Context, target record.Release) result.Result {
+	d, latest := l.deployer, l.deployer.record.Latest()
+	var toRestore []record.Job
+	var untouched []result.Job
+	for _, job := range target.Jobs {
+		now, _ := latest.Job(job.Ref())
+		isSame := now.Spec == job.Spec && !now.InDoubt
+		left := result.Job{ID: job.ID, Namespace: job.Namespace, Version: &now.Version, Status: result.Done}
+		switch {
+		case job.Orphan:
+		case job.CanBeRestored() && (!isSame || !now.Passed || now.Orphan):
+			toRestore = append(toRestore, job)
+		case isSame:
+			left.Message = "It is the same in both releases, and was not touched."
+			untouched = append(untouched, left)
+		default:
+			left.Notes = []result.Note{{Text: "A batch job is not rolled back, as its old version would run again."}}
+			untouched = append(untouched, left)
+		}
+	}
+	hasExtraJobs := slices.ContainsFunc(latest.Jobs, func(job record.Job) bool {
+		restored, isRestored := target.Job(job.Ref())
+		return (!isRestored || restored.Orphan) && (!job.Orphan || d.Name.Prune)
+	})
+	if len(toRestore) == 0 && !hasExtraJobs {
+		d.Observer.Event(result.Event{Text: fmt.Sprintf(
+			"the jobs are at release %d already, so nothing is written. To go further back, set to-release.", l.restoredNumber())})
+		return d.statusOf(ctx, d.jobsOf(slices.DeleteFunc(slices.Clone(target.Jobs), func(j record.Job) bool { return j.Orphan })))
+	}
+
+	d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", l.restoredNumber())})
+	old, err := l.keptJobs(ctx, toRestore)
+	if err != nil {
+		return notBegun(err)
+	}
+	planned, refused := d.planRelease(ctx, old, toDeploy)
+	if refused != nil {
+		return *refused
+	}
+	for _, o := range planned.rollouts {
+		o.goesBack = true
+	}
+	planned.onJobEnd = func(r *jobRun) { r.result.RolledBack = r.madeVersion != nil && r.result.Status == result.Healthy }
+	return l.apply(ctx, old, planned, restoredJobs(latest, target, toRestore), untouched)
+}
+
+// restoredJobs returns the release that a rollback begins. A job that the target lacks becomes an orphan.
+func restoredJobs(latest, target record.Release, toRestore []record.Job) []record.Job {
+	jobs := slices.Clone(latest.Jobs)
+	for i, job := range jobs {
+		restored, isInTarget := target.Job(job.Ref())
+		jobs[i].Orphan = !isInTarget || restored.Orphan
+	}
+	for _, restored := range toRestore {
+		i := slices.IndexFunc(jobs, func(j record.Job) bool { return j.Name == restored.Name })
+		if i < 0 {
+			i, jobs = len(jobs), append(jobs, record.Job{Name: restored.Name})
+		}
+		job := &jobs[i]
+		job.InDoubt, job.Said, job.OwnsResources, job.Needs = true, restored.Said, restored.OwnsResources, restored.Needs
+	}
+	return jobs
+}
+
+// keptJobs reads the specs to go back to. A job goes back before those that it needs.
+func (l *ledger) keptJobs(ctx context.Context, recorded []record.Job) (CheckedRelease, error) {
+	d := l.deployer
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	byName := d.jobsOf(recorded)
+	neededBy := release.NeededBy(byName)
+	jobs := make([]preflight.Job, len(recorded))
+	err := l.forEach(len(jobs), func(i int) (err error) {
+		job := release.Job{Ref: byName[i].Ref, Options: byName[i].Options}
+		for _, other := range neededBy[i] {
+			job.Needs = append(job.Needs, byName[other].Ref)
+		}
+		job.Spec, err = l.keptSpec(ctx, job, recorded[i].Spec)
+		opts := &job.Options
+		// Canaries of a release that has been live need nobody's approval, and keptSpec has settled the counts.
+		opts.Promote, opts.Rollback, opts.Force, opts.PreserveCounts = true, false, false, "false"
+		opts.PreserveResources, opts.PreservesOnlyTuning = !recorded[i].OwnsResources, true
+		jobs[i] = preflight.Job{Job: job}
+		return err
+	})
+	return CheckedRelease{Jobs: jobs}, err
+}
+
+func (l *ledger) keptSpec(ctx context.Context, job release.Job, blob record.Blob) (*jobspec.Spec, error) {
+	d := l.deployer
+	kept, err := l.store.Spec(ctx, blob)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.secretsOf(job).CheckStored(ctx, kept); err != nil {
+		return nil, err
+	}
+	live, err := d.Cluster.Job(ctx, job.Ref)
+	if err != nil {
+		return nil, err
+	}
+	d.newJobRun(job, job.Result()).hideSecretsAndCredentialsOf(ctx, kept, live)
+	isOurs := func(group string, count int) bool {
+		return slices.ContainsFunc(d.record.Said(job.Ref), func(said record.Group) bool { return said.Name == group && said.Count == count })
+	}
+	return preserve.ForNamedRollback(kept, live, isOurs, job.Options), nil
+}

@@ -1,0 +1,119 @@
+package deploy
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// settle returns the release's jobs as the run has left them, and keeps each spec that is new.
+func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
+	runOf := map[jobspec.Ref]*jobRun{}
+	for _, r := range e.runs {
+		runOf[r.job.Ref] = r
+	}
+	jobs := slices.DeleteFunc(slices.Clone(e.jobs), func(j record.Job) bool { return slices.Contains(e.removed, j.Ref()) })
+	err := l.forEach(len(jobs), func(i int) (err error) {
+		if r := runOf[jobs[i].Ref()]; r != nil {
+			jobs[i], err = l.settleJob(ctx, jobs[i], r)
+		}
+		return err
+	})
+	// A new job that was never registered is no part of the release.
+	return slices.DeleteFunc(jobs, func(j record.Job) bool { return j.Spec == record.Blob{} && !j.InDoubt }), err
+}
+
+func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ record.Job, err error) {
+	before, _ := l.deployer.record.Latest().Job(job.Ref())
+	hasSucceeded, version := r.result.Status.OK(), r.judged
+	switch {
+	case !r.result.Changed && !before.InDoubt && (version == nil || !hasSucceeded):
+		// The run has not got to the job, or has only found it failing.
+		before.Name, before.Orphan = job.Name, false
+		return before, nil
+	case r.madeVersion == nil && r.result.Changed && r.result.Status.ExitCode() == 3:
+		// A register that had no answer may still land.
+		job.InDoubt = true
+		return job, nil
+	case version == nil || !hasSucceeded:
+		// It may have been taken back.
+		if version, err = l.deployer.Cluster.Job(ctx, job.Ref()); err != nil {
+			return job, err
+		}
+	}
+	job.InDoubt = false
+	if version == nil || *version.Stop && job.Spec == (record.Blob{}) {
+		return job, nil
+	}
+
+	same, err := l.keptAs(ctx, job, version, r.madeVersion != nil || before.InDoubt)
+	if err != nil {
+		return job, err
+	}
+	job.Spec, job.Passed, job.Images = same.Spec, same.Passed, same.Images
+	if job.Spec == (record.Blob{}) {
+		job.Images = imagesOf(version, r.result.Images)
+		job.Spec, err = l.store.PutSpec(ctx, version)
+	}
+	wasSeen := r.job.Options.Wait || jobspec.IsParent(version)
+	job.Passed = job.Passed || hasSucceeded && wasSeen && r.result.Status != result.AwaitingPromotion
+	job.Version, job.CreateIndex, job.ModifyIndex = *version.Version, *version.CreateIndex, *version.JobModifyIndex
+	job.Keys = slices.Sorted(maps.Values(secrets.KeysOf(version)))
+	job.RunsToAnEnd = !verdict.RunsForever(version) && !jobspec.IsParent(version)
+	return job, err
+}
+
+// keptAs returns the record's entry whose spec a stored version is, or the zero Job. isOurs
+// says that we may have made the version. Its counts and resources are then an edit, and no tuning.
+func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, isOurs bool) (record.Job, error) {
+	latest, _ := l.deployer.record.Latest().Job(job.Ref())
+	if latest.ModifyIndex == *version.JobModifyIndex && latest.Spec != (record.Blob{}) {
+		return latest, nil
+	}
+	restored, isRestored := l.restores.Job(job.Ref())
+	lastGood, _ := l.deployer.record.LastGood().Job(job.Ref())
+	for i, candidate := range []record.Job{restored, latest, lastGood} {
+		if candidate.Spec == (record.Blob{}) {
+			continue
+		}
+		kept, err := l.store.Spec(ctx, candidate.Spec)
+		if err != nil {
+			return record.Job{}, err
+		}
+		isSame := !diff.HasDrifted(kept, version, !candidate.OwnsResources)
+		// A rollback keeps tuning too.
+		if isTarget := isRestored && i == 0; isOurs && !isTarget {
+			isSame = diff.SameRelease(kept, version) && diff.SameCounts(kept, version)
+		}
+		if isSame {
+			return candidate, nil
+		}
+	}
+	return record.Job{}, nil
+}
+
+// imagesOf names a version's images. One that was pinned has its tag too.
+func imagesOf(version *api.Job, inspected []result.Image) (names []string) {
+	for _, task := range jobspec.Tasks(version) {
+		name, _ := task.Config["image"].(string)
+		for _, image := range inspected {
+			if image.Pinned && strings.HasSuffix(name, "@"+image.Digest) {
+				name = image.Name + "@" + image.Digest
+			}
+		}
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

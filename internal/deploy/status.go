@@ -1,0 +1,178 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// History lists a name's releases.
+func (d *Deployer) History(ctx context.Context) result.Result {
+	d, err := d.withRecord(ctx)
+	if err == nil && len(d.record.Releases) == 0 {
+		err = d.noRecord()
+	}
+	if err != nil {
+		return notBegun(err)
+	}
+	res := result.Result{Schema: result.Schema, Status: result.Done, Release: describeRelease(d.record, d.record.Running())}
+	for _, release := range slices.Backward(d.record.Releases) {
+		res.Releases = append(res.Releases, *describeRelease(d.record, release))
+	}
+	return res
+}
+
+// Status says whether jobs are healthy now, and writes nothing. With a name it looks at the record's jobs.
+func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result {
+	if d.Name == nil {
+		return d.statusOf(ctx, jobs)
+	}
+	d, err := d.withRecord(ctx)
+	if err == nil && len(d.record.Releases) == 0 {
+		err = d.noRecord()
+	}
+	if err != nil {
+		return notBegun(err)
+	}
+	latest := d.record.Latest()
+	if latest.Status == result.Started {
+		d.Observer.Warn(result.Warnf(result.CodeRecord,
+			"release %d has not ended: its run is under way, or was killed. Its jobs may be a mix of two releases until a run finishes it.", latest.Number))
+	}
+	if d.Name.JobID != "" {
+		return d.statusOf(ctx, jobs)
+	}
+	for _, job := range latest.Jobs {
+		if job.Orphan {
+			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is no longer a part of the release, and was left running. To stop it, deploy with prune.", job.ID))
+		}
+	}
+	recorded := d.jobsOf(slices.DeleteFunc(slices.Clone(latest.Jobs), func(j record.Job) bool { return j.Orphan }))
+	if len(recorded) == 0 {
+		stopped := result.Errorf(result.CodeStopped, "release %d has stopped every job of this name. To run them again, deploy or roll back.", latest.Number)
+		return result.Result{Schema: result.Schema, Status: result.Failed, Reason: stopped.Code, Findings: result.Findings{stopped}}
+	}
+	return d.statusOf(ctx, recorded)
+}
+
+func (d *Deployer) statusOf(ctx context.Context, jobs []release.Job) result.Result {
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	runs, errs := make([]*jobRun, len(jobs)), make([]error, len(jobs))
+	parallel.Each(len(jobs), d.Readers, func(i int) {
+		runs[i] = d.newJobRun(jobs[i], jobs[i].Result())
+		runs[i].result.OnlyLookedAt = true
+		errs[i] = lookAt(ctx, runs[i])
+	})
+	if findings := findingsOf(jobs, errs); findings.Refused() {
+		return refuse(ctx, runs, findings)
+	}
+	res := result.Of(resultsOf(runs), false)
+	if res.Status.OK() && res.Status != result.AwaitingPromotion {
+		res.Status = result.Healthy
+	}
+	res.Release = describeRelease(d.record, d.record.Running())
+	return res
+}
+
+// lookAt ends a job's run with its drift, or else with its health.
+func lookAt(ctx context.Context, r *jobRun) error {
+	d := r.deployer
+	live, err := d.liveJob(ctx, r.job)
+	if err != nil {
+		return err
+	}
+	recorded, isRecorded := d.record.Latest().Job(r.job.Ref)
+	found, err := d.driftOf(ctx, recorded, live)
+	if err != nil {
+		return err
+	}
+	if live != nil {
+		r.result.Type, r.result.Version, r.result.ModifyIndex = *live.Type, live.Version, live.JobModifyIndex
+	}
+	switch {
+	case found.exists():
+		showDrift(ctx, r, recorded, found, live)
+	case live == nil && isRecorded && recorded.RunsToAnEnd && recorded.Passed:
+		r.result.Version = &recorded.Version
+		r.end(result.Completed, "", "It has completed, and Nomad has forgotten it since.")
+	case live == nil:
+		r.end(result.Failed, result.CodeNotFound, "Nomad has no such job in the namespace %q.", r.job.Ref.Namespace)
+	case *live.Stop:
+		r.end(result.Failed, result.CodeStopped, "Version %d is stopped.", *live.Version)
+	case runsOnSchedule(live):
+		r.end(result.Scheduled, "", "Version %d is registered.", *live.Version)
+	case jobspec.IsParent(live):
+		r.end(result.Registered, "", "Version %d is registered.", *live.Version)
+	default:
+		return judgeNow(ctx, r, live)
+	}
+	return nil
+}
+
+func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift, live *api.Job) {
+	r.end(result.Drifted, result.CodeDrift, "It was %s outside this name, after release %d.", found.what, r.deployer.record.Latest().Number)
+	switch {
+	case found.kept != nil:
+		opts := r.diffOptions(r.hideSecretsAndCredentialsOf(ctx, found.kept, live))
+		r.result.Plan = &result.Plan{Diff: diff.Drift(found.kept, live, !recorded.OwnsResources, opts)}
+	case live == nil:
+		r.result.Plan = &result.Plan{Diff: []string{fmt.Sprintf("- job %q", r.job.Ref.ID)}}
+	default:
+		r.result.Plan = &result.Plan{Diff: []string{"- stop = false", "+ stop = true"}}
+	}
+	r.note("To undo that, deploy again. To keep it, change the files to match, and deploy.")
+}
+
+// statusPatience lets a task that has just restarted, or a check that has failed once, show that it is well.
+const statusPatience = 12 * time.Second
+
+func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
+	r.watchExisting(live)
+	outcome, err := r.watch.Look(ctx)
+	isAtWork := func() bool {
+		return !verdict.RunsForever(live) && len(outcome.Problems) == 0 && slices.ContainsFunc(outcome.Allocs, verdict.IsRunning)
+	}
+	for end := time.Now().Add(statusPatience); err == nil && !outcome.IsFinal() && !isAtWork() && time.Now().Before(end); {
+		if err = poll.Pause(ctx, time.Second); err == nil {
+			outcome, err = r.watch.Look(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	r.recordIDs(outcome)
+	switch {
+	case outcome.Status.OK():
+		r.end(outcome.Status, "", "%s", outcome.Message)
+		for _, warning := range outcome.Warnings {
+			r.deployer.Observer.Warn(warning.At(r.result.Place))
+		}
+		return nil
+	case isAtWork() && !outcome.IsFinal():
+		r.end(result.Healthy, "", "Version %d is still at work: %s.", *live.Version, outcome.Message)
+		return nil
+	}
+	reason := result.CodeUnhealthy
+	if len(outcome.Problems) > 0 {
+		reason = outcome.Problems[0].Reason
+	}
+	r.end(result.Failed, cmp.Or(outcome.Reason, reason), "Version %d is not healthy now.", *live.Version)
+	r.hideSecretsAndCredentialsOf(ctx, live)
+	r.explain(ctx, outcome)
+	noteServing(r, outcome)
+	return nil
+}
