@@ -121,6 +121,18 @@ inputs:
     description: "If the rollout of a service or system job fails or times out, go back to its last good release, and wait for that. Default: `false`."
   log-lines:
     description: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted. Default: `25`."
+  verify-url:
+    description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line."
+  verify-query:
+    description: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test. One a line."
+  verify-for:
+    description: "How long every check must keep passing. Unset: they must pass once."
+  verify-timeout:
+    description: "How long the checks may take to pass for the first time. Default: `1m`."
+  prometheus-address:
+    description: "The URL of any server with Prometheus's query API."
+  prometheus-header:
+    description: "Headers as `Name: value`, for that server. One a line."
   to-version:
     description: "The version to roll back to. Unset: the last good release."
   purge:

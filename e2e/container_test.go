@@ -24,13 +24,18 @@ const skipImages = "--images=skip"
 // act runs a workflow of testdata, from the repository's root.
 func (w *world) act(workflow string, args ...string) (log string, passed bool) {
 	w.Helper()
+	return w.actIn("..", append([]string{"workflow_dispatch", "-W", "e2e/testdata/workflows/" + workflow}, args...)...)
+}
+
+func (w *world) actIn(dir string, args ...string) (log string, passed bool) {
+	w.Helper()
 	cmd := exec.CommandContext(w.Context(), needProgram(w.T, "act"), append([]string{
-		"workflow_dispatch", "-W", "e2e/testdata/workflows/" + workflow, "-P", "ubuntu-latest=" + os.Getenv("RUNNER_IMAGE"),
+		"-P", "ubuntu-latest=" + os.Getenv("RUNNER_IMAGE"),
 		"--pull=false", "--rm", "--action-offline-mode", "--no-cache-server", "--artifact-server-addr", "127.0.0.1", "--container-daemon-socket", "-",
 		"--env-file", os.DevNull, "--secret-file", os.DevNull, "-s", "GITHUB_TOKEN=none",
 		"--var", "NOMAD_ADDR=" + w.agent.Address, "-s", "NOMAD_TOKEN=" + w.agent.Token,
 	}, args...)...)
-	cmd.Dir = ".."
+	cmd.Dir = dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "DOCKER_HOST=" + os.Getenv("DOCKER_HOST"), "ACT_DISABLE_VERSION_CHECK=1"}
 	out, err := cmd.CombinedOutput()
 	w.Log(string(out))

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -43,10 +42,7 @@ func (w *world) inFrontOf(registry *nomadtest.Registry, fault nomadtest.Fault) (
 }
 
 func (w *world) idleProgram() []byte {
-	build := exec.Command("go", "build", "-o", w.path("idle"), "./testdata/idle")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	check(w.T, build.Run())
-	return []byte(w.read("idle"))
+	return must(os.ReadFile(helperProgram(w.T, "idle")))(w.T)
 }
 
 func imageTask(name, image, inConfig string) string {

@@ -15,8 +15,8 @@ import (
 
 // suite is what the tests share: the program, and agents that start on first use.
 var suite struct { //nolint:gochecknoglobals // TestMain has no other way to reach the tests
-	dir, program string
-	agents       sync.Map
+	dir, program     string
+	agents, programs sync.Map
 }
 
 func TestMain(m *testing.M) {

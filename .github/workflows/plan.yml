@@ -169,6 +169,18 @@ on:
       log-lines:
         description: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted. Default: `25`."
         type: string
+      verify-url:
+        description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line."
+        type: string
+      verify-query:
+        description: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test. One a line."
+        type: string
+      verify-for:
+        description: "How long every check must keep passing. Unset: they must pass once."
+        type: string
+      verify-timeout:
+        description: "How long the checks may take to pass for the first time. Default: `1m`."
+        type: string
       show-values:
         description: "Show env, template and credential values in diffs. Default: `false`."
         type: boolean
@@ -224,6 +236,14 @@ on:
         description: "A Consul token that may read those services and their nodes. Default: `CONSUL_HTTP_TOKEN`."
       CONSUL_HTTP_TOKEN:
         description: "`consul-token`, under a name that a repository or an environment can store."
+      prometheus-address:
+        description: "The URL of any server with Prometheus's query API."
+      NOMAD_PROMETHEUS_ADDRESS:
+        description: "`prometheus-address`, under a name that a repository or an environment can store."
+      prometheus-header:
+        description: "Headers as `Name: value`, for that server. One a line."
+      NOMAD_PROMETHEUS_HEADER:
+        description: "`prometheus-header`, under a name that a repository or an environment can store."
       github-token:
         description: "The token for that comment. The action takes the workflow's. Default: `GITHUB_TOKEN`."
       DEPLOY_COMMENT_TOKEN:
@@ -423,6 +443,12 @@ jobs:
           promote: ${{ inputs.promote && 'true' || '' }}
           rollback: ${{ inputs.rollback && 'true' || '' }}
           log-lines: ${{ inputs.log-lines }}
+          verify-url: ${{ inputs.verify-url }}
+          verify-query: ${{ inputs.verify-query }}
+          verify-for: ${{ inputs.verify-for }}
+          verify-timeout: ${{ inputs.verify-timeout }}
+          prometheus-address: ${{ secrets.prometheus-address || secrets.NOMAD_PROMETHEUS_ADDRESS }}
+          prometheus-header: ${{ secrets.prometheus-header || secrets.NOMAD_PROMETHEUS_HEADER }}
           show-values: ${{ inputs.show-values && 'true' || '' }}
           show-templates: ${{ inputs.show-templates && 'true' || '' }}
           comment: ${{ inputs.comment && 'true' || '' }}

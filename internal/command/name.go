@@ -25,6 +25,8 @@ func (r *run) name() *deploy.Name {
 		Prune: cfg.Prune && cfg.Command.Uses("prune") && cfg.JobID == "", Purge: cfg.Purge,
 		JobID: cfg.JobID, Options: cfg.Options, Suffix: cfg.IDSuffix,
 	}
+	// A job from the record has no file to say which checks are its own.
+	name.Options.Verify.Checks = nil
 	if cfg.Command.Writes {
 		name.Origin = r.origin()
 	}

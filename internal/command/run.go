@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"net/http"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verify"
 )
 
 // Host is what a run gets of the process around it.
@@ -127,9 +129,14 @@ func (r *run) announceCluster() {
 }
 
 func (r *run) deployer() *deploy.Deployer {
+	prometheusHeaders := http.Header{}
+	for _, header := range r.cfg.PrometheusHeaders {
+		prometheusHeaders.Add(header.Name, header.Value)
+	}
 	return &deploy.Deployer{
-		Name:    r.name(),
-		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer,
+		Verifier: verify.New(prometheusHeaders),
+		Name:     r.name(),
+		Cluster:  r.cluster, Consul: r.consul, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout,
 		Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel), Readers: cmp.Or(r.cfg.Parallel, cluster.DefaultReaders),
 		Diff: diff.Options{ShowValues: r.cfg.ShowValues, ShowTemplates: r.cfg.ShowTemplates, Secrets: slices.Concat(r.cfg.Secrets(), r.credentials)},

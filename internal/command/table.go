@@ -42,9 +42,10 @@ func table() []row {
 		consul   = []string{"consul-address", "consul-token", "consul-ca-cert"}
 		judging  = slices.Concat(consul, []string{"max-failures", "placement-timeout", "stable-for", "log-lines"})
 
-		onJobs  = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})
-		named   = []string{"release", "prune"}
-		onNodes = slices.Concat(always, connecting, []string{"node"})
+		onJobs    = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})
+		verifying = []string{"verify-url", "verify-query", "verify-for", "verify-timeout", "prometheus-address"}
+		named     = []string{"release", "prune"}
+		onNodes   = slices.Concat(always, connecting, []string{"node"})
 	)
 	return []row{
 		{run: runDeploy, Command: config.Command{
@@ -52,21 +53,21 @@ func table() []row {
 			Summary: "Deploy jobs, and wait until they run", FindsManifest: true,
 			Examples: [2]string{"deploy --var tag=1.4.2 web.nomad.hcl", "deploy --manifest nomad-deploy.yml --environment staging"},
 			Subject:  config.JobDefinitions, Writes: true,
-			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, named, []string{"wait", "promote", "rollback", "node", "min-nodes"}),
+			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, named, verifying, []string{"prometheus-header", "wait", "promote", "rollback", "node", "min-nodes"}),
 		}},
 		{run: runCheck, Command: config.Command{
 			Name: "check", Help: "Check job files, schedules, artifacts and policy. Needs no cluster.",
 			Summary: "Find mistakes in job files, with no cluster", FindsManifest: true,
 			Examples: [2]string{"check web.nomad.hcl", "check --var-file prod.vars.hcl 'jobs/*.nomad.hcl'"},
 			Subject:  config.JobDefinitions, Offline: true,
-			Inputs: slices.Concat(always, naming, defining, checking, []string{"release"}),
+			Inputs: slices.Concat(always, naming, defining, checking, verifying, []string{"release"}),
 		}},
 		{run: runPlan, Command: config.Command{
 			Name: "plan", Help: "Check, and show what `deploy` would change. Writes nothing.",
 			Summary: "Show what deploy would change", FindsManifest: true,
 			Examples: [2]string{"plan --var tag=1.4.2 web.nomad.hcl", "plan --job-id web --image ghcr.io/acme/web:1.4.2"},
 			Subject:  config.JobDefinitions,
-			Inputs:   slices.Concat(onJobs, defining, checking, planning, named),
+			Inputs:   slices.Concat(onJobs, defining, checking, planning, named, verifying),
 		}},
 		{run: runStatus, Command: config.Command{
 			Name: "status", Help: "Say whether jobs are healthy now. With a name: which commit runs, and what has drifted. Writes nothing.",
@@ -87,7 +88,7 @@ func table() []row {
 			Summary:  "Promote healthy canaries",
 			Examples: [2]string{"promote web", "promote --rollback web.nomad.hcl"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
-			Inputs: slices.Concat(onJobs, judging, named, []string{"rollback"}),
+			Inputs: slices.Concat(onJobs, judging, named, verifying, []string{"prometheus-header", "rollback"}),
 		}},
 		{run: runRollback, Command: config.Command{
 			Name: "rollback", Help: "Go back to the last good release, or to `to-release` or `to-version`, and wait for it.",

@@ -14,6 +14,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/verify"
 )
 
 // Values holds inputs as text, by name. A scalar has one item.
@@ -45,6 +46,8 @@ type Config struct {
 	Fetch            Fetch
 	ImageCredentials []ImageCredential
 	Options          Options
+
+	PrometheusHeaders []Pair
 
 	Timeout  time.Duration
 	Parallel int
@@ -158,6 +161,7 @@ type Options struct {
 	Promote          bool
 	Rollback         bool
 	LogLines         int
+	Verify           verify.Rules
 }
 
 // New builds a Config from what the user gave, NOMAD_* and the defaults. The

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/node"
+	"github.com/nomaddeploy/nomad-deploy/internal/verify"
 )
 
 // Input is one row of the table: an input of the action and a flag of the CLI.
@@ -37,6 +38,7 @@ func Inputs() []Input {
 		section("Checks", checkInputs()),
 		section("Registering", registerInputs()),
 		section("Waiting", waitInputs()),
+		section("Verifying", verifyInputs()),
 		section("Rollback, stop and dispatch", cycleInputs()),
 		section("Nodes", nodeInputs()),
 		section("Reports", reportInputs()),
@@ -193,6 +195,23 @@ func waitInputs() []Input {
 			value: func(c *Config) value { return boolean(&c.Options.Rollback) }},
 		{Name: "log-lines", Scope: PerJob, Default: "25", Help: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
 			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }},
+	}
+}
+
+func verifyInputs() []Input {
+	return []Input{
+		{Name: "verify-url", Scope: PerJob, Help: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front.",
+			value: func(c *Config) value { return list(&c.Options.Verify.Checks, verify.ParseProbe) }},
+		{Name: "verify-query", Scope: PerJob, Help: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test.",
+			value: func(c *Config) value { return list(&c.Options.Verify.Checks, verify.ParseQuery) }},
+		{Name: "verify-for", Scope: PerJob, Help: "How long every check must keep passing. Unset: they must pass once.",
+			value: func(c *Config) value { return scalar(&c.Options.Verify.For, ParseDuration) }},
+		{Name: "verify-timeout", Scope: PerJob, Default: "1m", Help: "How long the checks may take to pass for the first time.",
+			value: func(c *Config) value { return scalar(&c.Options.Verify.Timeout, ParseDuration) }},
+		{Name: "prometheus-address", Scope: PerJob, Help: "The URL of any server with Prometheus's query API.",
+			value: func(c *Config) value { return scalar(&c.Options.Verify.Prometheus, verify.ParseAddress) }, secret: urlPassword},
+		{Name: "prometheus-header", Help: "Headers as `Name: value`, for that server.",
+			value: func(c *Config) value { return list(&c.PrometheusHeaders, parseHeader) }, secret: headerValue},
 	}
 }
 

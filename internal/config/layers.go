@@ -28,18 +28,20 @@ func (in Input) Check(value string) error { return in.value(&Config{}).set(value
 // Over returns c with a manifest's values beneath the inputs, and above NOMAD_*.
 // Of the layers, which Check has passed, an earlier one wins.
 func (c *Config) Over(name string, layers ...Values) (*Config, result.Findings) {
-	merged, allow := Values{}, c.given["allow"]
+	merged, given := Values{}, maps.Clone(c.given)
 	for _, layer := range slices.Backward(layers) {
 		maps.Copy(merged, layer)
-		allow = slices.Concat(allow, layer["allow"])
+		// These add up. An input must not take a job's own checks away.
+		for _, name := range []string{"allow", "verify-url", "verify-query"} {
+			given[name] = slices.Concat(given[name], layer[name])
+		}
 	}
 	// The manifest may be a stranger's. It must not send a check that was told to stay at home to any registry.
 	if c.Command.Offline && c.Options.ImageScrutiny() == Skip {
 		delete(merged, "images")
 		delete(merged, "pin-images")
 	}
-	over := &Config{Action: c.Action, commands: c.commands, given: maps.Clone(c.given), env: c.env}
-	over.given["allow"] = allow
+	over := &Config{Action: c.Action, commands: c.commands, given: given, env: c.env}
 	findings := over.fill(merged, name)
 	over.given = c.given
 	return over, append(findings, over.Options.validate()...)

@@ -29,7 +29,11 @@ func (r *jobRun) conclude(ctx context.Context) {
 		r.succeed(bounded, outcome)
 		return
 	}
-	r.explain(ctx, outcome)
+	if r.gate.hasEndedRun() {
+		r.gate.explain()
+	} else {
+		r.explain(ctx, outcome)
+	}
 	if r.result.Status == result.Failed || r.result.Status == result.TimedOut {
 		recoverFrom(ctx, r)
 	} else if r.result.Status != result.Superseded {
@@ -37,21 +41,24 @@ func (r *jobRun) conclude(ctx context.Context) {
 	}
 }
 
-// follow returns the verdict. On the way it promotes healthy canaries, if the run does that.
-func (r *jobRun) follow(ctx context.Context) (watch.Outcome, error) {
-	awaitsUs := func(outcome watch.Outcome) bool { return r.promotes && outcome.Status == result.AwaitingPromotion }
-	if known := r.watch.Latest(); known.IsFinal() && !awaitsUs(known) {
-		return known, nil
-	}
+// follow returns the verdict. On the way it makes the job's checks and promotes healthy canaries, if the run does that.
+func (r *jobRun) follow(ctx context.Context) (outcome watch.Outcome, err error) {
 	promotion := promotion{run: r}
-	for {
-		outcome, err := r.watch.Follow(ctx)
+	// An unchanged job has had its first look, which may be all that it needs.
+	for outcome = r.watch.Latest(); ; outcome = (watch.Outcome{}) {
+		if !outcome.IsFinal() {
+			outcome, err = r.watch.Follow(ctx)
+		}
+		if err == nil && outcome.Status.OK() && r.gate != nil {
+			outcome, err = r.gate.pass(ctx, outcome)
+		}
 		switch {
 		case err != nil:
-		case outcome.Nudge != verdict.NoRepair:
+		case outcome.Nudge != verdict.NoRepair && !r.gate.hasEndedRun():
 			err = r.nudge(ctx, outcome.Nudge)
-		case awaitsUs(outcome):
-			// This is the one place where canaries are promoted, and so the place for any further test of them.
+		case !outcome.IsFinal():
+		case r.promotes && outcome.Status == result.AwaitingPromotion:
+			// This is the one place where canaries are promoted.
 			err = promotion.request(ctx, outcome.DeploymentID)
 		default:
 			return outcome, nil
@@ -128,7 +135,8 @@ func (r *jobRun) succeed(ctx context.Context, outcome watch.Outcome) {
 	for _, warning := range outcome.Warnings {
 		r.deployer.Observer.Warn(warning.At(r.result.Place))
 	}
-	if r.madeVersion != nil && runsWithoutDeployment(outcome) {
+	hasPassedChecks := r.gate != nil && outcome.Status == result.Healthy && !*outcome.Job.Stable
+	if r.madeVersion != nil && runsWithoutDeployment(outcome) || hasPassedChecks {
 		if err := setStable(ctx, r, outcome.Job, true); err != nil {
 			r.note("Version %d was not marked as one to roll back to. %v", version, err)
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/verify"
 	"github.com/nomaddeploy/nomad-deploy/internal/volume"
 )
 
@@ -28,6 +29,7 @@ type Deployer struct {
 	Cluster *cluster.Client
 	// Consul is nil if its checks are not to be read.
 	Consul   *consul.Client
+	Verifier *verify.Verifier
 	Observer result.Observer
 	Deadline time.Time
 	// Timeout is how long recovery may take.

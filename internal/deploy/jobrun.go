@@ -28,6 +28,8 @@ type jobRun struct {
 	madeVersion *uint64
 	// liveHadRun is the verdict's HadRun for the version that madeVersion has replaced.
 	liveHadRun bool
+	// gate is nil unless the run makes checks on the job. A way back makes none: they are about the new release.
+	gate *gate
 	// judged is the stored version that the run has followed, or nil.
 	judged *api.Job
 	// watch is nil until there is a version to follow.

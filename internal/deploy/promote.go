@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -118,7 +119,12 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 		return nil, nothingToDo{result.Refusef(result.CodeInput,
 			"version %d of job %q has no canaries to promote. A first deploy and an update in place have none.", *live.Version, ref.ID)}
 	}
+	findings := slices.Concat(r.job.Options.Verify.Fit(live), r.deployer.rehearseChecks(ctx, r.job))
+	if findings.Refused() {
+		return nil, findings.Only(result.Error)[0].Err()
+	}
 	return func(ctx context.Context) error {
+		r.gate = newGate(r)
 		r.watchExisting(live)
 		r.promotes = true
 		r.conclude(ctx)

@@ -77,6 +77,9 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 		findings = append(findings, forEachJob(func(o *rollout) error {
 			return d.secretsOf(o.run.job).CheckAccess(ctx, o.plan.values)
 		})...)
+		rehearsals := make([]result.Findings, len(r.Jobs))
+		parallel.Each(len(r.Jobs), d.Readers, func(i int) { rehearsals[i] = d.rehearseChecks(ctx, r.Jobs[i].Job) })
+		findings = append(findings, slices.Concat(rehearsals...)...)
 		findings = append(findings, forEachJob(func(o *rollout) error { return d.checkRegister(ctx, o.plan, len(r.Jobs) > 1) })...)
 	}
 

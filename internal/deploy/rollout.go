@@ -38,6 +38,9 @@ func (o *rollout) apply(ctx context.Context) error {
 	if err := context.Cause(bounded); err != nil {
 		return err
 	}
+	if !o.goesBack {
+		o.run.gate = newGate(o.run)
+	}
 	err := o.submit(bounded)
 	for plans := 1; errors.Is(err, errStale) && plans < maxPlans; plans++ {
 		o.run.log("the live job has changed; planning again")

@@ -28,7 +28,8 @@ func setStable(ctx context.Context, r *jobRun, version *api.Job, stable bool) er
 // markStableBeforeReplacing marks a version that is about to be replaced as stable, if it works and
 // no deployment will ever say so. Another tool may have registered it, or a run that was killed.
 func markStableBeforeReplacing(ctx context.Context, r *jobRun, live *api.Job) {
-	if live == nil || *live.Stable || *live.Stop {
+	// With checks, a version that lacks the mark may be one that has failed them.
+	if live == nil || *live.Stable || *live.Stop || r.gate != nil {
 		return
 	}
 	if !jobspec.IsParent(live) {

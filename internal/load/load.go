@@ -74,6 +74,9 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 	}
 
 	steps := []func(){l.linkCopies, l.keepOnlyJobID, l.refuseSeveralJobs, l.assignCheckIndexes}
+	if cfg.Command.Uses("verify-url") {
+		steps = slices.Concat([]func(){l.assignChecks}, steps, []func(){l.refuseUnfitChecks})
+	}
 	if l.needsDefinitions() {
 		steps = append(steps, func() { l.report(setImages(cfg.Images, l.jobs)...) })
 	}

@@ -81,6 +81,10 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 		if plan := job.Plan; plan != nil {
 			job.Plan = &result.Plan{Groups: first(plan.Groups, items, &res.Truncated), Preemptions: first(plan.Preemptions, items, &res.Truncated)}
 		}
+		job.Verifications = first(job.Verifications, items, &res.Truncated)
+		for i := range job.Verifications {
+			job.Verifications[i].Check = message(job.Verifications[i].Check)
+		}
 		job.Images = first(job.Images, items, &res.Truncated)
 		for i := range job.Images {
 			job.Images[i].Name = message(job.Images[i].Name)

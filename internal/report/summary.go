@@ -204,6 +204,7 @@ func (p *page) job(job result.Job) {
 	if job.Plan != nil && !showsPlan(job) {
 		p.folded("What changed", func() { p.plan(job.Plan) })
 	}
+	p.verifications(job.Verifications)
 	if len(job.Launches) > 0 {
 		p.table([]string{"Next launches"}, len(job.Launches), func(i int) []string { return []string{p.text(tz.Format(job.Launches[i]))} })
 	}

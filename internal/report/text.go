@@ -60,6 +60,9 @@ func detailsText(job result.Job) string {
 	if !job.Status.OK() {
 		return b.String()
 	}
+	for _, v := range job.Verifications {
+		line("verified on the %s: %s", v.Stage, v.Check)
+	}
 	for _, image := range job.Images {
 		if image.Digest != "" {
 			line("image %s: %s", image.Name, imageState(image))

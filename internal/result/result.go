@@ -45,11 +45,12 @@ type Job struct {
 	NextLaunch    *time.Time `json:"next_launch"`
 	RolledBack    bool       `json:"rolled_back"`
 	// Pruned is true for a job that is stopped because its named release no longer has it.
-	Pruned  bool     `json:"pruned,omitempty"`
-	URL     string   `json:"url,omitempty"`
-	Needs   []string `json:"needs,omitempty"`
-	Targets []Target `json:"targets,omitempty"`
-	Images  []Image  `json:"images,omitempty"`
+	Pruned        bool           `json:"pruned,omitempty"`
+	URL           string         `json:"url,omitempty"`
+	Needs         []string       `json:"needs,omitempty"`
+	Targets       []Target       `json:"targets,omitempty"`
+	Images        []Image        `json:"images,omitempty"`
+	Verifications []Verification `json:"verifications,omitempty"`
 	// Plan is nil if nothing changes.
 	Plan *Plan `json:"plan,omitempty"`
 

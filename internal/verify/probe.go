@@ -1,0 +1,87 @@
+package verify
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"syscall"
+)
+
+func (v *Verifier) probe(ctx context.Context, r request) answer {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	var hasConnected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { hasConnected.Store(true) }})
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.subject, nil)
+	if err != nil {
+		return answer{state: inconclusive, what: fmt.Sprintf("no valid URL (%v)", causeOf(err)), advice: "Mend the check."}
+	}
+	req.Header.Set("User-Agent", "nomad-deploy")
+	req.Header.Set("Cache-Control", "no-cache")
+	client := v.proxied
+	if r.allocID != "" {
+		client = v.direct
+	}
+	response, err := client.Do(req)
+	if err != nil && !hasConnected.Load() {
+		return unreached(r, req.URL, causeOf(err))
+	}
+	var body []byte
+	if err == nil {
+		defer response.Body.Close()
+		body, err = io.ReadAll(io.LimitReader(response.Body, maxBody))
+	}
+	if response == nil {
+		return answer{state: failed, what: "a connection, and no answer (" + describeSilence(ctx, err) + ")"}
+	}
+
+	a := answer{state: failed, what: fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode)), body: string(body)}
+	switch class := response.StatusCode / 100; {
+	case class == 3:
+		a.what += ", which is not followed to another host, or for ever"
+	case class != 2:
+	case strings.Contains(a.body, r.contains):
+		return answer{state: passed, what: a.what}
+	case err != nil:
+		a.what += ", with a body that broke off (" + describeSilence(ctx, err) + ")"
+	default:
+		a.what += ", without the text"
+	}
+	return a
+}
+
+func describeSilence(ctx context.Context, err error) string {
+	if ctx.Err() != nil {
+		return "nothing more came in " + probeLimit.String()
+	}
+	// The addresses in such an error change with every connection.
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return failed.Err.Error()
+	}
+	return causeOf(err).Error()
+}
+
+// unreached says nothing of the release: the runner may have no way there.
+func unreached(r request, address *url.URL, cause error) answer {
+	a := answer{state: inconclusive, what: fmt.Sprintf("no connection (%v)", cause), wasRefused: errors.Is(cause, syscall.ECONNREFUSED)}
+	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](cause)
+	switch ip := net.ParseIP(address.Hostname()); {
+	case isUntrusted:
+		a.advice = "The certificate must be valid for the URL's host. For your own authority, set SSL_CERT_FILE."
+	case r.allocID != "" && ip.IsLoopback():
+		a.advice = "That is the node's own loopback, which only a runner on that node reaches, and no container action. Is the task listening there?"
+	case r.allocID != "":
+		a.advice = "The runner must reach the nodes' own addresses and ports. Put it in their network, or probe a public URL, or use verify-query."
+	default:
+		a.advice = "Check the URL, and that the runner has a way there."
+	}
+	return a
+}
