@@ -144,12 +144,17 @@ func TestContainerImageIsMissing(t *testing.T) {
 func TestContainerReusableWorkflowsUnderAct(t *testing.T) {
 	w := offline(t).on(ownAgent(t, nomadtest.Options{ACL: true}))
 	w.id = "canary"
-	w.run("deploy", must(filepath.Abs("testdata/canary.nomad.hcl"))(t), "--var=tag=1").is("healthy")
+	w.run("deploy", must(filepath.Abs("testdata/canary.nomad.hcl"))(t), "--var=tag=1", "--release=shop").is("healthy")
 	// As in a release, the action names an image that exists.
 	w.write("action/action.yml", strings.Replace(w.example("../action.yml"), "image: Dockerfile", "image: docker://"+image, 1))
-	log, passed := w.act("reusable.yml", "--var", "TAG=2", "--local-repository", "nomaddeploy/nomad-deploy@v1="+w.path("action"))
+	// A caller may keep such a variable for something else.
+	log, passed := w.act("reusable.yml", "--var", "TAG=2", "--var", "NOMAD_CACERT=/not/ours.pem", "--local-repository", "nomaddeploy/nomad-deploy@v1="+w.path("action"))
 	equal(t, "the workflow passed", passed, true)
-	(&outcome{w: w, log: log}).says("awaiting-promotion", "the caller saw [planned true] [healthy 1] [healthy 2]").hides(w.agent.Token)
+	commit := strings.TrimSpace(string(must(exec.CommandContext(w.Context(), "git", "rev-parse", "HEAD").Output())(t)))
+	(&outcome{w: w, log: log}).says(
+		"awaiting-promotion", "the caller saw [planned true] [healthy 1] [healthy 2]",
+		"releases: deployed [2 "+commit+"], status [healthy 2 "+commit+"], history [done 2], rolled back [3]",
+	).hides(w.agent.Token, "resources-preserved")
 	versions, _, _, err := w.agent.API.Jobs().Versions(w.id, false, nil)
 	check(t, err)
 	equal(t, "the memory before the rollback", *versions[1].TaskGroups[0].Tasks[0].Resources.MemoryMB, 32)

@@ -6,9 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/internal/workflowtest"
 )
 
 // inDir runs a program that must succeed, and returns what it printed.
@@ -41,6 +40,8 @@ func (w *world) writeMixedRepository(dir string) {
 		"ops/second.nomad":     smallJob("plain", "", ""),
 		"ops/api.json":         `{"Job": {"ID": "api", "TaskGroups": [{"Name": "g", "Tasks": [{"Name": "t", "Driver": "raw_exec"}]}]}}`,
 		"ops/levant.nomad":     smallJob("levant", "priority = [[ .priority ]]", ""),
+		"ops/restic.nomad":     strings.Replace(smallJob("restic", "", ""), "driver", "env { PASSWORD = \"${restic_password}\" }\ndriver", 1),
+		"ops/encoded.hcl":      "variable \"app_env\" {}\n" + smallJob("encoded", "meta { a = base64decode(var.app_env) }", ""),
 		"ops/agent.hcl":        "client { enabled = true }",
 		"main.tf":              smallJob("terraform", "", ""),
 		"package.json":         `{"name": "shop"}`,
@@ -63,11 +64,12 @@ func TestInitFindsTheJobsAndOverwritesNothing(t *testing.T) {
 	w.init(".").says(
 		"Kept .github/workflows/nomad-plan.yml", "Left out ops/levant.nomad", "Left out ops/second.nomad", "vendor/x/x.nomad",
 		`namespace "shop"`, "host_volume \"certs\" {\n  capabilities = [\"mount-readonly\"]",
-		"gh variable set NOMAD_VAR_TAG", "gh secret set NOMAD_VAR_DB_PASSWORD",
-	).hides("NOMAD_VAR_ZONES", "agent.hcl", "main.tf", "package.json", "out.nomad")
+		"gh variable set NOMAD_VAR_TAG", "gh secret set NOMAD_VAR_DB_PASSWORD", "gh secret set NOMAD_VAR_APP_ENV",
+		"Left out ops/restic.nomad: nothing fills in its ${restic_password}",
+	).hides("may lack", "NOMAD_VAR_ZONES", "agent.hcl", "main.tf", "package.json", "out.nomad")
 	equal(t, "the plan workflow", w.read(".github/workflows/nomad-plan.yml"), "mine")
 	workflow := strings.Join(strings.Fields(w.read(".github/workflows/nomad-deploy.yml")), " ")
-	(&outcome{w: w, log: workflow}).says(`branches: ["trunk"]`, "job: | apps/*/*.nomad.hcl ops/api.json ops/plain.hcl var-file: | apps/a/vars.hcl env:")
+	(&outcome{w: w, log: workflow}).says(`branches: ["trunk"]`, "job: | apps/*/*.nomad.hcl ops/api.json ops/encoded.hcl ops/plain.hcl var-file: | apps/a/vars.hcl env:")
 }
 
 func TestInitLeavesTheClusterToAManifestThatNamesIt(t *testing.T) {
@@ -76,19 +78,40 @@ func TestInitLeavesTheClusterToAManifestThatNamesIt(t *testing.T) {
 	w.inDir(".", "git", "init", "-q")
 	said := w.inDir(".", suite.program, "init", "--environment", "production")
 	(&outcome{w: w, log: said + w.read(".github/workflows/nomad-deploy.yml")}).
-		says(`manifest: "deploy/nomad-deploy.yml"`, "id-token: write", `path "nomad/jobs/api"`, "host-volume-create", `host_volume "uploads"`).
-		hides("NOMAD_ADDR", "NOMAD_VAR_")
+		says(`manifest: "deploy/nomad-deploy.yml"`, "id-token: write", `path "nomad-deploy/shop/*"`, `path "nomad/jobs/api"`, "host-volume-create", `host_volume "uploads"`).
+		hides("NOMAD_ADDR", "NOMAD_VAR_", "release:")
 }
 
-func TestThePolicyOfInitDeploysAManifest(t *testing.T) {
+func TestTheWorkflowsOfInitKeepGitHubsRules(t *testing.T) {
+	w := offline(t)
+	w.writeMixedRepository("my.files")
+	w.writeManifestRepository("manifest")
+	for _, dir := range []string{"my.files", "manifest"} {
+		w.init(dir)
+		for _, name := range []string{"nomad-plan.yml", "nomad-deploy.yml"} {
+			faults := workflowtest.Check("..", w.read(dir+"/.github/workflows/"+name))
+			equal(t, "the faults of "+name+" in "+dir, strings.Join(faults, "\n"), "")
+		}
+	}
+	const name = `release: "my-files"`
+	(&outcome{w: w, log: w.read("my.files/.github/workflows/nomad-plan.yml")}).says(name, "token: ${{ secrets.NOMAD_PLAN_TOKEN || secrets.NOMAD_TOKEN }}")
+	(&outcome{w: w, log: w.read("my.files/.github/workflows/nomad-deploy.yml")}).says(name, `name: "production"`).hides("NOMAD_PLAN_TOKEN")
+}
+
+func TestThePoliciesOfInitDeployAndPlanAManifest(t *testing.T) {
 	w := online(t, nomadtest.Options{ACL: true})
 	w.write("job.hcl", smallJob(w.id, `type = "batch"`, ""))
-	w.write("nomad-deploy.yml", "version: 1\njobs:\n  one: {file: job.hcl, secrets: [KEY]}\n")
-	_, rules, _ := strings.Cut(w.init(".").says("gh secret set DEPLOY_SECRET_KEY").log, "these jobs:")
-	rules, _, _ = strings.Cut(rules, "Next:")
-	must(w.agent.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: w.id, Rules: rules}, nil))(t)
-	token, _, err := w.agent.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{w.id}}, nil)
-	check(t, err)
-	w.env["NOMAD_TOKEN"], w.env["DEPLOY_SECRET_KEY"] = token.SecretID, "a-long-secret-value"
-	w.run("deploy").is("completed").says("this run uses nomad-deploy.yml")
+	w.write("nomad-deploy.yml", "version: 1\nname: initial\njobs:\n  one: {file: job.hcl, secrets: [KEY]}\n")
+	advice := w.init(".").says("gh secret set DEPLOY_SECRET_KEY").log
+	tokenFor := func(heading string) string {
+		_, rules, _ := strings.Cut(advice, heading+"\n\n")
+		rules, _, _ = strings.Cut(rules, "\n\n")
+		return w.token(rules)
+	}
+	w.env["NOMAD_TOKEN"], w.env["DEPLOY_SECRET_KEY"] = tokenFor("to deploy these jobs:"), "a-long-secret-value"
+	deployed := w.run("deploy").is("completed").says("this run uses nomad-deploy.yml")
+	equal(t, "the number of the release", deployed.Release.Number, 1)
+	w.env["NOMAD_TOKEN"] = tokenFor("1.11.2 or later:")
+	w.run("plan").is("planned").hides("[record]")
+	w.run("deploy").is("rejected/access-denied")
 }

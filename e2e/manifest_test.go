@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +66,7 @@ func TestTheExampleReleaseWithItsLeastPolicy(t *testing.T) {
 	equal(t, "the number of writes", len(writes(proxy)), 0)
 
 	w.env["DEPLOY_SECRET_DATABASE_URL"] = secret
-	w.action(append(inputs, "token="+w.token(strings.ReplaceAll(policy, `"write", "destroy"`, `"list"`)))...).is("rejected/access-denied").says("write the variable")
+	w.action(append(inputs, "token="+w.token(strings.Replace(policy, `"write", "destroy"`, `"list"`, 2)))...).is("rejected/access-denied").says("write the variable")
 	equal(t, "the migration exists", w.liveJob("migrate") != nil, false)
 
 	o := w.action(inputs...).is("healthy").changed(true).ended("migrate:completed api:healthy web:healthy").hides(secret)
@@ -76,13 +77,18 @@ func TestTheExampleReleaseWithItsLeastPolicy(t *testing.T) {
 	equal(t, "the job has the tag, and not the secret", strings.Contains(stored, "serving 1.10;") && !strings.Contains(stored, secret), true)
 
 	proxy, w.env["NOMAD_TOKEN"] = w.through(nil), w.token(policy)
+	writesBesideTheRecord := func() string {
+		return fmt.Sprint(slices.DeleteFunc(writes(proxy), func(path string) bool { return strings.HasPrefix(path, "/v1/var/nomad-deploy/") }))
+	}
 	w.action(inputs...).is("healthy").changed(false)
-	equal(t, "the writes of a second run", fmt.Sprint(writes(proxy)), "[]")
+	equal(t, "the writes of a second run", writesBesideTheRecord(), "[]")
+	planner := w.token(strings.Replace(w.example("acl/plan.hcl"), `"plan-job"`, `"plan-job", "host-volume-read"`, 1))
+	w.action(append(inputs, "command=plan", "token="+planner)...).is("planned").hides("[record]")
 
 	delete(w.env, "DEPLOY_SECRET_DATABASE_URL")
 	w.action(append(inputs, "command=stop", "purge=true")...).is("done")
 	// Each job is stopped, and then purged.
-	equal(t, "the order of stopping", fmt.Sprint(writes(proxy)), "[/v1/job/web /v1/job/web /v1/job/api /v1/job/api /v1/var/nomad/jobs/api /v1/job/migrate /v1/job/migrate /v1/var/nomad/jobs/migrate]")
+	equal(t, "the order of stopping", writesBesideTheRecord(), "[/v1/job/web /v1/job/web /v1/job/api /v1/job/api /v1/var/nomad/jobs/api /v1/job/migrate /v1/job/migrate /v1/var/nomad/jobs/migrate]")
 	volumes, _, err := w.agent.API.HostVolumes().List(nil, nil)
 	equal(t, "the volume is still there", len(volumes) == 1 && err == nil, true)
 }

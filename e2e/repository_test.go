@@ -79,6 +79,13 @@ func TestFileLooksBesideTheJobFile(t *testing.T) {
 	w.run("check", "app/*.hcl", "!app").is("rejected/input").says("no job file is left")
 }
 
+func TestAManifestOrAFolderInPlaceOfAJobFile(t *testing.T) {
+	w := offline(t)
+	w.write("jobs/web/web.nomad", w.hcl(job{}))
+	w.run("check", "jobs").is("rejected/job-file").says("'jobs/**/*.nomad'")
+	w.run("check", w.write("m.yml", "version: 1\njobs:\n  web: {file: jobs/web/web.nomad}\n")).is("rejected/job-file").says("--manifest")
+}
+
 func TestManifestDefaultsAndEnvironments(t *testing.T) {
 	w := offline(t)
 	w.write("a.hcl", `variable "count" {}`+"\n"+w.hcl(job{ID: "a", Count: "var.count"}))

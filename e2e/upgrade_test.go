@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -15,7 +16,7 @@ import (
 // firstRelease is the commit at which version 1 of every stored format was released.
 const firstRelease = "af74567"
 
-// buildRelease builds the program as it was at a commit of this repository.
+// buildRelease builds the program as it was at a commit of this repository. It lies at the top of that commit's files.
 func buildRelease(t *testing.T, commit string) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -37,8 +38,9 @@ func TestWhatTheFirstReleaseDeployedIsCarriedOn(t *testing.T) {
 	w := offline(t)
 	old := buildRelease(t, firstRelease)
 	w.on(ownAgent(t, nomadtest.Options{ACL: true}))
-	w.env["NOMAD_TOKEN"] = w.token(w.example("acl/release.hcl"))
-	release := []string{"--manifest", must(filepath.Abs("../examples/release/nomad-deploy.yml"))(t), "--environment", "staging"}
+	examples := filepath.Join(filepath.Dir(old), "examples")
+	w.env["NOMAD_TOKEN"] = w.token(string(must(os.ReadFile(filepath.Join(examples, "acl", "release.hcl")))(t)))
+	release := []string{"--manifest", filepath.Join(examples, "release", "nomad-deploy.yml"), "--environment", "staging"}
 	run := func(program, command, secret string, flags ...string) *outcome {
 		w.env["DEPLOY_SECRET_DATABASE_URL"] = secret
 		p := w.command(slices.Concat([]string{command, "--json"}, release, flags)...)
@@ -68,10 +70,15 @@ func TestWhatTheFirstReleaseDeployedIsCarriedOn(t *testing.T) {
 
 	run(suite.program, "rollback", "").is("healthy").changed(true)
 	equal(t, "the secret after a rollback", apiSecret(), "first-secret")
-	run(suite.program, "deploy", "third-secret").is("healthy").changed(true)
+	before = allocations(run(suite.program, "deploy", "third-secret").is("healthy").changed(true))
 	equal(t, "the secret after a rotation", apiSecret(), "third-secret")
 
-	run(suite.program, "stop", "", "--purge").is("done")
+	w.env["NOMAD_TOKEN"] = w.token(w.example("acl/release.hcl"))
+	named := run(suite.program, "deploy", "third-secret", "--release=shop").is("healthy").changed(false)
+	equal(t, "the allocations after naming the release", fmt.Sprint(allocations(named)), fmt.Sprint(before))
+	equal(t, "the number of the release", named.Release.Number, 1)
+
+	run(suite.program, "stop", "", "--purge", "--release=shop").is("done")
 	left, _, err := w.agent.API.Variables().List(nil)
 	check(t, err)
 	equal(t, "the number of variables that are left", len(left), 0)

@@ -332,7 +332,7 @@ jobs:
           TARGET_WORKING_DIRECTORY: ${{ inputs.working-directory }}
           TARGET_VAR_FILE: ${{ inputs.var-file }}
           TARGET_RELEASE: ${{ inputs.release }}
-          TARGET_ADDRESS: ${{ inputs.address || secrets.address || secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          TARGET_ADDRESS: ${{ inputs.address || secrets.address || secrets.NOMAD_ADDR }}
           TARGET_NAMESPACE: ${{ inputs.namespace }}
           TARGET_REGION: ${{ inputs.region }}
         run: |
@@ -374,6 +374,7 @@ jobs:
       commit: ${{ steps.nomad.outputs.commit }}
       nodes: ${{ steps.nomad.outputs.nodes }}
       result: ${{ steps.nomad.outputs.result }}
+      # The mark is Greek for "yes": GitHub drops an output that contains a secret, and no ASCII secret is part of it.
       settled: ${{ steps.nomad.outputs.status != 'awaiting-promotion' && 'ναι' || '' }}
     steps:
       - uses: actions/checkout@v5
@@ -382,10 +383,10 @@ jobs:
       - id: nomad
         uses: nomaddeploy/nomad-deploy@v1
         env:
-          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR }}
           NOMAD_TOKEN: ${{ secrets.NOMAD_TOKEN }}
-          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT || vars.NOMAD_CACERT }}
-          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT || vars.NOMAD_CLIENT_CERT }}
+          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT }}
+          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT }}
           NOMAD_CLIENT_KEY: ${{ secrets.NOMAD_CLIENT_KEY }}
           NOMAD_HTTP_AUTH: ${{ secrets.NOMAD_HTTP_AUTH }}
           CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}
@@ -499,10 +500,10 @@ jobs:
       - id: nomad
         uses: nomaddeploy/nomad-deploy@v1
         env:
-          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR }}
           NOMAD_TOKEN: ${{ secrets.NOMAD_TOKEN }}
-          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT || vars.NOMAD_CACERT }}
-          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT || vars.NOMAD_CLIENT_CERT }}
+          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT }}
+          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT }}
           NOMAD_CLIENT_KEY: ${{ secrets.NOMAD_CLIENT_KEY }}
           NOMAD_HTTP_AUTH: ${{ secrets.NOMAD_HTTP_AUTH }}
           CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}

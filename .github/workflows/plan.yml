@@ -310,7 +310,7 @@ jobs:
           TARGET_WORKING_DIRECTORY: ${{ inputs.working-directory }}
           TARGET_VAR_FILE: ${{ inputs.var-file }}
           TARGET_RELEASE: ${{ inputs.release }}
-          TARGET_ADDRESS: ${{ inputs.address || secrets.address || secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          TARGET_ADDRESS: ${{ inputs.address || secrets.address || secrets.NOMAD_ADDR }}
           TARGET_NAMESPACE: ${{ inputs.namespace }}
           TARGET_REGION: ${{ inputs.region }}
         run: |
@@ -357,10 +357,10 @@ jobs:
       - id: nomad
         uses: nomaddeploy/nomad-deploy@v1
         env:
-          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR || vars.NOMAD_ADDR }}
+          NOMAD_ADDR: ${{ secrets.NOMAD_ADDR }}
           NOMAD_TOKEN: ${{ secrets.NOMAD_PLAN_TOKEN || secrets.NOMAD_TOKEN }}
-          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT || vars.NOMAD_CACERT }}
-          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT || vars.NOMAD_CLIENT_CERT }}
+          NOMAD_CACERT: ${{ secrets.NOMAD_CACERT }}
+          NOMAD_CLIENT_CERT: ${{ secrets.NOMAD_CLIENT_CERT }}
           NOMAD_CLIENT_KEY: ${{ secrets.NOMAD_CLIENT_KEY }}
           NOMAD_HTTP_AUTH: ${{ secrets.NOMAD_HTTP_AUTH }}
           CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}

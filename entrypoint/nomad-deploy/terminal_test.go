@@ -91,7 +91,19 @@ func TestWhatACommandLineMeans(t *testing.T) {
 }
 
 func TestAdviceAndCompletion(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("nomad-deploy.yml", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for args, want := range map[string]string{
+		"render --job-id web":                  "add --manifest nomad-deploy.yml",
+		"check --job-id web":                   "add --manifest nomad-deploy.yml",
+		"init --dry-run":                       "overwrites nothing",
+		"-v":                                   "--version",
+		"help --max-failures":                  "never waits",
+		"deplyo":                               `unknown command "deplyo". Did you mean`,
+		"__complete plan --environment ":       ":4\n",
+		"__complete plan --manifest ":          ":0\n",
 		"run a":                                "Use deploy",
 		"job run -verbose a":                   "Use deploy",
 		"validate a":                           "Use check",

@@ -9,6 +9,12 @@ namespace "default" {
     path "nomad/jobs/api" {
       capabilities = ["read", "write", "destroy"]
     }
+    path "nomad-deploy/shop/*" {
+      capabilities = ["read", "write", "destroy", "list"]
+    }
+    path "nomad-deploy/~owners/*" {
+      capabilities = ["read", "write", "destroy"]
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../manifest.schema.json
 # DEPLOY_SECRET_DATABASE_URL=… nomad-deploy deploy --manifest nomad-deploy.yml --environment staging
 version: 1
+name: shop
 
 environments:
   staging: {scale: 0.5}
@@ -12,6 +13,7 @@ volumes:
 jobs:
   migrate:
     file: jobs/migrate.nomad.hcl
+    once: true
     secrets: [DATABASE_URL]
 
   api:

@@ -18,4 +18,5 @@ jobs:
           token: ${{ secrets.NOMAD_TOKEN }}
           auth-method: github
           oidc-audience: nomad
+          release: shop
           job: web.nomad.hcl

@@ -12,6 +12,7 @@ jobs:
     uses: nomaddeploy/nomad-deploy/.github/workflows/deploy.yml@v1
     with:
       address: ${{ vars.NOMAD_ADDR }}
+      release: shop
       job: web.nomad.hcl
       image: ghcr.io/acme/web:${{ github.sha }}
       rollback: true

@@ -15,10 +15,11 @@ jobs:
         with:
           address: ${{ vars.NOMAD_ADDR }}
           token: ${{ secrets.NOMAD_TOKEN }}
+          release: shop
           job: web.nomad.hcl
           var: tag=${{ github.sha }}
           var-file: prod.vars
-          # `nomad job run` applies the file's resources. Remove this to keep the live ones.
+          # `nomad job run` applies the file's resources. Remove this to keep those that were tuned from outside.
           preserve-resources: false
       - env:
           VERSION: ${{ steps.deploy.outputs.version }}

@@ -21,5 +21,6 @@ jobs:
           address: https://nomad.example.com:4646
           auth-method: github
           oidc-audience: nomad
+          release: shop
           job: web.nomad.hcl
           image: ghcr.io/acme/web:${{ github.sha }}

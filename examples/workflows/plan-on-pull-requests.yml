@@ -11,6 +11,7 @@ jobs:
     uses: nomaddeploy/nomad-deploy/.github/workflows/plan.yml@v1
     with:
       address: ${{ vars.NOMAD_ADDR }}
+      release: shop
       job: jobs/*.nomad.hcl
       show-templates: true
     secrets:

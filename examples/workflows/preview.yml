@@ -1,4 +1,5 @@
 # Gives each pull request its own copy of the release, and removes it on close.
+# The manifest names the release, and each copy has a record of its own.
 name: Preview
 on:
   pull_request:

@@ -1,4 +1,4 @@
-# Deploys a manifest to staging, and then to production.
+# Deploys a manifest to staging, and then to production. The manifest names the release.
 # Each GitHub environment stores its own DEPLOY_SECRETS: {"DATABASE_URL": "…"}, on one line.
 # A secret that is named here reaches the job with its environment's value.
 name: Release

@@ -22,4 +22,4 @@ jobs:
           NOMAD_TLS_SERVER_NAME: server.global.nomad
           NOMAD_CACERT: ${{ vars.NOMAD_CACERT }}
           NOMAD_TOKEN: ${{ secrets.NOMAD_TOKEN }}
-        run: nomad-deploy deploy web.nomad.hcl
+        run: nomad-deploy deploy --release shop web.nomad.hcl

@@ -43,6 +43,12 @@ func Answer(commands config.Commands, request []string, out io.Writer) error {
 	return root.Execute()
 }
 
+func takesPath(in config.Input) bool {
+	return slices.Contains([]string{
+		"manifest", "working-directory", "var-file", "script", "payload", "ca-cert", "client-cert", "client-key", "consul-ca-cert",
+	}, in.Name)
+}
+
 func describe(command config.Command) *cobra.Command {
 	// cobra offers only the commands that have something to run.
 	described := &cobra.Command{Use: command.Name, Short: command.Summary, Run: func(*cobra.Command, []string) {}}
@@ -56,9 +62,9 @@ func describe(command config.Command) *cobra.Command {
 		default:
 			flags.String(in.Name, "", in.Brief())
 		}
-		if choices := in.Choices(); len(choices) > 0 {
+		if !takesPath(in) {
 			// This fails only for a flag that is missing or already has its completions.
-			_ = described.RegisterFlagCompletionFunc(in.Name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+			_ = described.RegisterFlagCompletionFunc(in.Name, cobra.FixedCompletions(in.Choices(), cobra.ShellCompDirectiveNoFileComp))
 		}
 	}
 	if command.Name == config.Completion {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
 // DefaultManifest is the manifest that the CLI finds by itself.
@@ -29,6 +31,15 @@ func (l CommandLine) Infer(command Command) string {
 		return fmt.Sprintf("%q is not a file, so it is taken as the job's ID.", l.argument)
 	}
 	return ""
+}
+
+// refuseIDWithoutManifest is for a command that has no cluster in which to look a job's ID up.
+func (l CommandLine) refuseIDWithoutManifest(command Command) result.Findings {
+	hasOnlyID := len(l.Values["job-id"]) > 0 && len(l.Values["job"])+len(l.Values["manifest"]) == 0
+	if !command.Offline || !hasOnlyID || !l.hasFile(DefaultManifest) {
+		return nil
+	}
+	return badUsage("%s needs the job's file. To pick the job from %s, add --manifest %[2]s.", command.Name, DefaultManifest)
 }
 
 func (l CommandLine) hasFile(name string) bool {

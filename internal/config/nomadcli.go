@@ -76,9 +76,14 @@ func nomadWord(word string) string {
 	return ""
 }
 
-func adviceOnFlag(name string) string {
+func adviceOnFlag(command, name string) string {
 	advice := nomadFlag(name)
-	if advice == "" {
+	switch {
+	case name == "v":
+		return "unknown flag -v. Use --version for the version. For more detail, use --log-lines, --show-values or --json."
+	case command == Init && name == "dry-run":
+		advice = "Remove it: init only adds two workflow files. It overwrites nothing, and never calls the cluster."
+	case advice == "":
 		return fmt.Sprintf("unknown flag --%s.%s", name, suggest.Hint(name, append(names(), "json", "no-color", "help", "version")))
 	}
 	return fmt.Sprintf("unknown flag --%s. %s", name, advice)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 )
 
 // FromInputs splits the action's inputs. Empty means unset, because a reusable
@@ -53,7 +54,7 @@ func (l CommandLine) Command() string { return strings.Join(l.Values["command"],
 func FromArgs(commands Commands, args []string) (CommandLine, result.Findings) {
 	line := CommandLine{Values: Values{}}
 	flags := line.flagSet()
-	args = Respell(args)
+	args = Respell(withFlagAsTopic(args))
 	// A refusal must take the form that was asked for, even if parsing stops before these flags.
 	line.JSON, line.NoColor = slices.Contains(args, "--json"), slices.Contains(args, "--no-color")
 	err := flags.Parse(args)
@@ -71,7 +72,7 @@ func FromArgs(commands Commands, args []string) (CommandLine, result.Findings) {
 		line.Values["command"], rest = rest[:first], rest[first:]
 	}
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		return line, badUsage("%s", adviceOnFlag(unknown.GetSpecifiedName()))
+		return line, badUsage("%s", adviceOnFlag(line.Command(), unknown.GetSpecifiedName()))
 	}
 	if err != nil {
 		return line, badUsage("%v.", err)
@@ -91,8 +92,22 @@ func FromArgs(commands Commands, args []string) (CommandLine, result.Findings) {
 		findings := line.takeToolArguments(command, rest)
 		return line, findings
 	}
+	if _, err := commands.parse(name); err != nil {
+		return line, badUsage("unknown command %q.%s", name, suggest.Hint(name, commands.WithTools().names()))
+	}
 	findings := line.takeArguments(command, rest)
-	return line, findings
+	return line, append(findings, line.refuseIDWithoutManifest(command)...)
+}
+
+// withFlagAsTopic reads `help --var` as `help var`.
+func withFlagAsTopic(args []string) []string {
+	if len(args) != 2 || args[0] != "help" {
+		return args
+	}
+	if in, isInput := lookup(strings.TrimLeft(args[1], "-")); isInput {
+		return []string{"help", in.Name}
+	}
+	return args
 }
 
 func (l *CommandLine) flagSet() *pflag.FlagSet {

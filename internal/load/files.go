@@ -83,6 +83,10 @@ func (p jobParser) parse(ctx context.Context, files []file) (specs []*jobspec.Sp
 	for _, source := range files {
 		p.vars.Beside = source.dir
 		spec, parseFindings := p.evaluator.Parse(ctx, source.path, source.data, p.vars)
+		if spec == nil && isYAML(source.path) {
+			parseFindings = refusal(result.CodeJobFile,
+				"%s is no job file. If it is a manifest, give it as --manifest, or as the input manifest, in place of job.", source.path)
+		}
 		findings = append(findings, p.opts.Weigh(parseFindings)...)
 		if spec != nil {
 			specs = append(specs, spec)
@@ -90,6 +94,8 @@ func (p jobParser) parse(ctx context.Context, files []file) (specs []*jobspec.Sp
 	}
 	return specs, findings
 }
+
+func isYAML(path string) bool { return slices.Contains([]string{".yml", ".yaml"}, filepath.Ext(path)) }
 
 // Payload reads the file that a dispatch hands over. It is nil if none was given.
 func Payload(ctx context.Context, cfg *config.Config, stdin io.Reader) (payload []byte, _ result.Findings) {
@@ -148,12 +154,28 @@ func (r fileReader) read(ctx context.Context, kind, dir, name string) (file, res
 	case errors.Is(err, fs.ErrNotExist):
 		return file{}, refusal(result.CodeJobFile, "the %s %s does not exist.%s", kind, path, r.missingHint(path))
 	case isDir(path):
-		example := filepath.Join(name, "*.nomad.hcl")
+		example := r.exampleGlob(ctx, dir, name)
 		return file{}, refusal(result.CodeJobFile, "the %s %s is a directory. Name its files, as in %s.", kind, path, example)
 	case err != nil:
 		return file{}, withDefaultPlace(refusal(result.CodeJobFile, "cannot read the %s: %v.", kind, err), result.Place{File: path})
 	}
 	return file{path, data, filepath.Dir(path)}, nil
+}
+
+// exampleGlob returns a glob for the job files in or below a folder, if any of the usual ones matches.
+func (r fileReader) exampleGlob(ctx context.Context, dir, folder string) string {
+	for _, pattern := range []string{"*.nomad.hcl", "*.nomad", "**/*.nomad.hcl", "**/*.nomad", "*.hcl", "**/*.hcl"} {
+		glob := filepath.Join(folder, pattern)
+		if matches, _ := r.expand(ctx, dir, glob); len(matches) == 0 {
+			continue
+		}
+		// A shell may take ** for a single folder.
+		if strings.HasPrefix(pattern, "**") && !r.cfg.Action {
+			return "'" + glob + "'"
+		}
+		return glob
+	}
+	return filepath.Join(folder, "*.nomad.hcl")
 }
 
 // missingHint guesses why a path does not exist.

@@ -19,18 +19,29 @@ func (p *project) tellFindings(out io.Writer) {
 	if len(p.varFiles) > 0 {
 		lines = append(lines, "Variables come from "+result.Some(p.varFiles)+".")
 	}
+	switch {
+	case p.hasName:
+	case p.manifest != "":
+		lines = append(lines, fmt.Sprintf("The workflows name the release %s. Add `name: %[1]s` to the manifest, so that every run has it.", p.name))
+	default:
+		lines = append(lines, fmt.Sprintf("The workflows name the release %s. In a terminal, add --release %[1]s.", p.name))
+	}
 	fmt.Fprintln(out, printable(append(lines, p.notes...), "\n"))
 }
 
 func (p *project) tellNextSteps(out io.Writer) {
-	fmt.Fprintf(out, "\nThe least policy for these jobs:\n\n%s\n", leastPolicy(p.release))
+	fmt.Fprintf(out, "\nThe least policy to deploy these jobs:\n\n%s\n", deployPolicy(p.release, p.name, p.recordNamespace))
+	fmt.Fprintf(out, "The least policy to plan them, on Nomad 1.11.2 or later:\n\n%s\n", planPolicy(p.release, p.name, p.recordNamespace))
 	if len(p.variables) > 0 {
-		fmt.Fprint(out, "Variables with no value were given a stand-in, such as 1. If one names a\nnamespace, a volume or a job, put the real name in the policy.\n\n")
+		fmt.Fprint(out, "Variables with no value were given a stand-in, such as 1. If one names a\nnamespace, a volume or a job, put the real name in the policies.\n\n")
 	}
 	fmt.Fprint(out, `Next:
-  1. If the cluster has ACLs, save that policy as deploy.policy.hcl, and make a token:
+  1. If the cluster has ACLs, save those as deploy.policy.hcl and plan.policy.hcl, and make two tokens:
        nomad acl policy apply deploy deploy.policy.hcl
        nomad acl token create -name github -policy deploy
+       nomad acl policy apply plan plan.policy.hcl
+       nomad acl token create -name github-plan -policy plan
+     An older Nomad has no plan-job. There, leave NOMAD_PLAN_TOKEN unset, and plans get NOMAD_TOKEN.
   2. Store these in the repository on GitHub. The runner must reach the address.
 `)
 	settings := slices.Concat([]setting{{Name: "NOMAD_TOKEN", IsSecret: true}}, p.variableSettings(), p.secretSettings())
@@ -47,6 +58,9 @@ func (p *project) tellNextSteps(out io.Writer) {
 			act += fmt.Sprintf(` --var %s="$%[1]s"`, s.Name)
 		}
 	}
+	fmt.Fprintln(out, "       gh secret set NOMAD_PLAN_TOKEN")
+	fmt.Fprintf(out, "     To put NOMAD_TOKEN out of a pull request's reach, store it in the GitHub environment\n     %q instead, and let only %s deploy to that.\n",
+		p.gitHubEnvironment(), p.repo.defaultBranch)
 	if len(p.variables) > 0 {
 		fmt.Fprintln(out, "     For a value that follows the commit, put github.sha in the workflows instead.")
 	}

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -27,6 +28,10 @@ func (p *project) takeJobFiles() error {
 	definedIn := map[jobspec.Ref]string{}
 	for _, file := range jobs.paths() {
 		p.takeJobFile(file, jobs[file], varFiles, definedIn)
+	}
+	if len(p.unevaluated) > 0 {
+		p.notef("The policy may lack what is needed by %s, which cannot be evaluated with stand-ins for variables. The first error: %s",
+			result.Some(p.unevaluated), p.whyUnevaluated)
 	}
 	foreign := slices.DeleteFunc(slices.Clone(p.repo.foreign), func(file string) bool { return !mayBeHCLOrJSON(file) || !p.outline(file).IsJob })
 	if len(foreign) > 0 {
@@ -116,9 +121,14 @@ func (p *project) takeJobFile(file string, outline jobspec.Outline, varFiles out
 		p.notef("Left out %s, which does not evaluate. %s", file, p.firstError(findings))
 		return
 	case !isEvaluated:
-		p.notef("The policy may lack what %s needs, as it cannot be evaluated with stand-ins for its variables: %s", file, p.firstError(findings))
+		p.unevaluated = append(p.unevaluated, file)
+		p.whyUnevaluated = cmp.Or(p.whyUnevaluated, p.firstError(findings))
 	default:
 		job := loaded.Jobs[0]
+		if unfilled := unfilledPlaceholder(job.Spec.Job, string(p.source(file))); unfilled != "" {
+			p.notef("Left out %s: nothing fills in its %s, so it seems to be a template for Terraform. To deploy it, make that an HCL variable.", file, unfilled)
+			return
+		}
 		if other, isTaken := definedIn[job.Ref]; isTaken {
 			p.notef("Left out %s: %s also defines the job %q. Check that this is the one to deploy.", file, other, job.Ref.ID)
 			return

@@ -1,10 +1,12 @@
 package scaffold
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/manifest"
@@ -27,6 +29,8 @@ func (p *project) takeManifest(manifests []string) error {
 		return fmt.Errorf("%s Nothing was written.", printable([]string{p.firstError(findings)}, ""))
 	}
 	environment := p.chooseEnvironment(parsed)
+	p.name, p.hasName = cmp.Or(parsed.Name, p.name), parsed.Name != ""
+	p.recordNamespace = cmp.Or(strings.Join(environment.Inputs["namespace"], ""), p.recordNamespace)
 	p.hasAddress = len(environment.Inputs["address"]) > 0
 	p.hasLogin = len(environment.Inputs["auth-method"]) > 0
 	if p.hasLogin {

@@ -27,14 +27,47 @@ func (g grants) add(name string, words ...string) {
 
 // policy is an ACL policy of Nomad's.
 type policy struct {
-	// namespaces and hostVolumes have capabilities, and variables has each namespace's paths.
-	namespaces, hostVolumes, variables grants
-	readsPlugins                       bool
+	namespaces, hostVolumes grants
+	// variables has the paths of each namespace.
+	variables    map[string]grants
+	readsPlugins bool
 }
 
-// leastPolicy is what a token needs to plan and deploy the release.
-func leastPolicy(r release.Release) policy {
-	p := policy{namespaces: grants{}, hostVolumes: grants{}, variables: grants{}}
+const ownersPath = "nomad-deploy/~owners/*"
+
+func recordPath(name string) string { return "nomad-deploy/" + name + "/*" }
+
+func newPolicy() policy {
+	return policy{namespaces: grants{}, hostVolumes: grants{}, variables: map[string]grants{}}
+}
+
+// planPolicy is what a token needs to plan the release. It cannot deploy, and reads no secret.
+func planPolicy(r release.Release, name, recordNamespace string) policy {
+	p := newPolicy()
+	p.addVariable(recordNamespace, recordPath(name), "read")
+	p.addVariable(recordNamespace, ownersPath, "read")
+	if len(r.Jobs) == 0 {
+		p.namespaces.add(api.DefaultNamespace, "plan-job", "read-job")
+	}
+	for _, job := range r.Jobs {
+		p.namespaces.add(job.Ref.Namespace, "plan-job", "read-job")
+	}
+	for _, v := range r.Volumes {
+		if v.Type == volume.CSI {
+			p.namespaces.add(v.Ref.Namespace, "csi-read-volume")
+			p.readsPlugins = true
+		} else {
+			p.namespaces.add(v.Ref.Namespace, "host-volume-read")
+		}
+	}
+	return p
+}
+
+// deployPolicy is what a token needs to deploy the release.
+func deployPolicy(r release.Release, name, recordNamespace string) policy {
+	p := newPolicy()
+	p.addVariable(recordNamespace, recordPath(name), "read", "write", "destroy", "list")
+	p.addVariable(recordNamespace, ownersPath, "read", "write", "destroy")
 	if len(r.Jobs) == 0 {
 		p.addNamespace(api.DefaultNamespace)
 	}
@@ -42,7 +75,7 @@ func leastPolicy(r release.Release) policy {
 		namespace := job.Ref.Namespace
 		p.addNamespace(namespace)
 		if path, _ := secrets.Path(job.Ref.ID); len(job.Values) > 0 {
-			p.variables.add(namespace, path)
+			p.addVariable(namespace, path, "read", "write", "destroy")
 		}
 		for _, group := range job.Spec.Job.TaskGroups {
 			p.addGroup(namespace, group)
@@ -61,6 +94,13 @@ func leastPolicy(r release.Release) policy {
 
 func (p *policy) addNamespace(name string) {
 	p.namespaces.add(name, "submit-job", "read-job", "read-logs")
+}
+
+func (p *policy) addVariable(namespace, path string, capabilities ...string) {
+	if p.variables[namespace] == nil {
+		p.variables[namespace] = grants{}
+	}
+	p.variables[namespace].add(path, capabilities...)
 }
 
 func (p *policy) addGroup(namespace string, group *api.TaskGroup) {
@@ -92,12 +132,17 @@ func (p *policy) addGroup(namespace string, group *api.TaskGroup) {
 func (p policy) String() string {
 	var b strings.Builder
 	capabilities := func(words ...string) string { return `capabilities = ["` + strings.Join(words, `", "`) + `"]` }
-	for _, name := range slices.Sorted(maps.Keys(p.namespaces)) {
-		fmt.Fprintf(&b, "namespace %q {\n  %s\n", name, capabilities(p.namespaces[name]...))
+	namespaces := slices.AppendSeq(slices.Collect(maps.Keys(p.namespaces)), maps.Keys(p.variables))
+	slices.Sort(namespaces)
+	for _, name := range slices.Compact(namespaces) {
+		fmt.Fprintf(&b, "namespace %q {\n", name)
+		if words := p.namespaces[name]; len(words) > 0 {
+			fmt.Fprintf(&b, "  %s\n", capabilities(words...))
+		}
 		if paths := p.variables[name]; len(paths) > 0 {
 			b.WriteString("  variables {\n")
-			for _, path := range paths {
-				fmt.Fprintf(&b, "    path %q { %s }\n", path, capabilities("read", "write", "destroy"))
+			for _, path := range slices.Sorted(maps.Keys(paths)) {
+				fmt.Fprintf(&b, "    path %q { %s }\n", path, capabilities(paths[path]...))
 			}
 			b.WriteString("  }\n")
 		}

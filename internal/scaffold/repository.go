@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ import (
 // repository is what git knows of the folder in which init runs.
 type repository struct {
 	root, defaultBranch string
+	// origin is the URL of the remote of that name, or empty.
+	origin string
 	// files are in or below the folder, and not ignored. Their paths start at root.
 	files []string
 	// foreign has those in folders of other people's code, of examples or of tests.
@@ -45,7 +48,8 @@ func openRepository(ctx context.Context, dir string) (repository, error) {
 	usual, _ := git("for-each-ref", "--count=1", "--format=%(refname:lstrip=-1)",
 		"refs/heads/main", "refs/heads/master", "refs/remotes/origin/main", "refs/remotes/origin/master")
 	current, _ := git("branch", "--show-current")
-	repo := repository{root: root, defaultBranch: cmp.Or(strings.TrimPrefix(ofOrigin, "origin/"), usual, current, "main")}
+	origin, _ := git("config", "remote.origin.url")
+	repo := repository{root: root, origin: origin, defaultBranch: cmp.Or(strings.TrimPrefix(ofOrigin, "origin/"), usual, current, "main")}
 
 	for _, file := range slices.Compact(slices.Sorted(strings.SplitSeq(listing, "\x00"))) {
 		if slices.ContainsFunc(strings.Split(path.Dir(file), "/"), isForeignFolder) {
@@ -55,6 +59,18 @@ func openRepository(ctx context.Context, dir string) (repository, error) {
 		}
 	}
 	return repo, nil
+}
+
+var notInReleaseName = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
+
+const longestReleaseName = 40
+
+// releaseName prefers the name at origin, which is the same in every clone.
+func (r repository) releaseName() string {
+	location := strings.ReplaceAll(cmp.Or(r.origin, r.root), ":", "/")
+	name := strings.TrimSuffix(path.Base(location), ".git")
+	name = strings.Trim(notInReleaseName.ReplaceAllString(name, "-"), "-_")
+	return cmp.Or(name[:min(len(name), longestReleaseName)], "jobs")
 }
 
 func isForeignFolder(name string) bool {

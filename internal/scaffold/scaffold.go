@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
@@ -33,14 +35,20 @@ type project struct {
 
 	jobFiles, varFiles    []string
 	manifest, environment string
+	// name is the release's, and recordNamespace is where its record is kept.
+	name, recordNamespace string
 	// variables has each variable that no file gives a value, with a stand-in.
 	variables map[string]string
 	// secrets has the names of the manifest's secrets.
 	secrets []string
-	// hasAddress is true if the manifest says where Nomad is, and hasLogin if it names an auth method.
-	hasAddress, hasLogin bool
+	// hasAddress is true if the manifest says where Nomad is, hasLogin if it names an auth method,
+	// and hasName if it names the release.
+	hasAddress, hasLogin, hasName bool
 
 	release release.Release
+	// unevaluated has the job files that stand-ins do not suit, and whyUnevaluated the first one's error.
+	unevaluated    []string
+	whyUnevaluated string
 	// notes tell of what was left out or chosen.
 	notes []string
 }
@@ -51,7 +59,7 @@ func Run(ctx context.Context, request Request, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	p := &project{Request: request, repo: repo, variables: map[string]string{}}
+	p := &project{Request: request, repo: repo, name: repo.releaseName(), recordNamespace: api.DefaultNamespace, variables: map[string]string{}}
 	switch manifests := repo.manifests(); {
 	case len(manifests) > 0:
 		err = p.takeManifest(manifests)
@@ -80,16 +88,23 @@ func (p *project) notef(format string, args ...any) {
 
 func (p *project) path(file string) string { return filepath.Join(p.repo.root, file) }
 
-// outline is empty for what is not a readable text file.
-func (p *project) outline(file string) jobspec.Outline {
+// source is empty for what is not a readable text file.
+func (p *project) source(file string) []byte {
 	if info, err := os.Stat(p.path(file)); err != nil || !info.Mode().IsRegular() {
-		return jobspec.Outline{}
+		return nil
 	}
 	data, err := textfile.Read(p.path(file))
 	if err != nil {
-		return jobspec.Outline{}
+		return nil
 	}
-	return jobspec.OutlineOf(file, data)
+	return data
+}
+
+func (p *project) outline(file string) jobspec.Outline {
+	source := p.source(file)
+	outline := jobspec.OutlineOf(file, source)
+	encodeStandIns(outline.Required, source)
+	return outline
 }
 
 // load evaluates jobs from the repository's root, with stand-ins for variables and secrets.

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -12,8 +13,6 @@ import (
 	"slices"
 	"strings"
 	"text/template"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 )
 
 const (
@@ -47,7 +46,7 @@ func (p *project) variableSettings() (settings []setting) {
 	for _, name := range slices.Sorted(maps.Keys(p.variables)) {
 		settings = append(settings, setting{
 			Env: variablePrefix + name, Name: variablePrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_")),
-			IsSecret: credential.IsName(name), StandIn: p.variables[name],
+			IsSecret: mayBeSecret(name, p.variables[name]), StandIn: p.variables[name],
 		})
 	}
 	return settings
@@ -61,18 +60,21 @@ func (p *project) secretSettings() (settings []setting) {
 	return settings
 }
 
+func (p *project) gitHubEnvironment() string { return cmp.Or(p.environment, "production") }
+
 func (p *project) writeWorkflows(out io.Writer) error {
 	// GitHub's expressions have the braces that a template would use.
 	templates := template.Must(template.New("").Delims("<<", ">>").Parse(workflowTemplates))
 	data := struct {
 		Branch, Manifest, Environment string
+		Release, GitHubEnvironment    string
 		Jobs, VarFiles                []string
 		Variables, Settings           []setting
-		HasAddress, HasLogin          bool
+		HasAddress, HasLogin, HasName bool
 	}{
-		p.repo.defaultBranch, p.manifest, p.environment, p.jobItems(), p.varFiles,
+		p.repo.defaultBranch, p.manifest, p.environment, p.name, p.gitHubEnvironment(), p.jobItems(), p.varFiles,
 		p.variableSettings(), slices.Concat(p.variableSettings(), p.secretSettings()),
-		p.hasAddress, p.hasLogin,
+		p.hasAddress, p.hasLogin, p.hasName,
 	}
 	for _, file := range []string{planWorkflow, deployWorkflow} {
 		var text strings.Builder

@@ -15,6 +15,7 @@ import (
 var (
 	expression  = regexp.MustCompile(`\$\{\{\s*(.*?)\s*\}\}`)
 	secretUse   = regexp.MustCompile(`\bsecrets\.([\w-]+)`)
+	variableUse = regexp.MustCompile(`\$\{\{[^}]*\bvars\.`)
 	storable    = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	allSecrets  = regexp.MustCompile(`(?i)toJSON\(\s*secrets\s*\)`)
 	actionUse   = regexp.MustCompile(`uses: ([\w./-]+)@v(\d+)`)
@@ -46,6 +47,9 @@ func checkText(text string) (faults []string) {
 		if major, _ := strconv.Atoi(use[2]); major < firstOnNode24[use[1]] {
 			faults = append(faults, fmt.Sprintf("%s@v%d is on Node 20 or older; use v%d", use[1], major, firstOnNode24[use[1]]))
 		}
+	}
+	if strings.Contains(text, "workflow_call") && variableUse.MatchString(text) {
+		faults = append(faults, "a reusable workflow gets its caller's vars unasked; take an input")
 	}
 	if !strings.Contains(text, "workflow_call") {
 		for _, use := range secretUse.FindAllStringSubmatch(text, -1) {

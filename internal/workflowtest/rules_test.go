@@ -48,6 +48,7 @@ func TestEachRuleFindsItsFault(t *testing.T) {
 		{deploy, "    needs: deploy\n", "    needs: deploy\n    concurrency: one\n", "block a fix"},
 		{deploy, "      NOMAD_CLIENT_KEY:\n", "      NOMAD-CLIENT-KEY:\n", "named client-key"},
 		{deploy, "secrets.DEPLOY_SECRETS", "toJSON(secrets)", "hold a workflow"},
+		{deploy, "secrets.NOMAD_CACERT", "vars.NOMAD_CACERT", "vars unasked"},
 		{canary, "jobs:", "concurrency: one\njobs:", "block a fix"},
 		{canary, "      rollback:", "      roll-back:", "no input roll-back"},
 		{canary, "      NOMAD_TOKEN:", "      NOMAD_KEY:", "no secret NOMAD_KEY"},

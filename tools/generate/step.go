@@ -61,13 +61,9 @@ func upperSnake(name string) string { return strings.ToUpper(strings.ReplaceAll(
 // One that was merely inherited then yields to an input, to a manifest and to auth-method.
 func isStoredAsVariable(in config.Input) bool { return mayBeSecret(in) && storedName(in) == in.Env }
 
-// stored reads an input from what the repository or the job's environment stores.
-func stored(in config.Input) string {
-	if isEither(in) {
-		return fmt.Sprintf("secrets.%s || vars.%[1]s", storedName(in))
-	}
-	return "secrets." + storedName(in)
-}
+// stored reads an input from a stored secret, which arrives only if the caller passes it.
+// It never reads vars: those arrive unasked, and the caller may keep them for something else.
+func stored(in config.Input) string { return "secrets." + storedName(in) }
 
 // forward leaves a boolean at its default empty, so that the action takes it as not given.
 func forward(in config.Input) string {

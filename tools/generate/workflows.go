@@ -15,7 +15,8 @@ const actionRef = "nomaddeploy/nomad-deploy@v1"
 // deployCommands are the values of deploy.yml's command input. The first is the default.
 func deployCommands() []string { return []string{"deploy", "rollback", "status", "history"} }
 
-// mark is a job output that says yes. As with a guard, no ASCII secret is part of it.
+// mark is the value of the job outputs settled and ran: Greek for "yes". GitHub drops an output
+// that contains a secret, even one as short as "e", and no ASCII secret is part of a Greek word.
 const mark = "'ναι'"
 
 func planWorkflow() string {
@@ -78,7 +79,8 @@ func deployWorkflow() string {
     needs: target
     runs-on: ${{ inputs.runs-on }}
 ` + linkedEnvironment(environment) + concurrency("nomad-deploy") + jobOutputs() +
-		`      settled: ${{ steps.nomad.outputs.status != 'awaiting-promotion' && ` + mark + ` || '' }}
+		`      # The mark is Greek for "yes": GitHub drops an output that contains a secret, and no ASCII secret is part of it.
+      settled: ${{ steps.nomad.outputs.status != 'awaiting-promotion' && ` + mark + ` || '' }}
     steps:
 ` + deploy.String() + `  # This job is in no concurrency group, so a fix can be deployed while it waits for approval. The guard then refuses it.
   promote:

@@ -7,6 +7,7 @@ jobs:
       address: ${{ vars.NOMAD_ADDR }}
       job: e2e/testdata/canary.nomad.hcl
       var: tag=${{ vars.TAG }}
+      # An old caller has no name, and passes a boolean. Were it lost, the plan would change nothing.
       preserve-resources: false
     secrets:
       token: ${{ secrets.NOMAD_TOKEN }}
@@ -18,23 +19,45 @@ jobs:
       job: e2e/testdata/canary.nomad.hcl
       var: tag=${{ vars.TAG }}
       check-index: ${{ needs.plan.outputs.check-index }}
-      preserve-resources: false
+      release: shop
     secrets:
       token: ${{ secrets.NOMAD_TOKEN }}
-  rollback:
+  status:
     needs: deploy
     uses: ./.github/workflows/deploy.yml
     with:
+      command: status
+      address: ${{ vars.NOMAD_ADDR }}
+      release: shop
+    secrets: inherit
+  history:
+    needs: deploy
+    uses: ./.github/workflows/deploy.yml
+    with:
+      command: history
+      address: ${{ vars.NOMAD_ADDR }}
+      release: shop
+    secrets: inherit
+  rollback:
+    needs: [status, history]
+    uses: ./.github/workflows/deploy.yml
+    with:
       command: rollback
-      job-id: canary
-      check-index: ${{ needs.deploy.outputs.guard }}
+      address: ${{ vars.NOMAD_ADDR }}
+      release: shop
     secrets: inherit
   report:
-    needs: [plan, deploy, rollback]
+    needs: [plan, deploy, status, history, rollback]
     runs-on: ubuntu-latest
     steps:
       - env:
           PLAN: ${{ needs.plan.outputs.status }} ${{ needs.plan.outputs.changed }}
           DEPLOY: ${{ needs.deploy.outputs.status }} ${{ needs.deploy.outputs.version }}
           ROLLBACK: ${{ needs.rollback.outputs.status }} ${{ needs.rollback.outputs.version }}
-        run: echo "the caller saw [$PLAN] [$DEPLOY] [$ROLLBACK]"
+          DEPLOYED: ${{ needs.deploy.outputs.release }} ${{ needs.deploy.outputs.commit }}
+          STATUS: ${{ needs.status.outputs.status }} ${{ needs.status.outputs.release }} ${{ needs.status.outputs.commit }}
+          HISTORY: ${{ needs.history.outputs.status }} ${{ needs.history.outputs.release }}
+          ROLLED_BACK: ${{ needs.rollback.outputs.release }}
+        run: |
+          echo "the caller saw [$PLAN] [$DEPLOY] [$ROLLBACK]"
+          echo "releases: deployed [$DEPLOYED], status [$STATUS], history [$HISTORY], rolled back [$ROLLED_BACK]"
