@@ -115,3 +115,12 @@ func TestThePoliciesOfInitDeployAndPlanAManifest(t *testing.T) {
 	w.run("plan").is("planned").hides("[record]")
 	w.run("deploy").is("rejected/access-denied")
 }
+
+func TestInitSaysOnceThatStandInsDoNotSuit(t *testing.T) {
+	w := offline(t)
+	for _, id := range []string{"a", "b"} {
+		w.write(id+".nomad", "variable \"path\" {}\n"+smallJob(id, "meta { a = file(var.path) }", ""))
+	}
+	o := w.init(".").says("The policy may lack what is needed by a.nomad, b.nomad")
+	equal(t, "the number of such notes", strings.Count(o.log, "may lack"), 1)
+}
