@@ -79,6 +79,9 @@ on:
       contact-timeout:
         description: "How long Nomad may stay out of reach, once it has answered, before the run ends `unknown`. Default: `2m`."
         type: string
+      consul-address:
+        description: "Consul's URL, to read the checks of Consul services. Unset: Consul is not asked. Default: `CONSUL_HTTP_ADDR`."
+        type: string
       consul-ca-cert:
         description: "The authority of Consul's certificate, as a path or PEM text. Default: `CONSUL_CACERT`."
         type: string
@@ -181,6 +184,9 @@ on:
       verify-timeout:
         description: "How long the checks may take to pass for the first time. Default: `1m`."
         type: string
+      prometheus-address:
+        description: "The URL of any server with Prometheus's query API."
+        type: string
       show-values:
         description: "Show env, template and credential values in diffs. Default: `false`."
         type: boolean
@@ -236,6 +242,10 @@ on:
         description: "A Consul token that may read those services and their nodes. Default: `CONSUL_HTTP_TOKEN`."
       CONSUL_HTTP_TOKEN:
         description: "`consul-token`, under a name that a repository or an environment can store."
+      consul-ca-cert:
+        description: "The authority of Consul's certificate, as a path or PEM text. Default: `CONSUL_CACERT`."
+      CONSUL_CACERT:
+        description: "`consul-ca-cert`, under a name that a repository or an environment can store."
       prometheus-address:
         description: "The URL of any server with Prometheus's query API."
       NOMAD_PROMETHEUS_ADDRESS:
@@ -385,6 +395,7 @@ jobs:
           NOMAD_HTTP_AUTH: ${{ secrets.NOMAD_HTTP_AUTH }}
           CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}
           CONSUL_HTTP_TOKEN: ${{ secrets.CONSUL_HTTP_TOKEN }}
+          CONSUL_CACERT: ${{ secrets.CONSUL_CACERT }}
         with:
           command: ${{ (github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository || github.actor == 'dependabot[bot]' && !(secrets.token || secrets.NOMAD_PLAN_TOKEN || secrets.NOMAD_TOKEN)) && 'check' || 'plan' }}
           job: ${{ inputs.job }}
@@ -413,9 +424,9 @@ jobs:
           http-auth: ${{ secrets.http-auth }}
           header: ${{ secrets.header || secrets.NOMAD_HEADER }}
           contact-timeout: ${{ inputs.contact-timeout }}
-          consul-address: ${{ secrets.consul-address }}
+          consul-address: ${{ inputs.consul-address || secrets.consul-address }}
           consul-token: ${{ secrets.consul-token }}
-          consul-ca-cert: ${{ inputs.consul-ca-cert }}
+          consul-ca-cert: ${{ inputs.consul-ca-cert || secrets.consul-ca-cert }}
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
           pin-artifacts: ${{ inputs.pin-artifacts && 'true' || '' }}
@@ -447,7 +458,7 @@ jobs:
           verify-query: ${{ inputs.verify-query }}
           verify-for: ${{ inputs.verify-for }}
           verify-timeout: ${{ inputs.verify-timeout }}
-          prometheus-address: ${{ secrets.prometheus-address || secrets.NOMAD_PROMETHEUS_ADDRESS }}
+          prometheus-address: ${{ inputs.prometheus-address || secrets.prometheus-address }}
           prometheus-header: ${{ secrets.prometheus-header || secrets.NOMAD_PROMETHEUS_HEADER }}
           show-values: ${{ inputs.show-values && 'true' || '' }}
           show-templates: ${{ inputs.show-templates && 'true' || '' }}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
@@ -24,6 +25,14 @@ func (r *run) name() *deploy.Name {
 		Store: record.NewStore(r.cluster, at, cfg.Release, cfg.Environment, cfg.IDSuffix),
 		Prune: cfg.Prune && cfg.Command.Uses("prune") && cfg.JobID == "", Purge: cfg.Purge,
 		JobID: cfg.JobID, Options: cfg.Options, Suffix: cfg.IDSuffix,
+	}
+	for _, flag := range []config.Pair{
+		{Name: "release", Value: cfg.Release}, {Name: "environment", Value: cfg.Environment},
+		{Name: "id-suffix", Value: cfg.IDSuffix}, {Name: "namespace", Value: cmp.Or(cfg.Connection.Namespace, cfg.Connection.DefaultNamespace)},
+	} {
+		if flag.Value != "" {
+			name.Flags = append(name.Flags, "--"+flag.Name+"="+flag.Value)
+		}
 	}
 	// A job from the record has no file to say which checks are its own.
 	name.Options.Verify.Checks = nil

@@ -18,7 +18,9 @@ import (
 
 // Name is what a run knows of its named release before it has read the record.
 type Name struct {
-	Store        *record.Store
+	Store *record.Store
+	// Flags name the record on a command line.
+	Flags        []string
 	Origin       record.Origin
 	Prune, Purge bool
 	// JobID is set if the run is about only that job of the release.

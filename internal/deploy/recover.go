@@ -175,6 +175,13 @@ func noteServing(r *jobRun, outcome watch.Outcome) {
 
 // noteWayBack names the command that brings back the last good release, if there is one.
 func noteWayBack(r *jobRun, past history.History) {
+	// A rollback without the name would be drift.
+	if d := r.deployer; d.Name != nil && d.record.LastGood().Number > 0 {
+		r.result.Notes = append(r.result.Notes, result.Note{
+			Text: "To go back to the last good release", Command: result.ShellCommand("nomad-deploy rollback", d.Name.Flags...),
+		})
+		return
+	}
 	add := func(text, command string, args ...string) {
 		args = append([]string{"--job-id", r.job.Ref.ID}, args...)
 		if r.job.Ref.Namespace != api.DefaultNamespace {

@@ -166,6 +166,6 @@ func (g *gate) explain() {
 		r.result.Message = r.result.Causes[0].Summary
 	}
 	if g.report.Status == result.Unknown {
-		r.note("Nothing was promoted or reverted on that ground. Run this again to take up the checks.")
+		r.note("Nothing was promoted or reverted because of it. Run this again to repeat the checks.")
 	}
 }

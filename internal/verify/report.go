@@ -24,9 +24,9 @@ func (s *Session) Awaited() string {
 		if t.latest.state != passed && len(t.samples) > 0 {
 			// A query's value changes with each round, and would fill the log.
 			if t.check.Kind == Query && t.latest.state == failed {
-				return fmt.Sprintf("%s does not hold yet", t.check.Text)
+				return fmt.Sprintf("`%s` does not hold yet", t.check.Text)
 			}
-			return fmt.Sprintf("%s gets %s", t.check.Text, t.samples[len(t.samples)-1].What)
+			return fmt.Sprintf("`%s` gets %s", t.check.Text, t.samples[len(t.samples)-1].What)
 		}
 	}
 	return fmt.Sprintf("the checks pass, and must do so for %s", s.rules.For)
@@ -67,7 +67,7 @@ func (t *track) cause(stage result.Stage, bodyLines int) result.Cause {
 	if stage == result.OnCanaries {
 		on = " on the canaries"
 	}
-	cause := result.Cause{Summary: fmt.Sprintf("The check %s %s%s: it wants %s, and got %s.",
+	cause := result.Cause{Summary: fmt.Sprintf("The check `%s` %s%s: it wants %s, and got %s.",
 		t.check.Text, verb, on, t.check.wanted(), t.samples[len(t.samples)-1].What)}
 	if len(t.samples) > 1 {
 		var lines []string
