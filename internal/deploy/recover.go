@@ -129,7 +129,7 @@ func (c recovery) isUnfinished(past history.History, outcome watch.Outcome) bool
 	oldest := *past[i].Oldest().Version
 	hadNoDeployment := verdict.DeploymentOf(outcome.Snapshot.Deployments, *outcome.Job.CreateIndex, oldest) == nil
 	hadWorkedUnmarked := oldest < firstNew && hadNoDeployment && (r.liveHadRun || outcome.HadRun)
-	return !hadWorkedUnmarked || r.result.Reason == result.CodeVerifyFailed
+	return !hadWorkedUnmarked
 }
 
 // endRollout keeps a version from turning green, and from being picked as one to go back to.

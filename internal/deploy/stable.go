@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -28,8 +29,7 @@ func setStable(ctx context.Context, r *jobRun, version *api.Job, stable bool) er
 // markStableBeforeReplacing marks a version that is about to be replaced as stable, if it works and
 // no deployment will ever say so. Another tool may have registered it, or a run that was killed.
 func markStableBeforeReplacing(ctx context.Context, r *jobRun, live *api.Job) {
-	// With checks, a version that lacks the mark may be one that has failed them.
-	if live == nil || *live.Stable || *live.Stop || r.gate != nil {
+	if live == nil || *live.Stable || *live.Stop || r.gate != nil && mayHaveFailedChecks(ctx, r) {
 		return
 	}
 	if !jobspec.IsParent(live) {
@@ -45,6 +45,13 @@ func markStableBeforeReplacing(ctx context.Context, r *jobRun, live *api.Job) {
 	}
 	// Without the mark, a later rollback passes over this version. That is no reason to hold up the deploy.
 	_ = setStable(ctx, r, live, true)
+}
+
+// mayHaveFailedChecks is for a live version that lacks the stable mark. If an older one has
+// it, the marks are being kept, and so this one is most likely missing for a reason.
+func mayHaveFailedChecks(ctx context.Context, r *jobRun) bool {
+	versions, err := r.deployer.Cluster.Versions(ctx, r.job.Ref)
+	return err != nil || slices.ContainsFunc(versions, func(version *api.Job) bool { return *version.Stable })
 }
 
 // runsWithoutDeployment is true for a healthy version that Nomad will not mark stable, as only a deployment does that.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
@@ -19,8 +21,8 @@ import (
 // gate is a job's probes and queries, in a run that makes them.
 type gate struct {
 	run *jobRun
-	// passedCanaries is the deployment whose canaries have passed, if any.
-	passedCanaries string
+	// passed is the outcome at which the checks have last passed.
+	passed watch.Outcome
 	// report is that of the checks which have ended the run, or nil.
 	report *verify.Report
 }
@@ -49,22 +51,23 @@ func (d *Deployer) rehearseChecks(ctx context.Context, job release.Job) (finding
 func (g *gate) pass(ctx context.Context, outcome watch.Outcome) (watch.Outcome, error) {
 	r := g.run
 	rules, stage := r.job.Options.Verify, result.OnRollout
+	if isSameState(outcome, g.passed) {
+		// Nomad takes a moment to act on a promotion.
+		return outcome, nil
+	}
 	if outcome.Status == result.AwaitingPromotion {
-		if g.passedCanaries == outcome.DeploymentID {
-			return outcome, nil
-		}
-		rules, stage = rules.OfCanaries(), result.OnCanaries
+		rules, stage = rules.OfCanaries(groupsWithCanaries(outcome)), result.OnCanaries
+	}
+	if len(rules.Checks) == 0 {
+		r.log("no check names the canaries' endpoints or allocations, so the checks wait for the whole rollout")
+		g.passed = outcome
+		return outcome, nil
 	}
 	subject, err := g.subjectOf(ctx, outcome, rules, stage)
 	if err != nil {
 		return outcome, err
 	}
-	session := r.deployer.Verifier.Begin(rules, subject, stage == result.OnCanaries)
-	if session.IsEmpty() {
-		r.log("no check names the canaries' endpoints or allocations, so the checks wait for the whole rollout")
-		g.passedCanaries = outcome.DeploymentID
-		return outcome, nil
-	}
+	session := r.deployer.Verifier.Begin(rules, subject)
 	r.log("verifying the %s", stage)
 	if stage == result.OnRollout {
 		if err := g.withholdStable(ctx, outcome); err != nil {
@@ -79,6 +82,7 @@ func (g *gate) pass(ctx context.Context, outcome watch.Outcome) (watch.Outcome, 
 	isUndisturbed := isSameState(now, outcome)
 	switch {
 	case err != nil && !errors.Is(err, result.ErrTimeout):
+		now.Message = "the checks were being made"
 		return now, err
 	case now.IsFinal() && !now.Status.OK():
 		return now, nil
@@ -88,13 +92,13 @@ func (g *gate) pass(ctx context.Context, outcome watch.Outcome) (watch.Outcome, 
 		return now, nil
 	case report.Status.OK() && err == nil:
 		r.log("the checks have passed")
-		g.passedCanaries = outcome.DeploymentID
+		g.passed = now
 		return now, nil
 	case report.Status.OK():
 		return now, err
 	}
 	g.report = &report
-	now.Status, now.Reason, now.Message = report.Status, report.Reason, "The timeout passed before the checks had a verdict."
+	now.Status, now.Reason = report.Status, report.Reason
 	return now, nil
 }
 
@@ -112,6 +116,12 @@ func (g *gate) follow(ctx context.Context, session *verify.Session, began watch.
 			return now, err
 		}
 	}
+}
+
+func groupsWithCanaries(outcome watch.Outcome) []*api.TaskGroup {
+	return slices.DeleteFunc(slices.Clone(outcome.Job.TaskGroups), func(group *api.TaskGroup) bool {
+		return jobspec.Value(outcome.Deployment.TaskGroups[*group.Name]).DesiredCanaries == 0
+	})
 }
 
 func isSameState(a, b watch.Outcome) bool {
@@ -161,7 +171,7 @@ func (g *gate) subjectOf(ctx context.Context, outcome watch.Outcome, rules verif
 // explain puts the checks that have ended the run at the head of its report.
 func (g *gate) explain() {
 	r := g.run
-	r.result.Causes = g.report.Causes
+	r.result.Causes, r.result.Message = g.report.Causes, "The timeout passed before the checks had a verdict."
 	if len(r.result.Causes) > 0 {
 		r.result.Message = r.result.Causes[0].Summary
 	}

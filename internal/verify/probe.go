@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -19,20 +20,28 @@ func (v *Verifier) probe(ctx context.Context, r request) answer {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	var hasConnected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { hasConnected.Store(true) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		// A redirect needs a connection of its own.
+		GetConn: func(string) { hasConnected.Store(false) },
+		GotConn: func(httptrace.GotConnInfo) { hasConnected.Store(true) },
+	})
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.subject, nil)
 	if err != nil {
 		return answer{state: inconclusive, what: fmt.Sprintf("no valid URL (%v)", causeOf(err)), advice: "Mend the check."}
 	}
 	req.Header.Set("User-Agent", "nomad-deploy")
 	req.Header.Set("Cache-Control", "no-cache")
-	client := v.proxied
-	if r.allocID != "" {
-		client = v.direct
+	client := v.direct
+	proxy, _ := http.ProxyFromEnvironment(req)
+	usesProxy := proxy != nil && r.allocID == ""
+	if usesProxy {
+		client = v.proxied
 	}
 	response, err := client.Do(req)
 	if err != nil && !hasConnected.Load() {
-		return unreached(r, req.URL, causeOf(err))
+		a := unreached(r, req.URL, causeOf(err))
+		a.wasRefused = a.wasRefused && !usesProxy
+		return a
 	}
 	var body []byte
 	if err == nil {
@@ -44,9 +53,14 @@ func (v *Verifier) probe(ctx context.Context, r request) answer {
 	}
 
 	a := answer{state: failed, what: fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode)), body: string(body)}
+	// Without TLS, a proxy's own error looks like the site's.
+	proxyErrors := []int{http.StatusProxyAuthRequired, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+	mayBeProxys := usesProxy && response.TLS == nil && slices.Contains(proxyErrors, response.StatusCode)
 	switch class := response.StatusCode / 100; {
+	case mayBeProxys:
+		a.state, a.advice = inconclusive, "That may be the answer of the runner's proxy. Use https, or name the host in NO_PROXY."
 	case class == 3:
-		a.what += ", which is not followed to another host, or for ever"
+		a.what += ", a redirect that leaves the host, drops TLS or does not end"
 	case class != 2:
 	case strings.Contains(a.body, r.contains):
 		return answer{state: passed, what: a.what}

@@ -40,10 +40,17 @@ func (r Rules) WithoutAJob() (findings result.Findings) {
 	return findings
 }
 
-// OfCanaries returns the rules with the checks that can judge canaries.
-func (r Rules) OfCanaries() Rules {
-	r.Checks = slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool { return !c.NamesAllocations() })
+// OfCanaries returns the rules with the checks that can judge the canaries of these groups.
+func (r Rules) OfCanaries(groups []*api.TaskGroup) Rules {
+	r.Checks = slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool {
+		return !c.NamesAllocations() || !slices.ContainsFunc(groups, c.findsItsPortsIn)
+	})
 	return r
+}
+
+func (c Check) findsItsPortsIn(group *api.TaskGroup) bool {
+	labels := portLabels(group)
+	return !slices.ContainsFunc(c.labels(), func(label string) bool { return !slices.Contains(labels, label) })
 }
 
 // Fit finds what keeps the checks from being made on a job.
@@ -73,11 +80,10 @@ func (r Rules) unfit(c Check, job *api.Job) (why string) {
 	}
 	var all []string
 	for _, group := range job.TaskGroups {
-		labels := portLabels(group)
-		if !slices.ContainsFunc(c.labels(), func(label string) bool { return !slices.Contains(labels, label) }) {
+		if c.findsItsPortsIn(group) {
 			return ""
 		}
-		all = append(all, labels...)
+		all = append(all, portLabels(group)...)
 	}
 	for _, label := range c.labels() {
 		if !slices.Contains(all, label) {

@@ -40,19 +40,14 @@ type track struct {
 	samples []result.Sample
 }
 
-// Begin starts a session. With mayLackTargets, a check is left out if no allocation has its ports, as canaries of another group do not.
-func (v *Verifier) Begin(rules Rules, subject Subject, mayLackTargets bool) *Session {
+// Begin starts a session. A check that finds no allocation to ask is inconclusive.
+func (v *Verifier) Begin(rules Rules, subject Subject) *Session {
 	s := &Session{verifier: v, rules: rules, began: time.Now()}
 	for _, check := range rules.Checks {
-		if requests := check.requests(subject); len(requests) > 0 || !mayLackTargets {
-			s.tracks = append(s.tracks, &track{check: check, requests: requests})
-		}
+		s.tracks = append(s.tracks, &track{check: check, requests: check.requests(subject)})
 	}
 	return s
 }
-
-// IsEmpty is true if there is nothing to check.
-func (s *Session) IsEmpty() bool { return len(s.tracks) == 0 }
 
 // HasFailed is true for a session that has ended on a check that fails.
 func (s *Session) HasFailed() bool { return s.hasEnded && s.state() == failed }

@@ -46,7 +46,8 @@ func New(headers http.Header) *Verifier {
 
 // onSameHost follows a redirect only where the answer still comes from what is under test.
 func onSameHost(next *http.Request, via []*http.Request) error {
-	if next.URL.Host != via[0].URL.Host || len(via) > maxRedirects {
+	dropsTLS := via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https"
+	if next.URL.Host != via[0].URL.Host || dropsTLS || len(via) > maxRedirects {
 		return http.ErrUseLastResponse
 	}
 	return nil
