@@ -49,7 +49,7 @@ func brokenChecks(o observation) []violation {
 	} {
 		problem := row.check(o)
 		if problem != nil {
-			broken = append(broken, violation{check: row.name, problem: problem, seen: o})
+			broken = append(broken, violation{check: row.name, problem: problem, before: o.before, after: o.after, runs: o.runs})
 		}
 	}
 	return broken

@@ -58,6 +58,8 @@ const (
 type release struct {
 	number  int
 	quality quality
+	// memory is in MB. Unset, it is the least that Nomad takes.
+	memory int
 }
 
 func (r release) name() string { return fmt.Sprintf("%s-%02d", r.quality, r.number) }
@@ -146,7 +148,7 @@ const jobTemplate = `job "[[.ID]]" {
       }
       resources {
         cpu    = 10
-        memory = 10
+        memory = [[.Memory]]
       }
     }
   }
@@ -161,9 +163,9 @@ func jobFile(id string, s shape, r release) (string, error) {
 	var text strings.Builder
 	err := template.Must(template.New("job").Delims("[[", "]]").Parse(jobTemplate)).Execute(&text, struct {
 		shape
-		ID, Release         string
-		Quality             quality
-		CrashCode, Attempts int
-	}{s, id, r.name(), r.quality, crashCode, restartAttempts})
+		ID, Release                 string
+		Quality                     quality
+		CrashCode, Attempts, Memory int
+	}{s, id, r.name(), r.quality, crashCode, restartAttempts, max(r.memory, 10)})
 	return text.String(), err
 }

@@ -22,6 +22,7 @@ func main() {
 	flag.IntVar(&s.steps, "steps", 1000, "start no more sequences once this many steps are played or under way")
 	flag.IntVar(&s.clusters, "clusters", 14, "how many sequences to play side by side, each on a cluster of its own")
 	flag.DurationVar(&s.shrinkFor, "shrink", 2*time.Minute, "how long to spend on shortening a sequence that breaks a promise")
+	flag.BoolVar(&s.onlyNamed, "named", false, "skip the seeds that are not those of a named release")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

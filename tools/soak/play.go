@@ -40,31 +40,36 @@ type violation struct {
 	check    string
 	problem  error
 	sequence sequence
-	seen     observation
+	// The states are those around the last step, and the runs are its own.
+	before, after fmt.Stringer
+	runs          []run
 }
 
 func (v violation) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "\nVIOLATION of %q: %v\nSeed %d, %s:\n", v.check, v.problem, v.sequence.seed, v.sequence.shape)
-	for i, s := range v.sequence.steps {
+	fmt.Fprintf(&text, "\nVIOLATION of %q: %v\nSeed %d, %s:\n", v.check, v.problem, v.sequence.seed, v.sequence.subject())
+	for i, s := range v.sequence.lines() {
 		fmt.Fprintf(&text, "  %d. %s\n", i+1, s)
 	}
-	fmt.Fprintf(&text, "Before the last step: %s\n", v.seen.before)
-	for i, r := range v.seen.runs {
+	fmt.Fprintf(&text, "Before the last step: %s\n", v.before)
+	for i, r := range v.runs {
 		fmt.Fprintf(&text, "Run %d, exit code %d:\n  | %s\n", i+1, r.exitCode, strings.ReplaceAll(strings.TrimSpace(r.log), "\n", "\n  | "))
 	}
-	fmt.Fprintf(&text, "After it: %s\n", v.seen.after)
+	fmt.Fprintf(&text, "After it: %s\n", v.after)
 	fmt.Fprintf(&text, "To play the whole sequence again: make soak SEED=%d STEPS=1\n", v.sequence.seed)
 	return text.String()
 }
 
-// play takes a new job through a sequence.
+// play takes a new job, or a new name, through a sequence.
 func play(ctx context.Context, c *cluster, program string, seq sequence) (ending, error) {
 	dir, err := os.MkdirTemp("", "soak")
 	if err != nil {
 		return ending{}, err
 	}
 	defer os.RemoveAll(dir)
+	if isNamed(seq.seed) {
+		return playNamed(ctx, c, program, dir, seq)
+	}
 	w := &world{cluster: c, program: program, dir: dir, jobID: c.newJobID(), shape: seq.shape, crashing: map[string]bool{}}
 	err = w.prepare(ctx)
 	if err != nil {

@@ -37,9 +37,15 @@ type run struct {
 
 // result is the part of the program's public JSON that the checks read.
 type result struct {
-	Status  string `json:"status"`
-	Reason  string `json:"reason"`
-	Changed bool   `json:"changed"`
+	Status  string                        `json:"status"`
+	Reason  string                        `json:"reason"`
+	Changed bool                          `json:"changed"`
+	Jobs    []struct{ ID, Status string } `json:"jobs"`
+	// Release is zero for a run with no name.
+	Release struct {
+		Number int
+		Commit string
+	} `json:"release"`
 }
 
 func (r run) isGreen() bool { return r.exitCode == 0 }
@@ -91,13 +97,23 @@ func isWrite(method, urlPath string) bool {
 }
 
 func (w *world) runProgram(ctx context.Context, call invocation, kill killPoint) (run, error) {
+	r, err := w.execute(ctx, w.program, call, kill)
+	if err != nil {
+		return r, err
+	}
+	r.after, err = w.look()
+	return r, err
+}
+
+// execute runs the program through a proxy of its own. It leaves the run's after empty.
+func (c *cluster) execute(ctx context.Context, program string, call invocation, kill killPoint) (run, error) {
 	alive, killNow := context.WithCancel(ctx)
 	defer killNow()
-	proxy := nomadtest.NewProxy(w.server.Address, kill.fault(killNow))
+	proxy := nomadtest.NewProxy(c.server.Address, kill.fault(killNow))
 	defer proxy.Close()
 
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(alive, w.program, slices.Concat(call.args, []string{"--json", "--timeout", runTimeout})...)
+	cmd := exec.CommandContext(alive, program, slices.Concat(call.args, []string{"--json", "--timeout", runTimeout})...)
 	cmd.Env = append([]string{"NOMAD_ADDR=" + proxy.URL}, call.env...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
@@ -113,6 +129,5 @@ func (w *world) runProgram(ctx context.Context, call invocation, kill killPoint)
 			return run{}, fmt.Errorf("%s printed no result: %w\n%s", call.args, err, r.log)
 		}
 	}
-	r.after, err = w.look()
-	return r, err
+	return r, nil
 }

@@ -11,11 +11,41 @@ import (
 
 const sequenceLength = 12
 
-// sequence is the life of one job. All of it follows from the seed.
+// sequence is the life of one job, or of one named release. All of it follows from the seed.
 type sequence struct {
 	seed  uint64
 	shape shape
 	steps []step
+	// named takes the place of shape and steps if the seed isNamed.
+	named []namedStep
+}
+
+func (s sequence) subject() string {
+	if isNamed(s.seed) {
+		return "named release"
+	}
+	return s.shape.String()
+}
+
+// lines describes each step.
+func (s sequence) lines() (lines []string) {
+	for _, step := range s.steps {
+		lines = append(lines, step.String())
+	}
+	for _, step := range s.named {
+		lines = append(lines, step.String())
+	}
+	return lines
+}
+
+// without returns a copy that lacks the steps from start up to end.
+func (s sequence) without(start, end int) sequence {
+	if isNamed(s.seed) {
+		s.named = slices.Delete(slices.Clone(s.named), start, end)
+	} else {
+		s.steps = slices.Delete(slices.Clone(s.steps), start, end)
+	}
+	return s
 }
 
 // step is a run of the program, or something that happens to the cluster.
@@ -69,6 +99,9 @@ type generator struct {
 
 func generate(seed uint64) sequence {
 	g := &generator{random: rand.New(rand.NewPCG(seed, 0))}
+	if isNamed(seed) {
+		return sequence{seed: seed, named: g.drawNamedSteps()}
+	}
 	g.shape = g.drawShape()
 	g.shape.Secrets = seed%2 == 0
 	steps := []step{g.deployNew(good)}

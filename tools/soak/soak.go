@@ -18,14 +18,17 @@ type soak struct {
 	steps     int
 	clusters  int
 	shrinkFor time.Duration
+	onlyNamed bool
 	out       io.Writer
 
 	// mu guards out and the fields below.
-	mu        sync.Mutex
-	sequences int
-	underWay  int
-	played    int
-	abandoned int
+	mu          sync.Mutex
+	sequences   int
+	underWay    int
+	skipped     int
+	played      int
+	playedNamed int
+	abandoned   int
 	// broken counts the violations of each check, by its name.
 	broken map[string]int
 }
@@ -40,8 +43,8 @@ func (s *soak) run(ctx context.Context) error {
 		group.Go(func() error { return s.work(ctx) })
 	}
 	err := group.Wait()
-	fmt.Fprintf(s.out, "%d steps in %d sequences, of which %d were abandoned, in %s.\n",
-		s.played, s.sequences, s.abandoned, time.Since(began).Round(time.Second))
+	fmt.Fprintf(s.out, "%d steps (%d of named releases) in %d sequences, of which %d were abandoned, in %s.\n",
+		s.played, s.playedNamed, s.sequences, s.abandoned, time.Since(began).Round(time.Second))
 	for name, count := range s.broken {
 		err = errors.Join(err, fmt.Errorf("%q was broken in %d sequences", name, count))
 	}
@@ -75,7 +78,11 @@ func (s *soak) nextSeed() (seed uint64, more bool) {
 	if s.played+s.underWay*sequenceLength >= s.steps {
 		return 0, false
 	}
-	seed = s.firstSeed + uint64(s.sequences)
+	next := func() uint64 { return s.firstSeed + uint64(s.sequences+s.skipped) }
+	for s.onlyNamed && !isNamed(next()) {
+		s.skipped++
+	}
+	seed = next()
 	s.sequences++
 	s.underWay++
 	return seed, true
@@ -108,10 +115,13 @@ func (s *soak) record(seq sequence, end ending) {
 	defer s.mu.Unlock()
 	s.underWay--
 	s.played += end.played
+	if isNamed(seq.seed) {
+		s.playedNamed += end.played
+	}
 	if end.abandoned != nil {
 		s.abandoned++
 	}
-	fmt.Fprintf(s.out, "seed %d, %s: %s\n", seq.seed, seq.shape, end)
+	fmt.Fprintf(s.out, "seed %d, %s: %s\n", seq.seed, seq.subject(), end)
 }
 
 // countViolation returns how many sequences have broken the same check, with this one.

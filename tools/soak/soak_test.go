@@ -32,7 +32,7 @@ func TestFixedSeeds(t *testing.T) {
 }
 
 func TestASeedFixesItsSequence(t *testing.T) {
-	first, again, other := generate(7), generate(7), generate(8)
+	first, again, other := generate(7), generate(7), generate(9)
 	if !reflect.DeepEqual(first, again) {
 		t.Errorf("one seed gave %v and %v", first, again)
 	}
