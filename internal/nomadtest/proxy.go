@@ -22,8 +22,9 @@ type Request struct {
 
 // Proxy stands in front of a real agent, records, and injects faults.
 type Proxy struct {
-	URL    string
-	server *httptest.Server
+	URL     string
+	server  *httptest.Server
+	toAgent *http.Transport
 
 	mu         sync.Mutex
 	requests   []Request
@@ -36,12 +37,12 @@ func NewProxy(address string, fault Fault) *Proxy {
 	if err != nil {
 		panic(err)
 	}
+	p := &Proxy{toAgent: &http.Transport{MaxIdleConnsPerHost: 100}}
 	forward := &httputil.ReverseProxy{
 		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport:    &http.Transport{MaxIdleConnsPerHost: 100},
+		Transport:    p.toAgent,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	}
-	p := &Proxy{}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		p.requests = append(p.requests, Request{time.Now(), r.Method, r.URL.Path})
@@ -67,6 +68,8 @@ func NewProxy(address string, fault Fault) *Proxy {
 func (p *Proxy) Close() {
 	p.server.CloseClientConnections()
 	p.server.Close()
+	// An agent takes only 100 connections from one address.
+	p.toAgent.CloseIdleConnections()
 }
 
 // Requests returns what has been asked so far.
