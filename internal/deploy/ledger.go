@@ -111,17 +111,22 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
 	ctx, cancel := l.deployer.withDeadline(ctx)
 	defer cancel()
 	latest := l.saved.Latest()
-	err := l.forEach(len(jobs), func(i int) error {
-		if known, isKnown := latest.Job(jobs[i].Ref()); isKnown && known.Spec != (record.Blob{}) {
+	if err := l.store.CheckAccess(ctx); err != nil {
+		return err
+	}
+	err := l.save(ctx, func(r record.Record) record.Record {
+		return r.Begun(record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs})
+	})
+	if err != nil {
+		return err
+	}
+	// A job is claimed only while the record lists it, so that a kill leaves no claim that nothing takes back.
+	return l.forEach(len(jobs), func(i int) error {
+		known, _ := latest.Job(jobs[i].Ref())
+		if isClaimed := known.Spec != (record.Blob{}) && !known.InDoubt && !known.Orphan; isClaimed || jobs[i].Orphan {
 			return nil
 		}
 		return l.store.Claim(ctx, jobs[i].Name)
-	})
-	if err = cmp.Or(err, l.store.CheckAccess(ctx)); err != nil {
-		return err
-	}
-	return l.save(ctx, func(r record.Record) record.Record {
-		return r.Begun(record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs})
 	})
 }
 
@@ -203,24 +208,25 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		MadeVersions: slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.madeVersion != nil }),
 		OnlyFinishes: e.effect == finishesRelease,
 	}
+	ended, isForgotten := before.Ended(outcome), e.forgets && len(jobs) == 0
+	left := slices.DeleteFunc(slices.Clone(e.jobs), func(j record.Job) bool {
+		_, stays := ended.Latest().Job(j.Ref())
+		return stays
+	})
+	// After the save, no later run would know of these claims.
+	untidy := l.forEach(len(left), func(i int) error { return l.store.Disown(ctx, left[i].Name) })
 	was := l.saved
 	err = l.save(ctx, func(saved record.Record) record.Record {
-		if e.forgets && len(jobs) == 0 {
+		if isForgotten {
 			return record.Record{}
 		}
-		ended := before.Ended(outcome)
 		ended.Ran = saved.Ran
 		return ended
 	})
-	if err != nil || reflect.DeepEqual(was, l.saved) {
+	if err != nil || reflect.DeepEqual(was, l.saved) && !isForgotten {
 		return err
 	}
-	left := slices.DeleteFunc(slices.Clone(e.jobs), func(j record.Job) bool {
-		_, stays := l.saved.Latest().Job(j.Ref())
-		return stays
-	})
-	err = l.forEach(len(left), func(i int) error { return l.store.Disown(ctx, left[i].Name) })
-	if err = cmp.Or(err, l.store.Tidy(ctx, l.saved)); err != nil {
+	if err = cmp.Or(untidy, l.store.Tidy(ctx, l.saved)); err != nil {
 		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord, "variables that the record no longer needs may be left. %v", err))
 	}
 	return nil

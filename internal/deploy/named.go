@@ -105,7 +105,12 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 		found, err = d.findOrphans(ctx, intended)
 	}
 	isNewOrChanges := slices.ContainsFunc(intended, func(j record.Job) bool { return !j.Orphan && (j.InDoubt || j.Spec == record.Blob{}) })
-	if err == nil && isNewOrChanges {
+	// Were the run killed after pruning a job that the record has as a member, that would pass for drift.
+	prunesAMember := d.Name.Prune && slices.ContainsFunc(found.running, func(j record.Job) bool {
+		recorded, _ := d.record.Latest().Job(j.Ref())
+		return !recorded.Orphan
+	})
+	if err == nil && (isNewOrChanges || prunesAMember) {
 		err = l.begin(ctx, intended)
 	}
 	if err != nil {

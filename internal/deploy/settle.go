@@ -57,8 +57,17 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ re
 	}
 
 	same, err := l.keptAs(ctx, job, version, r.madeVersion != nil || before.InDoubt)
+	isEdited := false
+	if wasTakenBack := r.result.RolledBack && !hasSucceeded; err == nil && wasTakenBack && same.Spec == (record.Blob{}) {
+		same, isEdited, err = l.takenBackTo(ctx, job, version)
+	}
 	if err != nil {
 		return job, err
+	}
+	if isEdited {
+		// The entry keeps its old modify index, so the edit is still drift.
+		same.Orphan = false
+		return same, nil
 	}
 	job.Spec, job.Passed, job.Images = same.Spec, same.Passed, same.Images
 	if job.Spec == (record.Blob{}) {
@@ -100,6 +109,24 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, i
 		}
 	}
 	return record.Job{}, nil
+}
+
+// takenBackTo returns the entry that a failed deploy has gone back to, or the zero Job.
+// Such a version has come back with whatever others had done to it: their tuning, and if isEdited their edits.
+func (l *ledger) takenBackTo(ctx context.Context, job record.Job, version *api.Job) (entry record.Job, isEdited bool, _ error) {
+	for _, entry = range l.deployer.record.SincePassed(job.Ref()) {
+		if entry.Spec == (record.Blob{}) {
+			continue
+		}
+		kept, err := l.store.Spec(ctx, entry.Spec)
+		if err != nil || !diff.HasDrifted(kept, version, !entry.OwnsResources) {
+			return entry, false, err
+		}
+	}
+	if entry.Passed && !entry.InDoubt {
+		return entry, true, nil
+	}
+	return record.Job{}, false, nil
 }
 
 // imagesOf names a version's images. One that was pinned has its tag too.

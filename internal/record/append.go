@@ -42,9 +42,7 @@ func (r Record) Ended(o Outcome) Record {
 		release.Origin, release.Restores = latest.Origin, latest.Restores
 		number, earlier = latest.Number, earlier[:len(earlier)-1]
 	case o.finishes(latest):
-		for len(earlier) > 0 && o.finishes(earlier[len(earlier)-1]) {
-			number, earlier = earlier[len(earlier)-1].Number, earlier[:len(earlier)-1]
-		}
+		number, earlier = latest.Number, earlier[:len(earlier)-1]
 	case isNew, hasChanged:
 	case o.MadeVersions && !release.Status.OK():
 		// The attempt has left no trace in the jobs, and belongs in the history all the same.

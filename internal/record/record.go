@@ -186,6 +186,18 @@ func (r Record) Said(ref jobspec.Ref) (groups []Group) {
 	return groups
 }
 
+// SincePassed returns a job's entries, newest first, back to the last that has passed or is in doubt.
+func (r Record) SincePassed(ref jobspec.Ref) (entries []Job) {
+	for _, release := range slices.Backward(r.Releases) {
+		job, _ := release.Job(ref)
+		entries = append(entries, job)
+		if job.Passed || job.InDoubt {
+			break
+		}
+	}
+	return entries
+}
+
 // Keys returns the keys of the config and secrets that a job's kept specs read.
 func (r Record) Keys(ref jobspec.Ref) (keys []string) {
 	for _, release := range r.Releases {

@@ -128,9 +128,11 @@ func (s *Store) Save(ctx context.Context, r Record) (_ Record, err error) {
 	return r, err
 }
 
-// CheckAccess finds out now whether the token may keep specs, which is only done after the jobs are written.
+// CheckAccess finds out now whether the token may keep specs and claim jobs, which is only done once a release has begun.
 func (s *Store) CheckAccess(ctx context.Context) error {
-	return s.cluster.MayWriteVariable(ctx, s.at, s.base+"/"+string(specs)+"/probe")
+	return cmp.Or(
+		s.cluster.MayWriteVariable(ctx, s.at, s.base+"/"+string(specs)+"/probe"),
+		s.cluster.MayWriteVariable(ctx, s.at, ownersPath(Name{})))
 }
 
 // PutSpec keeps a job as Nomad has stored it.
