@@ -12,7 +12,10 @@ const farAway = 120 * time.Millisecond
 
 // runningJobs deploys jobs, and returns their files and a slow way to their agent.
 func (b *bench) runningJobs(count int) (files []string, proxy *nomadtest.Proxy) {
-	agent := b.agent()
+	return b.runningJobsOn(b.agent(), count)
+}
+
+func (b *bench) runningJobsOn(agent *nomadtest.Agent, count int) (files []string, proxy *nomadtest.Proxy) {
 	for i := range count {
 		files = append(files, b.mockJob(fmt.Sprint("job", i), 1, `update { min_healthy_time = "1s" }`))
 	}
@@ -24,7 +27,8 @@ func (b *bench) runningJobs(count int) (files []string, proxy *nomadtest.Proxy) 
 }
 
 func (b *bench) unchanged() {
-	files, proxy := b.runningJobs(200)
+	agent := b.agent()
+	files, proxy := b.runningJobsOn(agent, 200)
 	for _, c := range []struct{ ours, theirs string }{{"plan", "plan"}, {"deploy", "run"}} {
 		var times []time.Duration
 		for range 3 {
@@ -38,4 +42,5 @@ func (b *bench) unchanged() {
 			fmt.Sprintf("`nomad job %s` on each in turn: %s", c.theirs, seconds(theirs)), "10 times faster", 10*median(times) <= theirs)
 	}
 	row("The same: most connections at once", fmt.Sprint(proxy.PeakConnections()), "", "100", proxy.PeakConnections() <= 100)
+	b.named(agent, proxy, files)
 }
