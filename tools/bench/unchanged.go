@@ -11,11 +11,7 @@ import (
 const farAway = 120 * time.Millisecond
 
 // runningJobs deploys jobs, and returns their files and a slow way to their agent.
-func (b *bench) runningJobs(count int) (files []string, proxy *nomadtest.Proxy) {
-	return b.runningJobsOn(b.agent(), count)
-}
-
-func (b *bench) runningJobsOn(agent *nomadtest.Agent, count int) (files []string, proxy *nomadtest.Proxy) {
+func (b *bench) runningJobs(agent *nomadtest.Agent, count int) (files []string, proxy *nomadtest.Proxy) {
 	for i := range count {
 		files = append(files, b.mockJob(fmt.Sprint("job", i), 1, `update { min_healthy_time = "1s" }`))
 	}
@@ -28,7 +24,7 @@ func (b *bench) runningJobsOn(agent *nomadtest.Agent, count int) (files []string
 
 func (b *bench) unchanged() {
 	agent := b.agent()
-	files, proxy := b.runningJobsOn(agent, 200)
+	files, proxy := b.runningJobs(agent, 200)
 	for _, c := range []struct{ ours, theirs string }{{"plan", "plan"}, {"deploy", "run"}} {
 		var times []time.Duration
 		for range 3 {
