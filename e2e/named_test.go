@@ -208,8 +208,9 @@ func TestPruneStopsOnlyWhatWasRemoved(t *testing.T) {
 	w.run("deploy", kept, "--prune").is("rejected/input")
 	w.do("deploy", kept, "--prune", "--job-id", w.id+"-kept").is("rejected/input")
 	w.do("plan", kept, "--prune").is("planned").changed(true).says("2 to stop")
-	w.do("deploy", kept).is("healthy").warns(result.CodeOrphan).says("has it too")
+	w.do("deploy", kept).is("healthy").warns(result.CodeOrphan).says("has taken it")
 	w.do("deploy", w.of("kept", job{Mock: mockCrash}), "--prune").is("failed/task-failed").says("was not pruned")
+	w.do("deploy", w.of("kept", job{Task: env("unseen")}), "--prune", "--wait=false").is("registered").says("was not pruned")
 	equal(t, "the stopped jobs", fmt.Sprint(stopped()), "[]")
 
 	w.do("deploy", w.of("kept", job{}), "--prune").is("healthy").says("2 pruned")
@@ -295,4 +296,53 @@ func TestARecordOfALaterFormatIsRefused(t *testing.T) {
 	after, _, err := w.agent.API.Variables().Read(head.Path, nil)
 	check(t, err)
 	equal(t, "the record's modify index", after.ModifyIndex, stored.ModifyIndex)
+}
+
+func TestRollbackLeavesOthersJobsAndJudgesItsOwn(t *testing.T) {
+	w := named{online(t, nomadtest.Options{ACL: true})}
+	w.do("stop").is("rejected/not-found")
+	same := w.of("same", job{})
+	w.do("deploy", same, w.of("a", job{Task: env("1")}), w.of("moved", job{Task: env("1")})).is("healthy")
+	w.run("deploy", "--release", w.id+"-other", w.of("moved", job{Task: env("theirs")})).is("healthy")
+	w.do("deploy", same, w.of("a", job{Task: env("2")})).is("healthy")
+	_, _, err := w.agent.API.Jobs().Deregister(w.id+"-same", false, nil)
+	check(t, err)
+
+	w.do("rollback").is("drifted/drift").says("has taken it since")
+	equal(t, "the jobs", w.valueOf("a")+" "+w.valueOf("moved"), "1 theirs")
+	w.do("stop").is("done")
+	equal(t, "the other name's job's being stopped", *w.job("moved").Stop, false)
+}
+
+func TestTheRecordSaysWhatReallyRuns(t *testing.T) {
+	w := withName(t)
+	deploy := func(commit string, flags ...string) *outcome {
+		w.env["GITHUB_SHA"] = commit
+		return w.do("deploy", append(flags, w.of("a", job{Task: env(commit)}))...)
+	}
+	one := []string{"--job-id", w.id + "-a"}
+	deploy("one").is("healthy")
+	deploy("two").is("healthy")
+	_, _, err := w.agent.API.Jobs().Scale(w.id+"-a", "app", new(2), "", false, nil, nil)
+	check(t, err)
+	w.settle("a")
+	w.do("deploy", append(one, "--force")...).is("healthy").changed(true).isRelease(2)
+
+	equal(t, "the commit after a rollback of the job", w.do("rollback", one...).is("healthy").isRelease(3).Release.Commit, "one")
+	w.do("rollback").is("healthy").changed(false)
+
+	deploy("three", "--verify-url", w.files().URL, "--verify-timeout=0").is("failed/verify-failed")
+	w.do("status").is("failed/verify-failed").says("Release 4 (failed)")
+	w.do("rollback").is("healthy")
+	equal(t, "the job", w.valueOf("a"), "one")
+}
+
+func TestAStoppedJobWithAFailedAllocationComesBackWhole(t *testing.T) {
+	w := current(t)
+	j := job{Count: "2", Script: `while [ ! -e ` + w.path("die-") + `$NOMAD_ALLOC_ID ]; do sleep 0.2; done; exit 1`}
+	w.deploy(j).is("healthy")
+	w.write("die-"+w.running()[0].ID, "")
+	w.eventually("one allocation has failed", func() bool { return len(w.running()) == 1 })
+	w.byID("stop").is("done")
+	w.deploy(j).is("healthy").says("with 2 allocations")
 }

@@ -34,8 +34,9 @@ func (r *run) name() *deploy.Name {
 			name.Flags = append(name.Flags, "--"+flag.Name+"="+flag.Value)
 		}
 	}
-	// A job from the record has no file to say which checks are its own.
-	name.Options.Verify.Checks = nil
+	if !cfg.Command.Uses("verify-url") {
+		name.Options.Verify.Checks = nil
+	}
 	if cfg.Command.Writes {
 		name.Origin = r.origin()
 	}

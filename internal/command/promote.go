@@ -13,10 +13,6 @@ import (
 
 // runPromote promotes the jobs' canaries.
 func runPromote(ctx context.Context, r *run) result.Result {
-	if !r.cfg.NamesJobs() && len(r.cfg.Options.Verify.Checks) > 0 {
-		return result.Refusal(result.Findings{result.Errorf(result.CodeVerify,
-			"checks need the job that they are for, and a release's name does not say. Add the job's file, the manifest or job-id.")})
-	}
 	// The files are read twice, and standard input can be read only once.
 	var stdin bytes.Buffer
 	byName := *r

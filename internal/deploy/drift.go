@@ -58,8 +58,8 @@ func (d *Deployer) warnOfDrift(ctx context.Context, planned *releasePlan) {
 			warnings[i] = result.Findings{result.Warnf(result.CodeRecord, "job %q could not be compared with its record. %v", p.job.Ref.ID, err)}
 		case found.exists():
 			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
-				"job %q was %s outside this name, after release %d. This undoes that. To keep it, change the files to match.",
-				p.job.Ref.ID, found.what, latest.Number).At(p.job.Place())}
+				"job %q was %s outside this name. This undoes that. To keep it, change the files to match.",
+				p.job.Ref.ID, found.what).At(p.job.Place())}
 		}
 	})
 	for _, warning := range slices.Concat(warnings...) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -81,6 +82,11 @@ func (r *jobRun) finish(work func() error) {
 		r.result.Abort(err, r.result.Changed)
 	}
 	r.result.Elapsed = time.Since(start)
+}
+
+// hasSeenItPass is false for a success that rests on no look at the job, as with wait: false.
+func (r *jobRun) hasSeenItPass() bool {
+	return r.result.Status.HasPassed() && r.judged != nil && (r.job.Options.Wait || jobspec.IsParent(r.judged))
 }
 
 // watchNew makes a version that this run has made the one to judge. What had

@@ -8,27 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
-
-// Name is what a run knows of its named release before it has read the record.
-type Name struct {
-	Store *record.Store
-	// Flags name the record on a command line.
-	Flags        []string
-	Origin       record.Origin
-	Prune, Purge bool
-	// JobID is set if the run is about only that job of the release.
-	JobID string
-	// Options and Suffix are for the jobs that come from the record.
-	Options config.Options
-	Suffix  string
-}
 
 // ledger is a named release's record, while a run has its lock.
 type ledger struct {
@@ -38,6 +22,8 @@ type ledger struct {
 	origin   record.Origin
 	// restores is the release that the run goes back to, or the zero Release.
 	restores record.Release
+	// revertsOneJob is true for a rollback of one job, to a version that Nomad retains.
+	revertsOneJob bool
 
 	mu sync.Mutex
 	// saved is the record as it is stored now.
@@ -68,45 +54,6 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 	return res
 }
 
-// withRecord returns a Deployer that has read the record.
-func (d *Deployer) withRecord(ctx context.Context) (_ *Deployer, err error) {
-	ctx, cancel := d.withDeadline(ctx)
-	defer cancel()
-	named := *d
-	named.record, err = d.Name.Store.Load(ctx)
-	return &named, err
-}
-
-// notBegun is the result of a run that an error has ended before it touched any job.
-func notBegun(err error) result.Result {
-	res := result.Refusal(result.Findings{result.FindingOf(err, result.Place{})})
-	if result.IsInterruption(err) {
-		res.Status, res.Reason = result.StatusOf(err, false)
-		res.Findings = result.Findings{result.Errorf(res.Reason, "the run ended before it had the release's record, and no job was touched.")}
-	}
-	return res
-}
-
-func (d *Deployer) noRecord() error {
-	return result.Refusef(result.CodeNotFound,
-		"there is no record at %s. Check release, environment, id-suffix and namespace. The first deploy with a name makes one.", d.Name.Store.Where())
-}
-
-// saidOf returns nil for a run with no name.
-func (d *Deployer) saidOf(ref jobspec.Ref) preserve.Said {
-	if d.Name == nil {
-		return nil
-	}
-	said := preserve.Said{}
-	for _, group := range d.record.Said(ref) {
-		for task, resources := range group.Tasks {
-			name := jobspec.TaskName{Group: group.Name, Task: task}
-			said[name] = append(said[name], resources)
-		}
-	}
-	return said
-}
-
 // begin records what the run is about to write. So after a kill, the next run knows
 // that those jobs may have been changed by us, and which resources we may have set.
 func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
@@ -134,7 +81,8 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
 
 // restoredNumber goes through a release that is itself a rollback, to the one that this has restored.
 func (l *ledger) restoredNumber() int {
-	if l.restores.Number == l.deployer.record.Latest().Number && l.restores.Restores != 0 {
+	isLatest := l.restores.Number == l.deployer.record.Latest().Number
+	if isLatest && l.restores.Restores != 0 {
 		return l.restores.Restores
 	}
 	return l.restores.Number
@@ -210,6 +158,13 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		MadeVersions: slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.madeVersion != nil }),
 		OnlyFinishes: e.effect == finishesRelease,
 	}
+	// Such runs deploy nothing of the commit that they are run from.
+	switch {
+	case l.revertsOneJob:
+		outcome.Release.Commit, outcome.Release.Leaves = before.CommitOf(jobs), before.Running().Number
+	case e.effect == removesJobs:
+		outcome.Release.Commit = before.Running().Commit
+	}
 	ended, isForgotten := before.Ended(outcome), e.forgets && len(jobs) == 0
 	left := slices.DeleteFunc(slices.Clone(e.jobs), func(j record.Job) bool {
 		_, stays := ended.Latest().Job(j.Ref())
@@ -232,26 +187,4 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord, "variables that the record no longer needs may be left. %v", err))
 	}
 	return nil
-}
-
-// describeRelease returns nil for the zero Release.
-func describeRelease(r record.Record, release record.Release) *result.Release {
-	i := slices.IndexFunc(r.Releases, func(other record.Release) bool { return other.Number == release.Number })
-	if i < 0 {
-		return nil
-	}
-	previous := record.Record{Releases: r.Releases[:i]}.Latest()
-	described := &result.Release{
-		Number: release.Number, Status: release.Status, Restores: release.Restores,
-		Time: release.Time, Actor: release.Actor, Commit: release.Commit, URL: release.URL,
-	}
-	for _, job := range release.Jobs {
-		was, _ := previous.Job(job.Ref())
-		if !job.Orphan {
-			described.Jobs = append(described.Jobs, result.ReleasedJob{
-				ID: job.ID, Namespace: job.Namespace, Version: job.Version, Images: job.Images, Changed: job.Spec != was.Spec || job.InDoubt,
-			})
-		}
-	}
-	return described
 }

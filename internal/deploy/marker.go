@@ -1,7 +1,9 @@
 package deploy
 
 import (
+	"context"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -26,6 +28,18 @@ func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
 		if marker == "" {
 			delete(job.Meta, jobspec.RolloutMarker)
 		}
+	})
+}
+
+// stopHasLeftAFailure reports whether a stopped service still has an allocation that had failed for good. Nomad
+// would count it when the job runs again, and start one too few. A new marker replaces it, and nothing runs to be disturbed.
+func stopHasLeftAFailure(ctx context.Context, r *jobRun, live *api.Job) bool {
+	if live == nil || !*live.Stop || !verdict.RunsForever(live) {
+		return false
+	}
+	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, r.job.Ref)
+	return err == nil && slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
+		return a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == ""
 	})
 }
 

@@ -92,11 +92,12 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 			l.noteRun(ctx, files[slices.IndexFunc(files, func(file release.Job) bool { return file.Ref == run.job.Ref })])
 		}
 	}
-	return l.apply(ctx, rest, planned, d.intendedJobs(files, planned), haveRun)
+	return l.apply(ctx, rest, planned, d.intendedJobs(files, planned), func() []result.Job { return haveRun })
 }
 
-// apply writes a planned release between the two saves of its record. untouched has the results of the jobs that need no work.
-func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePlan, intended []record.Job, untouched []result.Job) result.Result {
+// apply writes a planned release between the two saves of its record.
+// untouched is called after the rollouts, and returns the results of the jobs that need no write.
+func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePlan, intended []record.Job, untouched func() []result.Job) result.Result {
 	d := l.deployer
 	d.warnOfDrift(ctx, planned)
 	var found orphans
@@ -117,8 +118,8 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 		return notBegun(err)
 	}
 	res := d.applyRelease(ctx, r, planned)
-	res.Jobs = slices.Concat(untouched, res.Jobs)
-	res, removed := l.prune(ctx, res.Settled(d.Cluster.Wrote()), found)
+	res.Jobs = slices.Concat(untouched(), res.Jobs)
+	res, removed := l.prune(ctx, res.Settled(d.Cluster.Wrote()), found, planned.runs())
 	return l.end(ctx, res, ending{jobs: intended, runs: planned.runs(), removed: removed, effect: makesRelease})
 }
 
@@ -126,17 +127,20 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) result.Result {
 	d := l.deployer
 	recorded := slices.Clone(d.record.Latest().Jobs)
+	var taken []jobspec.Ref
 	if len(jobs) == 0 {
-		jobs = d.jobsOf(slices.DeleteFunc(slices.Clone(recorded), func(j record.Job) bool { return j.Orphan && a.effect != removesJobs }))
+		var refused *result.Result
+		if jobs, taken, refused = l.recordsJobs(ctx, a.effect); refused != nil {
+			return *refused
+		}
 	}
-	switch {
-	case len(jobs) == 0 && a.effect == removesJobs:
-		// It must be safe to run twice.
+	if len(jobs) == 0 {
+		// A stop must be safe to run twice.
 		d.Observer.Warn(result.Warnf(result.CodeNotFound, "the record %s has no job, so there was none to stop.", l.store.Where()))
-		return l.end(ctx, result.Result{Schema: result.Schema, Status: result.Done}, ending{forgets: d.Name.Purge || d.Name.Suffix != ""})
-	case len(jobs) == 0:
-		return notBegun(d.noRecord())
+		e := ending{jobs: recorded, removed: taken, effect: a.effect, forgets: d.Name.removesRecord()}
+		return l.end(ctx, result.Result{Schema: result.Schema, Status: result.Done}, e)
 	}
+	l.revertsOneJob = a.effect == makesRelease
 	prepared, refused := d.prepareAll(ctx, jobs, a)
 	if refused != nil {
 		return *refused
@@ -159,12 +163,40 @@ func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) resu
 	if err != nil {
 		return notBegun(err)
 	}
-	res, removed := l.prune(ctx, d.actOnAll(ctx, prepared), found)
-	e := ending{jobs: recorded, runs: prepared.runs, removed: removed, effect: a.effect}
+	res, removed := l.prune(ctx, d.actOnAll(ctx, prepared), found, prepared.runs)
+	e := ending{jobs: recorded, runs: prepared.runs, removed: slices.Concat(removed, taken), effect: a.effect}
 	for _, r := range prepared.runs {
 		if a.effect == removesJobs && r.result.Status.OK() {
 			e.removed, e.forgets = append(e.removed, r.job.Ref), r.purges
 		}
 	}
 	return l.end(ctx, res, e)
+}
+
+// recordsJobs returns the jobs of a run that was given only a name, and those that another name has taken.
+// It returns the run's result if the run cannot go on.
+func (l *ledger) recordsJobs(ctx context.Context, e effect) (_ []release.Job, taken []jobspec.Ref, refused *result.Result) {
+	d, latest := l.deployer, l.deployer.record.Latest()
+	stops, picked := e == removesJobs, latest.Members()
+	if stops {
+		picked = latest.Jobs
+	}
+	// A purge has removed the record if it is being run again.
+	mayBeRunAgain := stops && (latest.Number > 0 || d.Name.removesRecord())
+	picked, taken, err := l.splitByOwner(ctx, picked)
+	switch unclear := d.Name.Options.Verify.WithoutAJob(); {
+	case err != nil:
+		return nil, nil, new(notBegun(err))
+	case len(picked) == 0 && !mayBeRunAgain:
+		return nil, nil, new(notBegun(d.noRecord()))
+	case len(picked) > 1 && unclear.Refused():
+		return nil, nil, new(result.Refusal(unclear))
+	}
+	jobs := d.jobsOf(latest.Jobs, picked)
+	for _, check := range d.Name.Options.Verify.Checks {
+		if !slices.ContainsFunc(jobs, func(job release.Job) bool { return slices.Contains(job.Options.Verify.Checks, check) }) {
+			return nil, nil, new(notBegun(result.Refusef(result.CodeVerify, "the check %q is for the job %q, which the release does not have.", check.Text, check.Job)))
+		}
+	}
+	return jobs, taken, nil
 }

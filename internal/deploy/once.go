@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -35,11 +36,10 @@ func (d *Deployer) withoutWhatHasRun(r CheckedRelease, status result.Status) (re
 		}
 	}
 	rest.Volumes = r.Volumes
-	for _, job := range r.Jobs {
-		if !hasRun[job.Ref] {
-			job.Needs = slices.DeleteFunc(slices.Clone(job.Needs), func(need jobspec.Ref) bool { return hasRun[need] })
-			rest.Jobs = append(rest.Jobs, job)
-		}
+	remaining := release.Without(r.loadedJobs(), func(ref jobspec.Ref) bool { return hasRun[ref] })
+	rest.Jobs = slices.DeleteFunc(slices.Clone(r.Jobs), func(job preflight.Job) bool { return hasRun[job.Ref] })
+	for i := range rest.Jobs {
+		rest.Jobs[i].Job = remaining[i]
 	}
 	return rest, haveRun
 }

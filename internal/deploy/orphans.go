@@ -16,6 +16,8 @@ import (
 type orphans struct {
 	// running has those that are ours to stop.
 	running []record.Job
+	// among is the release that they were found in.
+	among []record.Job
 	// gone has those that have ended, or that another name or person has taken. The record lets go of them.
 	gone []jobspec.Ref
 }
@@ -24,6 +26,7 @@ type orphans struct {
 func (d *Deployer) findOrphans(ctx context.Context, jobs []record.Job) (found orphans, _ error) {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
+	found.among = jobs
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j record.Job) bool { return !j.Orphan })
 	isOurs, errs := make([]bool, len(jobs)), make([]error, len(jobs))
 	parallel.Each(len(jobs), d.Readers, func(i int) { isOurs[i], errs[i] = d.isOursToStop(ctx, jobs[i]) })
@@ -45,7 +48,7 @@ func (d *Deployer) isOursToStop(ctx context.Context, job record.Job) (bool, erro
 	if err != nil || live == nil || *live.Stop || job.RunsToAnEnd && jobspec.Value(live.Status) == "dead" {
 		return false, err
 	}
-	owners, err := d.Name.Store.OtherOwners(ctx, job.Name)
+	owners, err := d.Name.Store.TakenBy(ctx, job.Name)
 	if err != nil {
 		return false, err
 	}
@@ -53,7 +56,7 @@ func (d *Deployer) isOursToStop(ctx context.Context, job record.Job) (bool, erro
 	why := ""
 	switch isAnother := job.CreateIndex != 0 && job.CreateIndex != *live.CreateIndex && !job.InDoubt; {
 	case len(owners) > 0:
-		why = "the record " + result.Some(owners) + " has it too"
+		why = "the record " + result.Some(owners) + " has taken it"
 	case isAnother, found.exists(), jobspec.Value(live.ParentID) != "":
 		why = "someone else has changed it since"
 	default:
@@ -65,20 +68,19 @@ func (d *Deployer) isOursToStop(ctx context.Context, job record.Job) (bool, erro
 }
 
 // prune stops the orphans after a release that has passed, and returns res with them, and the jobs that the record lets go of.
-func (l *ledger) prune(ctx context.Context, res result.Result, found orphans) (result.Result, []jobspec.Ref) {
+func (l *ledger) prune(ctx context.Context, res result.Result, found orphans, runs []*jobRun) (result.Result, []jobspec.Ref) {
 	d := l.deployer
-	hasPassed := res.Status.OK() && res.Status != result.AwaitingPromotion
 	if !d.Name.Prune || len(found.running) == 0 {
 		return res, found.gone
 	}
-	if !hasPassed {
+	if !res.Status.HasPassed() || !haveAllPassed(found.among, runs) {
 		for _, job := range found.running {
-			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q was not pruned, as the release has not passed.", job.ID))
+			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q was not pruned, as the release has not been seen to pass.", job.ID))
 		}
 		return res, found.gone
 	}
 	removed, pruned := found.gone, make([]result.Job, len(found.running))
-	jobs := d.jobsOf(found.running)
+	jobs := d.jobsOf(found.running, found.running)
 	parallel.InOrder(d.Parallel, release.NeededBy(jobs), func(i int) { pruned[i] = d.pruneJob(ctx, jobs[i], found.running[i]) })
 	for i, job := range pruned {
 		if job.Status.OK() {
@@ -88,6 +90,18 @@ func (l *ledger) prune(ctx context.Context, res result.Result, found orphans) (r
 	// The outputs about one job describe the last, which must be one of the release.
 	res.Jobs = slices.Concat(pruned, res.Jobs)
 	return res.Settled(d.Cluster.Wrote()), removed
+}
+
+// haveAllPassed reports whether every job of a release has been seen to pass, by this run or an earlier one.
+func haveAllPassed(jobs []record.Job, runs []*jobRun) bool {
+	hasPassedNow := map[jobspec.Ref]bool{}
+	for _, r := range runs {
+		hasPassedNow[r.job.Ref] = r.hasSeenItPass()
+	}
+	return !slices.ContainsFunc(jobs, func(job record.Job) bool {
+		hasPassedBefore := job.Passed && !job.InDoubt
+		return !job.Orphan && !hasPassedBefore && !hasPassedNow[job.Ref()]
+	})
 }
 
 func (d *Deployer) pruneJob(ctx context.Context, job release.Job, recorded record.Job) result.Job {
@@ -110,22 +124,4 @@ func (d *Deployer) pruneJob(ctx context.Context, job release.Job, recorded recor
 		return nil
 	})
 	return r.result
-}
-
-// jobsOf turns a record's jobs into those of a run, which have no files. It keeps their needs among each other.
-func (d *Deployer) jobsOf(recorded []record.Job) []release.Job {
-	isAmong := map[record.Name]bool{}
-	for _, job := range recorded {
-		isAmong[job.Name] = true
-	}
-	jobs := make([]release.Job, len(recorded))
-	for i, job := range recorded {
-		jobs[i] = release.Job{Ref: job.Ref(), Options: d.Name.Options, Suffix: d.Name.Suffix}
-		for _, need := range job.Needs {
-			if isAmong[need] {
-				jobs[i].Needs = append(jobs[i].Needs, need.Ref())
-			}
-		}
-	}
-	return jobs
 }

@@ -32,23 +32,34 @@ func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
 
 func (l *ledger) restore(ctx context.Context, target record.Release) result.Result {
 	d, latest := l.deployer, l.deployer.record.Latest()
-	var toRestore []record.Job
-	var untouched []result.Job
-	for _, job := range target.Jobs {
+	var differing, same []record.Job
+	var batches []result.Job
+	for _, job := range target.Members() {
 		now, _ := latest.Job(job.Ref())
 		isSame := now.Spec == job.Spec && !now.InDoubt
-		left := result.Job{ID: job.ID, Namespace: job.Namespace, Version: &now.Version, Status: result.Done}
 		switch {
-		case job.Orphan:
 		case job.CanBeRestored() && (!isSame || !now.Passed || now.Orphan):
-			toRestore = append(toRestore, job)
+			differing = append(differing, job)
 		case isSame:
-			left.Message = "It is the same in both releases, and was not touched."
-			untouched = append(untouched, left)
+			same = append(same, job)
 		default:
-			left.Notes = []result.Note{{Text: "A batch job is not rolled back, as its old version would run again."}}
-			untouched = append(untouched, left)
+			batches = append(batches, result.Job{
+				ID: job.ID, Namespace: job.Namespace, Version: &now.Version, Status: result.Done,
+				Notes: []result.Note{{Text: "A batch job is not rolled back, as its old version would run again."}},
+			})
 		}
+	}
+	toRestore, _, err := l.splitByOwner(ctx, differing)
+	if err != nil {
+		return notBegun(err)
+	}
+	// A job that is not touched must be running all the same, or the release is not back.
+	untouched := func() []result.Job {
+		looked := d.statusOf(ctx, d.jobsOf(target.Jobs, same)).Jobs
+		for i := range looked {
+			looked[i].OnlyLookedAt = false
+		}
+		return slices.Concat(batches, looked)
 	}
 	hasExtraJobs := slices.ContainsFunc(latest.Jobs, func(job record.Job) bool {
 		restored, isRestored := target.Job(job.Ref())
@@ -56,12 +67,18 @@ func (l *ledger) restore(ctx context.Context, target record.Release) result.Resu
 	})
 	if len(toRestore) == 0 && !hasExtraJobs {
 		d.Observer.Event(result.Event{Text: fmt.Sprintf(
-			"the jobs are at release %d already, so nothing is written. To go further back, set to-release.", l.restoredNumber())})
-		return d.statusOf(ctx, d.jobsOf(slices.DeleteFunc(slices.Clone(target.Jobs), func(j record.Job) bool { return j.Orphan })))
+			"no job has to go back to be as in release %d, so nothing is written. To go further back, set to-release.", l.restoredNumber())})
+		res := result.Of(untouched(), false)
+		res.Release = describeRelease(d.record, d.record.Running())
+		return res
 	}
 
 	d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", l.restoredNumber())})
-	old, err := l.keptJobs(ctx, toRestore)
+	for _, passedOver := range d.record.PassedOver(target) {
+		d.Observer.Event(result.Event{Text: fmt.Sprintf(
+			"passing over release %d, which ended %s and was not seen to pass; to-release can name it", passedOver.Number, passedOver.Status)})
+	}
+	old, err := l.keptJobs(ctx, target, toRestore)
 	if err != nil {
 		return notBegun(err)
 	}
@@ -95,11 +112,11 @@ func restoredJobs(latest, target record.Release, toRestore []record.Job) []recor
 }
 
 // keptJobs reads the specs to go back to. A job goes back before those that it needs.
-func (l *ledger) keptJobs(ctx context.Context, recorded []record.Job) (CheckedRelease, error) {
+func (l *ledger) keptJobs(ctx context.Context, target record.Release, recorded []record.Job) (CheckedRelease, error) {
 	d := l.deployer
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	byName := d.jobsOf(recorded)
+	byName := d.jobsOf(target.Jobs, recorded)
 	neededBy := release.NeededBy(byName)
 	jobs := make([]preflight.Job, len(recorded))
 	err := l.forEach(len(jobs), func(i int) (err error) {

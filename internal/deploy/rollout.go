@@ -84,7 +84,7 @@ func (o *rollout) submit(ctx context.Context) error {
 	r.fitTo(p)
 	var err error
 	switch {
-	case r.job.Options.Force && p.live != nil:
+	case r.job.Options.Force && p.live != nil, stopHasLeftAFailure(ctx, r, p.live):
 		err = o.register(ctx, withNewMarker(p.spec))
 	case !p.unchanged:
 		err = o.register(ctx, p.spec)

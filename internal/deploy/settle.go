@@ -26,6 +26,7 @@ func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
 	err := l.forEach(len(jobs), func(i int) (err error) {
 		if r := runOf[jobs[i].Ref()]; r != nil {
 			jobs[i], err = l.settleJob(ctx, jobs[i], r)
+			jobs[i].Reason = reasonAfter(r, jobs[i].Reason)
 		}
 		return err
 	})
@@ -33,18 +34,34 @@ func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
 	return slices.DeleteFunc(jobs, func(j record.Job) bool { return j.Spec == record.Blob{} && !j.InDoubt }), err
 }
 
+// reasonAfter keeps the earlier reason if the run has neither written the job nor judged it anew.
+func reasonAfter(r *jobRun, earlier result.Code) result.Code {
+	hasFailedChecksBefore := earlier == result.CodeVerifyFailed || earlier == result.CodeVerifyInconclusive
+	switch {
+	case r.madeVersion != nil, r.gate != nil && r.judged != nil:
+		return r.result.Reason
+	case r.hasSeenItPass() && !hasFailedChecksBefore:
+		return ""
+	}
+	return earlier
+}
+
 func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ record.Job, err error) {
 	before, _ := l.deployer.record.Latest().Job(job.Ref())
 	hasSucceeded, version := r.result.Status.OK(), r.judged
+	isUntouched := !r.result.Changed && !before.InDoubt
+	mayStillLand := r.madeVersion == nil && r.result.Changed && r.result.Status.HasNoVerdict()
 	switch {
-	case !r.result.Changed && !before.InDoubt && (version == nil || !hasSucceeded):
+	case isUntouched && (version == nil || !hasSucceeded):
 		// The run has not got to the job, or has only found it failing.
 		before.Name, before.Orphan = job.Name, false
 		return before, nil
-	case r.madeVersion == nil && r.result.Changed && r.result.Status.ExitCode() == 3:
-		// A register that had no answer may still land.
+	case mayStillLand:
+		// The register has had no answer.
 		job.InDoubt = true
 		return job, nil
+	case r.result.Status == result.Superseded && r.madeVersion != nil:
+		// The live version is someone else's. The record keeps ours, and so shows theirs as drift.
 	case version == nil || !hasSucceeded:
 		// It may have been taken back.
 		if version, err = l.deployer.Cluster.Job(ctx, job.Ref()); err != nil {
@@ -70,12 +87,14 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ re
 		return same, nil
 	}
 	job.Spec, job.Passed, job.Images = same.Spec, same.Passed, same.Images
+	if l.revertsOneJob && same.Said != nil {
+		job.Said = same.Said
+	}
 	if job.Spec == (record.Blob{}) {
 		job.Images = imagesOf(version, r.result.Images)
 		job.Spec, err = l.store.PutSpec(ctx, version)
 	}
-	wasSeen := r.job.Options.Wait || jobspec.IsParent(version)
-	job.Passed = job.Passed || hasSucceeded && wasSeen && r.result.Status != result.AwaitingPromotion
+	job.Passed = job.Passed || r.hasSeenItPass()
 	job.Version, job.CreateIndex, job.ModifyIndex = *version.Version, *version.CreateIndex, *version.JobModifyIndex
 	job.Keys = slices.Sorted(maps.Values(secrets.KeysOf(version)))
 	job.RunsToAnEnd = !verdict.RunsForever(version) && !jobspec.IsParent(version)
@@ -83,15 +102,19 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ re
 }
 
 // keptAs returns the record's entry whose spec a stored version is, or the zero Job. isOurs
-// says that we may have made the version. Its counts and resources are then an edit, and no tuning.
+// says that we may have made the version. Other counts or resources may then be an edit of the file's, and no tuning.
 func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, isOurs bool) (record.Job, error) {
 	latest, _ := l.deployer.record.Latest().Job(job.Ref())
 	if latest.ModifyIndex == *version.JobModifyIndex && latest.Spec != (record.Blob{}) {
 		return latest, nil
 	}
-	restored, isRestored := l.restores.Job(job.Ref())
+	restored, _ := l.restores.Job(job.Ref())
 	lastGood, _ := l.deployer.record.LastGood().Job(job.Ref())
-	for i, candidate := range []record.Job{restored, latest, lastGood} {
+	candidates := []record.Job{restored, latest, lastGood}
+	if l.revertsOneJob {
+		candidates = l.deployer.record.Entries(job.Ref())
+	}
+	for _, candidate := range candidates {
 		if candidate.Spec == (record.Blob{}) {
 			continue
 		}
@@ -99,10 +122,11 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, i
 		if err != nil {
 			return record.Job{}, err
 		}
+		// A rollback keeps tuning, and so does a deploy whose file says the same as before.
+		mayBeAnEdit := isOurs && candidate.Spec != restored.Spec && (l.revertsOneJob || !diff.Same(job.Said, candidate.Said))
 		isSame := !diff.HasDrifted(kept, version, !candidate.OwnsResources)
-		// A rollback keeps tuning too.
-		if isTarget := isRestored && i == 0; isOurs && !isTarget {
-			isSame = diff.SameRelease(kept, version) && diff.SameCounts(kept, version)
+		if mayBeAnEdit {
+			isSame = diff.SameRelease(kept, version) && (l.revertsOneJob || diff.SameCounts(kept, version))
 		}
 		if isSame {
 			return candidate, nil

@@ -37,7 +37,12 @@ func markStableBeforeReplacing(ctx context.Context, r *jobRun, live *api.Job) {
 			return
 		}
 		subject := watch.Subject{Ref: r.job.Ref, Version: live, Existing: true}
-		outcome, err := watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules).Look(ctx)
+		// A version that has worked may have had a task restart a moment ago.
+		mayOnlyHaveRestarted := func(outcome watch.Outcome) bool {
+			isDown := func(a *api.AllocationListStub) bool { return !verdict.IsRunning(a) }
+			return outcome.HadRun && outcome.Deployment == nil && !slices.ContainsFunc(outcome.Allocs, isDown)
+		}
+		outcome, err := watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules).LookPatiently(ctx, mayOnlyHaveRestarted)
 		r.liveHadRun = outcome.HadRun
 		if err != nil || !runsWithoutDeployment(outcome) {
 			return

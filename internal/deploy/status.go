@@ -5,35 +5,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/watch"
 )
-
-// History lists a name's releases.
-func (d *Deployer) History(ctx context.Context) result.Result {
-	d, err := d.withRecord(ctx)
-	if err == nil && len(d.record.Releases) == 0 {
-		err = d.noRecord()
-	}
-	if err != nil {
-		return notBegun(err)
-	}
-	res := result.Result{Schema: result.Schema, Status: result.Done, Release: describeRelease(d.record, d.record.Running())}
-	for _, release := range slices.Backward(d.record.Releases) {
-		res.Releases = append(res.Releases, *describeRelease(d.record, release))
-	}
-	return res
-}
 
 // Status says whether jobs are healthy now, and writes nothing. With a name it looks at the record's jobs.
 func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result {
@@ -52,6 +36,7 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 		d.Observer.Warn(result.Warnf(result.CodeRecord,
 			"release %d has not ended: its run is under way, or was killed. Its jobs may be a mix of two releases until a run finishes it.", latest.Number))
 	}
+	d.warnOfUnfinished()
 	if d.Name.JobID != "" {
 		return d.statusOf(ctx, jobs)
 	}
@@ -60,12 +45,27 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is no longer a part of the release, and was left running. To stop it, deploy with prune.", job.ID))
 		}
 	}
-	recorded := d.jobsOf(slices.DeleteFunc(slices.Clone(latest.Jobs), func(j record.Job) bool { return j.Orphan }))
+	recorded := d.jobsOf(latest.Jobs, latest.Members())
 	if len(recorded) == 0 {
 		stopped := result.Errorf(result.CodeStopped, "release %d has stopped every job of this name. To run them again, deploy or roll back.", latest.Number)
 		return result.Result{Schema: result.Schema, Status: result.Failed, Reason: stopped.Code, Findings: result.Findings{stopped}}
 	}
 	return d.statusOf(ctx, recorded)
+}
+
+// warnOfUnfinished names the jobs that keep the running release from being all that its commit says.
+func (d *Deployer) warnOfUnfinished() {
+	running := d.record.Running()
+	for _, job := range running.Members() {
+		switch {
+		case running.IsGood(), job.InDoubt, job.Reason == "":
+		case job.Passed:
+			d.Observer.Warn(result.Warnf(result.CodeRecord,
+				"job %q did not pass in release %d (%s), and runs what an earlier release had.", job.ID, running.Number, job.Reason))
+		default:
+			d.Observer.Warn(result.Warnf(result.CodeRecord, "job %q did not pass in release %d (%s), and has not passed since.", job.ID, running.Number, job.Reason))
+		}
+	}
 }
 
 func (d *Deployer) statusOf(ctx context.Context, jobs []release.Job) result.Result {
@@ -81,7 +81,7 @@ func (d *Deployer) statusOf(ctx context.Context, jobs []release.Job) result.Resu
 		return refuse(ctx, runs, findings)
 	}
 	res := result.Of(resultsOf(runs), false)
-	if res.Status.OK() && res.Status != result.AwaitingPromotion {
+	if res.Status.HasPassed() {
 		res.Status = result.Healthy
 	}
 	res.Release = describeRelease(d.record, d.record.Running())
@@ -113,6 +113,8 @@ func lookAt(ctx context.Context, r *jobRun) error {
 		r.end(result.Failed, result.CodeNotFound, "Nomad has no such job in the namespace %q.", r.job.Ref.Namespace)
 	case *live.Stop:
 		r.end(result.Failed, result.CodeStopped, "Version %d is stopped.", *live.Version)
+	case recorded.Reason == result.CodeVerifyFailed && !recorded.Passed && !recorded.InDoubt:
+		r.end(result.Failed, recorded.Reason, "Version %d has failed its probes or queries, and has not passed them since.", *live.Version)
 	case runsOnSchedule(live):
 		r.end(result.Scheduled, "", "Version %d is registered.", *live.Version)
 	case jobspec.IsParent(live):
@@ -124,7 +126,7 @@ func lookAt(ctx context.Context, r *jobRun) error {
 }
 
 func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift, live *api.Job) {
-	r.end(result.Drifted, result.CodeDrift, "It was %s outside this name, after release %d.", found.what, r.deployer.record.Latest().Number)
+	r.end(result.Drifted, result.CodeDrift, "It was %s outside this name.", found.what)
 	switch {
 	case found.kept != nil:
 		opts := r.diffOptions(r.hideSecretsAndCredentialsOf(ctx, found.kept, live))
@@ -137,20 +139,12 @@ func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift,
 	r.note("To undo that, deploy again. To keep it, change the files to match, and deploy.")
 }
 
-// statusPatience lets a task that has just restarted, or a check that has failed once, show that it is well.
-const statusPatience = 12 * time.Second
-
 func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
 	r.watchExisting(live)
-	outcome, err := r.watch.Look(ctx)
-	isAtWork := func() bool {
+	isAtWork := func(outcome watch.Outcome) bool {
 		return !verdict.RunsForever(live) && len(outcome.Problems) == 0 && slices.ContainsFunc(outcome.Allocs, verdict.IsRunning)
 	}
-	for end := time.Now().Add(statusPatience); err == nil && !outcome.IsFinal() && !isAtWork() && time.Now().Before(end); {
-		if err = poll.Pause(ctx, time.Second); err == nil {
-			outcome, err = r.watch.Look(ctx)
-		}
-	}
+	outcome, err := r.watch.LookPatiently(ctx, func(outcome watch.Outcome) bool { return !isAtWork(outcome) })
 	if err != nil {
 		return err
 	}
@@ -162,7 +156,7 @@ func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
 			r.deployer.Observer.Warn(warning.At(r.result.Place))
 		}
 		return nil
-	case isAtWork() && !outcome.IsFinal():
+	case isAtWork(outcome) && !outcome.IsFinal():
 		r.end(result.Healthy, "", "Version %d is still at work: %s.", *live.Version, outcome.Message)
 		return nil
 	}
@@ -170,7 +164,7 @@ func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
 	if len(outcome.Problems) > 0 {
 		reason = outcome.Problems[0].Reason
 	}
-	r.end(result.Failed, cmp.Or(outcome.Reason, reason), "Version %d is not healthy now.", *live.Version)
+	r.end(result.Failed, cmp.Or(outcome.Reason, reason), "Version %d is not healthy now: %s.", *live.Version, strings.TrimSuffix(outcome.Message, "."))
 	r.hideSecretsAndCredentialsOf(ctx, live)
 	r.explain(ctx, outcome)
 	noteServing(r, outcome)

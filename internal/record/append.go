@@ -24,40 +24,61 @@ func (r Record) Begun(release Release) Record {
 	return r
 }
 
+// change is what a run's outcome does to a record.
+type change int
+
+const (
+	noChange change = iota
+	addsRelease
+	// replacesLatest gives the latest release the run's verdict and origin.
+	replacesLatest
+	// finishesLatest gives it the run's verdict, and keeps its origin.
+	finishesLatest
+	// updatesJobs keeps both. The run has changed nothing, but it knows the jobs' versions, and what their files say.
+	updatesJobs
+)
+
+func (r Record) changeBy(o Outcome) change {
+	release, latest := o.Release, r.Latest()
+	hasOtherJobs := !release.HasSameJobs(latest)
+	// Such an attempt has left no trace in the jobs, and belongs in the history all the same.
+	isFailedAttempt := o.MadeVersions && !release.Status.OK()
+	hasPassedAtLast := release.IsGood() && !r.Running().IsGood()
+	switch {
+	case len(r.Releases) == 0 && !o.MadeVersions && (!release.Status.OK() || len(release.Jobs) == 0):
+		return noChange
+	case len(r.Releases) == 0:
+		return addsRelease
+	case o.OnlyFinishes && !latest.IsGood():
+		return finishesLatest
+	case o.OnlyFinishes && !hasOtherJobs:
+		return updatesJobs
+	case o.finishes(latest):
+		return replacesLatest
+	case hasOtherJobs, isFailedAttempt, hasPassedAtLast:
+		return addsRelease
+	}
+	return updatesJobs
+}
+
 // Ended returns the record with a run's outcome. r is the record from before that run.
 func (r Record) Ended(o Outcome) Record {
 	release, latest := o.Release, r.Latest()
-	number := latest.Number + 1
-	isNew := len(r.Releases) == 0
-	hasChanged := !release.HasSameJobs(latest)
-	earlier := slices.Clone(r.Releases)
-
-	switch {
-	case isNew && !o.MadeVersions && !release.Status.OK():
+	release.Number = latest.Number
+	switch r.changeBy(o) {
+	case noChange:
 		return r
-	case o.OnlyFinishes && !isNew && (!latest.IsGood() || !hasChanged):
-		if latest.IsGood() {
-			release.Status = latest.Status
-		}
-		release.Origin, release.Restores = latest.Origin, latest.Restores
-		number, earlier = latest.Number, earlier[:len(earlier)-1]
-	case o.finishes(latest):
-		number, earlier = latest.Number, earlier[:len(earlier)-1]
-	case isNew, hasChanged:
-	case o.MadeVersions && !release.Status.OK():
-		// The attempt has left no trace in the jobs, and belongs in the history all the same.
-	case release.Status.OK() && !r.Running().IsGood() && release.IsGood():
-		// What had failed has passed now.
-	default:
-		// The run has changed nothing, but it knows the jobs' versions, and what their files say.
-		jobs := release.Jobs
+	case addsRelease:
+		release.Number++
+	case finishesLatest:
+		release.Origin, release.Restores, release.Leaves = latest.Origin, latest.Restores, latest.Leaves
+	case updatesJobs:
 		release = latest
-		if !reflect.DeepEqual(jobs, latest.Jobs) {
-			release.Jobs, release.StoredJobs = jobs, Blob{}
+		if !reflect.DeepEqual(o.Release.Jobs, latest.Jobs) {
+			release.Jobs, release.StoredJobs = o.Release.Jobs, Blob{}
 		}
-		number, earlier = latest.Number, earlier[:len(earlier)-1]
 	}
-	release.Number = number
+	earlier := slices.DeleteFunc(slices.Clone(r.Releases), func(other Release) bool { return other.Number == release.Number })
 	r.Releases = append(earlier, release)
 	for i := range r.Releases {
 		// We have held the lock, so such a run is dead.
@@ -71,7 +92,7 @@ func (r Record) Ended(o Outcome) Record {
 // finishes reports whether the run has taken up the work of a release that had no verdict.
 func (o Outcome) finishes(earlier Release) bool {
 	isSameIntent := earlier.Commit == o.Release.Commit && earlier.Restores == o.Release.Restores
-	hadNoVerdict := earlier.Status.ExitCode() == 3 || earlier.Status == result.AwaitingPromotion
+	hadNoVerdict := earlier.Status.HasNoVerdict() || earlier.Status == result.AwaitingPromotion
 	isSameWork := earlier.Status == result.Started || earlier.HasSameJobs(o.Release)
 	return earlier.Number > 0 && isSameIntent && hadNoVerdict && isSameWork
 }

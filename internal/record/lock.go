@@ -22,6 +22,8 @@ const (
 	// renewEvery leaves time for several renewals to fail.
 	renewEvery = 5 * time.Second
 	holderItem = "holder"
+	// runItem tells one run from another of the same holder.
+	runItem = "run"
 )
 
 func (s *Store) lockPath() string { return s.base + "/lock" }
@@ -42,7 +44,7 @@ func (s *Store) Lock(ctx context.Context, observer result.Observer, by Origin) (
 		ID:  fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
 		TTL: lockTTL.String(), LockDelay: lockDelay.String(),
 	}
-	items := api.VariableItems{holderItem: cmp.Or(by.URL, by.Actor, "someone")}
+	items := api.VariableItems{holderItem: cmp.Or(by.URL, by.Actor, "someone"), runItem: rand.Text()}
 	l := &Lock{store: s, observer: observer, variable: api.Variable{Namespace: s.at.Namespace, Path: s.lockPath(), Items: items, Lock: lock}}
 	for tries := 0; ; tries++ {
 		err := s.cluster.AcquireLock(ctx, s.at, l.variable)
@@ -82,16 +84,21 @@ func (l *Lock) Hold(ctx context.Context, work func(context.Context)) {
 		})
 }
 
-// isLost renews the lock. One that has run out while Nomad was out of reach is taken again, if it is free.
+// isLost renews the lock. One that has run out while Nomad was out of reach is taken
+// again, unless another run has had it meanwhile: what we know of the record is then out of date.
 func (l *Lock) isLost(ctx context.Context) bool {
 	s := l.store
 	if s.cluster.RenewLock(ctx, s.at, l.variable) == nil {
 		return false
 	}
-	if err := s.cluster.AcquireLock(ctx, s.at, l.variable); err != nil {
-		return cluster.Is(err, cluster.Conflict)
+	stored, err := s.cluster.Variable(ctx, s.at, s.lockPath())
+	if err != nil {
+		return false
 	}
-	return false
+	if stored.Items[runItem] != l.variable.Items[runItem] {
+		return true
+	}
+	return cluster.Is(s.cluster.AcquireLock(ctx, s.at, l.variable), cluster.Conflict)
 }
 
 // Release frees the lock. With remove, its variable goes too. If that fails, the lock runs out by itself.

@@ -6,18 +6,33 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // A job bears no mark of its release, since adding one would restart it. So each job has a
-// variable that lists the records which have it, and a name never prunes a job that another has.
+// variable that lists the records which have it, each with a number that says in which order they took it.
 
 func ownersPath(job Name) string {
 	return fmt.Sprintf("nomad-deploy/~owners/%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", job.Region, job.Namespace, job.ID)))
 }
 
-// Claim notes that the record has a job.
+// turnOf is 0 for a record that has no claim.
+func turnOf(owners map[string]string, path string) int {
+	turn, _ := strconv.Atoi(owners[path])
+	return turn
+}
+
+// Claim notes that the record is the last to have taken a job.
 func (s *Store) Claim(ctx context.Context, job Name) error {
-	return s.editOwners(ctx, job, func(owners map[string]string) { owners[s.base] = job.ID })
+	return s.editOwners(ctx, job, func(owners map[string]string) {
+		last := 0
+		for path := range owners {
+			if path != s.base {
+				last = max(last, turnOf(owners, path))
+			}
+		}
+		owners[s.base] = strconv.Itoa(last + 1)
+	})
 }
 
 // Disown takes back a Claim.
@@ -29,9 +44,10 @@ func (s *Store) editOwners(ctx context.Context, job Name, edit func(owners map[s
 	return s.cluster.EditRecord(ctx, s.at, ownersPath(job), edit)
 }
 
-// OtherOwners returns the paths of the other records that have a job.
-func (s *Store) OtherOwners(ctx context.Context, job Name) ([]string, error) {
+// TakenBy returns the paths of the records that have taken a job since this one did.
+func (s *Store) TakenBy(ctx context.Context, job Name) ([]string, error) {
 	variable, err := s.cluster.Variable(ctx, s.at, ownersPath(job))
-	delete(variable.Items, s.base)
+	owners := maps.Clone(variable.Items)
+	maps.DeleteFunc(variable.Items, func(path, _ string) bool { return turnOf(owners, path) <= turnOf(owners, s.base) })
 	return slices.Sorted(maps.Keys(variable.Items)), err
 }

@@ -38,8 +38,10 @@ type Release struct {
 	Status result.Status `json:"status"`
 	Origin
 	// Restores is the release that a rollback went back to, or 0.
-	Restores int   `json:"restores,omitempty"`
-	Jobs     []Job `json:"-"`
+	Restores int `json:"restores,omitempty"`
+	// Leaves is the release that a rollback of one job went away from, or 0.
+	Leaves int   `json:"leaves,omitempty"`
+	Jobs   []Job `json:"-"`
 	// StoredJobs is where Jobs is kept. It is empty until the release has been saved.
 	StoredJobs Blob `json:"jobs"`
 }
@@ -67,6 +69,8 @@ type Job struct {
 
 	// Passed is true once a run has seen Spec healthy, completed or scheduled.
 	Passed bool `json:"passed,omitempty"`
+	// Reason says why the last run that wrote or verified the job did not pass. It is empty if that one did.
+	Reason result.Code `json:"reason,omitempty"`
 	// InDoubt is true if a run was about to write the job, and has not recorded what came of it.
 	InDoubt bool `json:"in_doubt,omitempty"`
 	// Orphan is true for a job that the files no longer have, and that still runs.
@@ -118,10 +122,15 @@ func (r Release) Job(ref jobspec.Ref) (Job, bool) {
 	return r.Jobs[i], true
 }
 
+// Members returns the jobs that are no orphans.
+func (r Release) Members() []Job {
+	return slices.DeleteFunc(slices.Clone(r.Jobs), func(j Job) bool { return j.Orphan })
+}
+
 // IsGood reports whether the release is one to go back to.
 func (r Release) IsGood() bool {
 	allPassed := !slices.ContainsFunc(r.Jobs, func(j Job) bool { return !j.Orphan && (!j.Passed || j.InDoubt) })
-	return r.Status.OK() && r.Status != result.AwaitingPromotion && allPassed && len(r.Jobs) > 0
+	return r.Status.HasPassed() && allPassed && len(r.Jobs) > 0
 }
 
 // specs returns the Spec of each job that counts.
@@ -171,6 +180,27 @@ func (r Record) LastGood() Release {
 		}
 	}
 	return Release{}
+}
+
+// CommitOf returns the commit of the newest release that had just these jobs, or "" if they are a mix.
+func (r Record) CommitOf(jobs []Job) string {
+	for _, release := range slices.Backward(r.Releases) {
+		if release.IsGood() && release.HasSameJobs(Release{Jobs: jobs}) {
+			return release.Commit
+		}
+	}
+	return ""
+}
+
+// Entries returns a job's entries that have a spec, newest first, each spec once.
+func (r Record) Entries(ref jobspec.Ref) (entries []Job) {
+	for _, release := range slices.Backward(r.Releases) {
+		job, _ := release.Job(ref)
+		if job.Spec != (Blob{}) && !slices.ContainsFunc(entries, func(known Job) bool { return known.Spec == job.Spec }) {
+			entries = append(entries, job)
+		}
+	}
+	return entries
 }
 
 // Said returns what the file has said of a job, from the last good release on.

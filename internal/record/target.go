@@ -14,7 +14,7 @@ func (r Record) Target(to *int) (Release, error) {
 	switch {
 	case to != nil:
 		return r.numbered(*to)
-	case latest.Restores != 0 && latest.IsGood():
+	case latest.IsGood() && (latest.Restores != 0 || latest.Leaves != 0):
 		return latest, nil
 	case latest.Restores != 0:
 		return r.numbered(latest.Restores)
@@ -30,10 +30,19 @@ func (r Record) Target(to *int) (Release, error) {
 		"the record has no earlier release that is both good and different. To pick one from its history, set to-release.")
 }
 
+// PassedOver returns the releases between a target and the latest that were never seen to pass, though they may have run well.
+func (r Record) PassedOver(target Release) []Release {
+	return slices.DeleteFunc(slices.Clone(r.Releases), func(release Release) bool {
+		isBetween := target.Number < release.Number && release.Number < r.Latest().Number
+		return !isBetween || release.IsGood() || release.Status == result.Failed
+	})
+}
+
 // wasTakenBack reports whether a rollback has gone from a release, or a later one, to an earlier one.
 func (r Record) wasTakenBack(release Release) bool {
 	return slices.ContainsFunc(r.Releases, func(other Release) bool {
-		return other.Restores != 0 && other.Restores < release.Number && release.Number < other.Number
+		isBetween := other.Restores != 0 && other.Restores < release.Number && release.Number < other.Number
+		return isBetween || other.Leaves == release.Number
 	})
 }
 

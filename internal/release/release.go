@@ -4,6 +4,7 @@ package release
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -88,4 +89,33 @@ func NeededBy(jobs []Job) [][]int {
 		}
 	}
 	return neededBy
+}
+
+// Without returns the jobs but those that isLeftOut picks. A job that needed one of those now needs what that one needed.
+func Without(jobs []Job, isLeftOut func(jobspec.Ref) bool) (rest []Job) {
+	needsOf := map[jobspec.Ref][]jobspec.Ref{}
+	for _, job := range jobs {
+		needsOf[job.Ref] = job.Needs
+	}
+	for _, job := range jobs {
+		if isLeftOut(job.Ref) {
+			continue
+		}
+		open, isSeen := slices.Clone(job.Needs), map[jobspec.Ref]bool{}
+		job.Needs = nil
+		for ; len(open) > 0; open = open[1:] {
+			need := open[0]
+			_, isAmongJobs := needsOf[need]
+			switch {
+			case isSeen[need], !isAmongJobs:
+			case isLeftOut(need):
+				open = append(open, needsOf[need]...)
+			default:
+				job.Needs = append(job.Needs, need)
+			}
+			isSeen[need] = true
+		}
+		rest = append(rest, job)
+	}
+	return rest
 }

@@ -35,7 +35,7 @@ func colourOfStatus(status result.Status) colour {
 	switch {
 	case status == result.Planned:
 		return bold
-	case status == result.AwaitingPromotion, status == result.Skipped, status.ExitCode() == 3:
+	case status == result.AwaitingPromotion, status == result.Skipped, status.HasNoVerdict():
 		return yellow
 	case status.OK():
 		return green

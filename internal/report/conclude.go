@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -88,10 +89,12 @@ func (l *Log) printJob(out io.Writer, job result.Job) {
 	printLines(detailsText(job))
 }
 
-// repeatCauses makes the cause the last thing printed, where other jobs' parts have come after it.
+// repeatCauses ends a long report with its causes.
 func (l *Log) repeatCauses(out io.Writer, d digest) {
-	endsWithCause := len(d.unchanged) == 0 && len(d.told) > 0 && d.told[len(d.told)-1].IsCause()
-	if endsWithCause {
+	// A few lines about other jobs do not push a cause out of sight.
+	const fewOthers = 3
+	others := slices.DeleteFunc(slices.Clone(d.told), result.Job.IsCause)
+	if len(others) <= fewOthers {
 		return
 	}
 	for _, job := range d.told[:min(len(d.told), 5)] {

@@ -57,7 +57,7 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 	}
 	limitRelease := func(release result.Release) result.Release {
 		release.Actor, release.Commit, release.URL = message(release.Actor), message(release.Commit), message(release.URL)
-		release.Jobs = first(release.Jobs, items, &res.Truncated)
+		release.Jobs, release.Removed = first(release.Jobs, items, &res.Truncated), first(release.Removed, items, &res.Truncated)
 		for i, job := range release.Jobs {
 			release.Jobs[i].Images = r.cleanLines(job.Images)
 		}

@@ -14,6 +14,9 @@ const releaseTime = "2006-01-02 15:04 UTC"
 // releaseSentence says which release a run is about, and where that has come from.
 func releaseSentence(release *result.Release) string {
 	text := fmt.Sprintf("Release %d", release.Number)
+	if !release.Status.HasPassed() {
+		text += fmt.Sprintf(" (%s)", release.Status)
+	}
 	if release.Restores != 0 {
 		text += fmt.Sprintf(", a rollback to %d", release.Restores)
 	}
@@ -41,9 +44,15 @@ func historyRow(release result.Release, running *result.Release) []string {
 	}
 	var changed []string
 	for _, job := range release.Jobs {
-		if job.Changed {
+		switch {
+		case job.Reason != "":
+			changed = append(changed, fmt.Sprintf("%s (%s)", job.ID, job.Reason))
+		case job.Changed:
 			changed = append(changed, job.ID)
 		}
+	}
+	for _, id := range release.Removed {
+		changed = append(changed, id+" (removed)")
 	}
 	changes := result.Some(changed)
 	if release.Restores != 0 {

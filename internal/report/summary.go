@@ -55,7 +55,7 @@ func icon(status result.Status) string {
 		return "⏭️"
 	case status.OK():
 		return "✅"
-	case status.ExitCode() == 3:
+	case status.HasNoVerdict():
 		return "⚠️"
 	}
 	return "❌"

@@ -13,6 +13,8 @@ type Release struct {
 	// Restores is the release that a rollback went back to.
 	Restores int           `json:"restores,omitempty"`
 	Jobs     []ReleasedJob `json:"jobs"`
+	// Removed has the IDs of the jobs that the release before had, and this one lacks.
+	Removed []string `json:"removed,omitempty"`
 }
 
 // ReleasedJob is one job of a Release.
@@ -23,4 +25,6 @@ type ReleasedJob struct {
 	Images    []string `json:"images,omitempty"`
 	// Changed is true if the job differs from that of the release before.
 	Changed bool `json:"changed"`
+	// Reason says why the release's run did not pass for this job.
+	Reason Code `json:"reason,omitempty"`
 }

@@ -49,6 +49,12 @@ func (s Status) ExitCode() int {
 // OK reports whether s is a success.
 func (s Status) OK() bool { return s.ExitCode() == 0 }
 
+// HasPassed reports whether s is a success that waits for nothing more.
+func (s Status) HasPassed() bool { return s.OK() && s != AwaitingPromotion }
+
+// HasNoVerdict reports whether s is neither a success, a failure nor a refusal.
+func (s Status) HasNoVerdict() bool { return s.ExitCode() == Unknown.ExitCode() }
+
 // worst returns the status that speaks for several. Nothing at all is Unknown.
 func worst(statuses []Status) Status {
 	order := []Status{

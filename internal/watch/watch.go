@@ -141,6 +141,22 @@ func (w *Watch) Look(ctx context.Context) (Outcome, error) {
 	return w.latest, nil
 }
 
+// patience lets a task that has just restarted, or a check that has failed once, show that it is well.
+const patience = 12 * time.Second
+
+// LookPatiently is Look, repeated for a few seconds while the verdict is open and isWorthWaiting says so.
+func (w *Watch) LookPatiently(ctx context.Context, isWorthWaiting func(Outcome) bool) (Outcome, error) {
+	for end := time.Now().Add(patience); ; {
+		outcome, err := w.Look(ctx)
+		if err != nil || outcome.IsFinal() || !isWorthWaiting(outcome) || time.Now().After(end) {
+			return outcome, err
+		}
+		if err := poll.Pause(ctx, time.Second); err != nil {
+			return outcome, err
+		}
+	}
+}
+
 // Follow looks until there is a verdict, and logs progress and problems on the way.
 // Healthy canaries are a verdict. So a caller can test them, promote them, and call
 // Follow again. It also returns for a Nudge, which the caller sends before it calls again.

@@ -1,0 +1,108 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Name is what a run knows of its named release before it has read the record.
+type Name struct {
+	Store *record.Store
+	// Flags name the record on a command line.
+	Flags        []string
+	Origin       record.Origin
+	Prune, Purge bool
+	// JobID is set if the run is about only that job of the release.
+	JobID string
+	// Options and Suffix are for the jobs that come from the record.
+	Options config.Options
+	Suffix  string
+}
+
+// removesRecord is true for a stop after which nothing of the release is kept.
+func (n *Name) removesRecord() bool { return n.Purge || n.Suffix != "" }
+
+// withRecord returns a Deployer that has read the record.
+func (d *Deployer) withRecord(ctx context.Context) (_ *Deployer, err error) {
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	named := *d
+	named.record, err = d.Name.Store.Load(ctx)
+	return &named, err
+}
+
+// notBegun is the result of a run that an error has ended before it touched any job.
+func notBegun(err error) result.Result {
+	res := result.Refusal(result.Findings{result.FindingOf(err, result.Place{})})
+	if result.IsInterruption(err) {
+		res.Status, res.Reason = result.StatusOf(err, false)
+		res.Findings = result.Findings{result.Errorf(res.Reason, "the run ended before it had the release's record, and no job was touched.")}
+	}
+	return res
+}
+
+func (d *Deployer) noRecord() error {
+	return result.Refusef(result.CodeNotFound,
+		"there is no record at %s. Check release, environment, id-suffix and namespace. The first deploy with a name makes one.", d.Name.Store.Where())
+}
+
+// saidOf returns nil for a run with no name.
+func (d *Deployer) saidOf(ref jobspec.Ref) preserve.Said {
+	if d.Name == nil {
+		return nil
+	}
+	said := preserve.Said{}
+	for _, group := range d.record.Said(ref) {
+		for task, resources := range group.Tasks {
+			name := jobspec.TaskName{Group: group.Name, Task: task}
+			said[name] = append(said[name], resources)
+		}
+	}
+	return said
+}
+
+// jobsOf turns some of a release's jobs into those of a run, in the order given. They have no files.
+func (d *Deployer) jobsOf(all, picked []record.Job) []release.Job {
+	jobs := make([]release.Job, len(all))
+	for i, job := range all {
+		jobs[i] = release.Job{Ref: job.Ref(), Options: d.Name.Options, Suffix: d.Name.Suffix}
+		jobs[i].Options.Verify = d.Name.Options.Verify.Of(job.ID, strings.TrimSuffix(job.ID, d.Name.Suffix))
+		for _, need := range job.Needs {
+			jobs[i].Needs = append(jobs[i].Needs, need.Ref())
+		}
+	}
+	place := map[jobspec.Ref]int{}
+	for i, job := range picked {
+		place[job.Ref()] = i + 1
+	}
+	jobs = release.Without(jobs, func(ref jobspec.Ref) bool { return place[ref] == 0 })
+	return slices.SortedFunc(slices.Values(jobs), func(a, b release.Job) int { return place[a.Ref] - place[b.Ref] })
+}
+
+// splitByOwner parts jobs into those that are still the name's, and those that another name has taken since. It warns of the latter.
+func (l *ledger) splitByOwner(ctx context.Context, jobs []record.Job) (ours []record.Job, taken []jobspec.Ref, _ error) {
+	ctx, cancel := l.deployer.withDeadline(ctx)
+	defer cancel()
+	owners := make([][]string, len(jobs))
+	err := l.forEach(len(jobs), func(i int) (err error) {
+		owners[i], err = l.store.TakenBy(ctx, jobs[i].Name)
+		return err
+	})
+	for i, job := range jobs {
+		if len(owners[i]) == 0 {
+			ours = append(ours, job)
+			continue
+		}
+		taken = append(taken, job.Ref())
+		l.deployer.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is left as it is, as the record %s has taken it since.", job.ID, result.Some(owners[i])))
+	}
+	return ours, taken, err
+}
