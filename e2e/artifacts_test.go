@@ -221,7 +221,7 @@ func TestCheckForeseesTheClient(t *testing.T) {
 				t.Error("we refuse what the client runs well")
 			case !ranWell && gravest == "":
 				t.Error("we pass what the client fails")
-			case !ranWell && !refused && sandboxes && !checked.has(result.Warning, result.CodeArtifactUnverified):
+			case !ranWell && !refused && sandboxes && !checked.hasWarning(result.CodeArtifactUnverified):
 				t.Error("we only warn of what the client fails")
 			}
 			if gravest == "" {

@@ -187,6 +187,6 @@ func TestStackRegistryThatCannotTell(t *testing.T) {
 	}
 	tasks += imageTask("node", registry.Host+"/web:${meta.tag}", "") + imageTask("closed", "127.0.0.1:1/web:1", "")
 	o := w.run("check", w.file(job{Group: tasks})).is("checked").says("404", "429", "403", "has not answered in 5s", "only a node knows", "connection refused")
-	equal(t, "a missing image", o.has(result.Warning, result.CodeImage), false)
+	equal(t, "a missing image", o.hasWarning(result.CodeImage), false)
 	equal(t, "a silent registry's being asked about every image", len(proxy.Requests()) >= behindSilence, false)
 }

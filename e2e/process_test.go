@@ -208,14 +208,14 @@ func (o *outcome) hides(texts ...string) *outcome {
 	return o
 }
 
-func (o *outcome) has(level result.Level, code result.Code) bool {
-	return slices.ContainsFunc(o.Findings, func(f result.Finding) bool { return f.Level == level && f.Code == code })
+func (o *outcome) hasWarning(code result.Code) bool {
+	return slices.ContainsFunc(o.Findings, func(f result.Finding) bool { return f.Level == result.Warning && f.Code == code })
 }
 
 func (o *outcome) warns(code result.Code) *outcome {
 	o.w.Helper()
 	o.asserted.Warnings = append(o.asserted.Warnings, code)
-	if !o.has(result.Warning, code) {
+	if !o.hasWarning(code) {
 		o.w.Errorf("no %s warning among %v", code, o.Findings)
 	}
 	return o

@@ -19,7 +19,7 @@ func TestMissingVariable(t *testing.T) {
 	reader := rendering(fmt.Sprintf("{{ with nomadVar %q }}{{ end }}", path))
 	isSilent := func(o *outcome) {
 		t.Helper()
-		equal(t, "a finding on the variable", o.is("planned").has(result.Warning, result.CodeVariableMissing), false)
+		equal(t, "a finding on the variable", o.is("planned").hasWarning(result.CodeVariableMissing), false)
 	}
 	file := w.file(reader)
 	w.run("plan", file).is("planned").warns(result.CodeVariableMissing).says(path)

@@ -30,21 +30,21 @@ func outcome(job result.Job) string {
 // causesText is what follows a job's headline. Each of its lines starts with a line break.
 func causesText(job result.Job) string {
 	var b strings.Builder
-	line := func(format string, args ...any) { b.WriteString(indent(fmt.Sprintf(format, args...), "  ")) }
+	line := func(text string) { b.WriteString(indent(text, "  ")) }
 	for _, cause := range job.Causes {
 		if cause.Summary != job.Message {
-			line("%s", cause.Summary)
+			line(cause.Summary)
 		}
 		if cause.Where != "" {
-			line("%s", cause.Where)
+			line(cause.Where)
 		}
 		b.WriteString(evidenceText(cause.Evidence, "  "))
 		for _, next := range cause.Next {
-			line("%s", next)
+			line(next.String())
 		}
 	}
 	for _, target := range job.Targets {
-		line("%s", target)
+		line(target.String())
 	}
 	return b.String()
 }
