@@ -120,7 +120,8 @@ func TestNoEditIsLost(t *testing.T) {
 	deploy := func(job *api.Job) *outcome {
 		quiet := *w
 		quiet.quiet = true
-		return quiet.run("deploy", w.write("job.json", string(must(json.Marshal(job))(t))), "--wait=false", "--artifacts=skip", "--preserve-resources=false", "--preserve-counts=false")
+		file := w.write("job.json", string(must(json.Marshal(job))(t)))
+		return quiet.run("deploy", file, "--wait=false", "--artifacts=skip", "--images=skip", "--preserve-resources=false", "--preserve-counts=false")
 	}
 	if o := deploy(base); !o.Changed {
 		t.Fatal(o.log)
