@@ -118,7 +118,7 @@ func lookAt(ctx context.Context, r *jobRun) error {
 	case runsOnSchedule(live):
 		r.end(result.Scheduled, "", "Version %d is registered.", *live.Version)
 	case jobspec.IsParent(live):
-		r.end(result.Registered, "", "Version %d is registered.", *live.Version)
+		r.end(result.Registered, "", "Version %d waits for a dispatch.", *live.Version)
 	default:
 		return judgeNow(ctx, r, live)
 	}
