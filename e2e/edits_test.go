@@ -110,7 +110,18 @@ func edit(v reflect.Value) {
 // TestNoEditIsLost changes each field, and changes it back. Whenever we say
 // "unchanged", the job is registered directly, and Nomad must store the same.
 func TestNoEditIsLost(t *testing.T) {
-	w := offline(t).on(ownAgent(t, nomadtest.Options{Config: integrations}))
+	t.Parallel()
+	agent := ownAgent(t, nomadtest.Options{Config: integrations})
+	for share := range editShares {
+		t.Run(fmt.Sprint("share ", share), func(t *testing.T) { tryEdits(t, agent, share) })
+	}
+}
+
+// editShares is how many jobs share the fields. A deploy mostly waits, so one job alone would take ten minutes.
+const editShares = 4
+
+func tryEdits(t *testing.T, agent *nomadtest.Agent, share int) {
+	w := offline(t).on(agent)
 	spec, findings := jobspec.Parse("f", must(os.ReadFile(filepath.Join(fixtures, "everything.nomad.hcl")))(t), jobspec.Options{})
 	if spec == nil {
 		t.Fatal(findings)
@@ -133,14 +144,21 @@ func TestNoEditIsLost(t *testing.T) {
 	}
 	w.on(w.agent)
 
-	var paths []string
-	eachField(reflect.ValueOf(base), "", func(path string, _ reflect.Value) { paths = append(paths, path) })
+	var all, paths []string
+	eachField(reflect.ValueOf(base), "", func(path string, _ reflect.Value) { all = append(all, path) })
+	editable := all[3:]   // after the region, the namespace and the ID
+	slices.Sort(editable) // Maps are visited in any order, and the shares must agree on one.
+	for i, path := range editable {
+		if i%editShares == share {
+			paths = append(paths, path)
+		}
+	}
 	applied := 0
 	bookkeeping := cmp.Options{
 		cmpopts.IgnoreFields(api.Job{}, "Version", "SubmitTime", "ModifyIndex", "JobModifyIndex", "Status"),
 		cmpopts.IgnoreFields(api.ScalingPolicy{}, "ID", "CreateIndex", "ModifyIndex"),
 	}
-	for _, path := range paths[3:] { // after the region, the namespace and the ID
+	for _, path := range paths {
 		edited := jobspec.Clone(base)
 		eachField(reflect.ValueOf(edited), "", func(at string, field reflect.Value) {
 			if at == path {
