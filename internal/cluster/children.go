@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"regexp"
@@ -33,11 +32,11 @@ func (c *Client) ActiveChildren(ctx context.Context, ref Ref) ([]*api.Job, error
 		return nil, err
 	}
 	children := make([]*api.Job, len(ids))
-	errs := make([]error, len(ids))
-	parallel.Each(len(ids), DefaultParallel, func(i int) {
-		children[i], errs[i] = c.Job(ctx, Ref{ID: ids[i], Namespace: ref.Namespace, Region: ref.Region})
+	err = parallel.FirstError(len(ids), DefaultParallel, func(i int) (err error) {
+		children[i], err = c.Job(ctx, Ref{ID: ids[i], Namespace: ref.Namespace, Region: ref.Region})
+		return err
 	})
-	return slices.DeleteFunc(children, func(child *api.Job) bool { return child == nil }), cmp.Or(errs...)
+	return slices.DeleteFunc(children, func(child *api.Job) bool { return child == nil }), err
 }
 
 func (c *Client) listChildren(ctx context.Context, ref Ref) (ids []string, _ error) {

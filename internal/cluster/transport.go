@@ -143,7 +143,7 @@ func newTLSConfig(conn config.Connection, dir string) (*tls.Config, error) {
 		if info, err := os.Stat(authority); authority == "" || conn.CACert == "" && (err != nil || info.IsDir()) {
 			continue
 		}
-		pem, err := readPEM("ca-cert", authority, dir)
+		pem, err := textfile.ReadPEM("ca-cert", authority, dir)
 		if err != nil {
 			return nil, err
 		}
@@ -160,8 +160,8 @@ func newTLSConfig(conn config.Connection, dir string) (*tls.Config, error) {
 	if conn.ClientCert == "" || conn.ClientKey == "" {
 		return nil, errors.New("client-cert and client-key go together. Set both")
 	}
-	cert, certErr := readPEM("client-cert", conn.ClientCert, dir)
-	key, keyErr := readPEM("client-key", conn.ClientKey, dir)
+	cert, certErr := textfile.ReadPEM("client-cert", conn.ClientCert, dir)
+	key, keyErr := textfile.ReadPEM("client-key", conn.ClientKey, dir)
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return nil, err
 	}
@@ -171,23 +171,4 @@ func newTLSConfig(conn config.Connection, dir string) (*tls.Config, error) {
 	}
 	cfg.Certificates = []tls.Certificate{pair}
 	return cfg, nil
-}
-
-// readPEM never quotes a long value: it may be a key that lost its header.
-func readPEM(input, value, dir string) ([]byte, error) {
-	if strings.Contains(value, "-----BEGIN") {
-		return []byte(strings.ReplaceAll(value, `\n`, "\n")), nil
-	}
-	path := value
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	data, err := textfile.Read(path)
-	if err != nil {
-		if len(value) > 150 || strings.Contains(value, "\n") {
-			return nil, fmt.Errorf("%s is neither a file nor PEM text, which starts with -----BEGIN. If it is base64, decode it first", input)
-		}
-		return nil, fmt.Errorf("%s: cannot read %s (%w). Give a path, or the PEM text itself", input, value, err)
-	}
-	return data, nil
 }

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -86,18 +85,9 @@ func readAuthorities(value, dir string) (*x509.CertPool, error) {
 	if value == "" {
 		return nil, nil
 	}
-	pem := []byte(strings.ReplaceAll(value, `\n`, "\n"))
-	if !strings.Contains(value, "-----BEGIN") {
-		if !filepath.IsAbs(value) {
-			value = filepath.Join(dir, value)
-		}
-		var err error
-		if pem, err = textfile.Read(value); err != nil {
-			return nil, errAuthority
-		}
-	}
+	pem, err := textfile.ReadPEM("consul-ca-cert", value, dir)
 	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(pem) {
+	if err != nil || !pool.AppendCertsFromPEM(pem) {
 		return nil, errAuthority
 	}
 	return pool, nil

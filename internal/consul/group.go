@@ -34,8 +34,8 @@ func GroupOf(spec *api.TaskGroup) (g Group) {
 	namespace := jobspec.Value(spec.Consul).Namespace
 	g.add(spec.Services, namespace, declaredCheck{owner: "group-" + *spec.Name, lasts: true})
 	for _, task := range spec.Tasks {
-		lasts := task.Lifecycle == nil || task.Lifecycle.Hook == "" || task.Lifecycle.Sidecar
-		g.add(task.Services, cmp.Or(jobspec.Value(task.Consul).Namespace, namespace), declaredCheck{owner: task.Name, task: task.Name, lasts: lasts})
+		ofTask := declaredCheck{owner: task.Name, task: task.Name, lasts: verdict.RunsThroughout(task)}
+		g.add(task.Services, cmp.Or(jobspec.Value(task.Consul).Namespace, namespace), ofTask)
 	}
 	return g
 }

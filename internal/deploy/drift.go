@@ -25,7 +25,7 @@ func (d drift) exists() bool { return d.what != "" }
 // driftOf reads the kept spec only if the job has had another version since. live may be nil.
 func (d *Deployer) driftOf(ctx context.Context, recorded record.Job, live *api.Job) (drift, error) {
 	switch {
-	case recorded.InDoubt, recorded.Spec == record.Blob{}, modifyIndexOf(live) == recorded.ModifyIndex:
+	case recorded.InDoubt, !recorded.HasSpec(), modifyIndexOf(live) == recorded.ModifyIndex:
 		return drift{}, nil
 	case live == nil && recorded.RunsToAnEnd:
 		// Nomad forgets a batch job some time after it has finished.

@@ -10,10 +10,7 @@ import (
 
 // History lists a name's releases.
 func (d *Deployer) History(ctx context.Context) result.Result {
-	d, err := d.withRecord(ctx)
-	if err == nil && len(d.record.Releases) == 0 {
-		err = d.noRecord()
-	}
+	d, err := d.withExistingRecord(ctx)
 	if err != nil {
 		return notBegun(err)
 	}

@@ -57,7 +57,7 @@ func (p *jobPlan) pulls(use image.Use) bool {
 	if p.live == nil || *p.live.Stop || !hasImage(p.live.LookupTaskGroup(use.Group), use.Registered()) {
 		return true
 	}
-	updates := jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[use.Group])
+	updates := p.updatesOf(use.Group)
 	startsAnew := p.job.Options.Force || !p.unchanged && updates.DestructiveUpdate+updates.Canary > 0
 	return startsAnew && use.IsPulledAnew()
 }

@@ -72,7 +72,7 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
 	// A job is claimed only while the record lists it, so that a kill leaves no claim that nothing takes back.
 	return l.forEach(len(jobs), func(i int) error {
 		known, _ := latest.Job(jobs[i].Ref())
-		if isClaimed := known.Spec != (record.Blob{}) && !known.InDoubt && !known.Orphan; isClaimed || jobs[i].Orphan {
+		if isClaimed := known.HasSpec() && !known.InDoubt && !known.Orphan; isClaimed || jobs[i].Orphan {
 			return nil
 		}
 		return l.store.Claim(ctx, jobs[i].Name)
@@ -104,9 +104,7 @@ func (l *ledger) save(ctx context.Context, change func(record.Record) record.Rec
 
 // forEach returns the first error of do, which is called side by side.
 func (l *ledger) forEach(n int, do func(i int) error) error {
-	errs := make([]error, n)
-	parallel.Each(n, l.deployer.Readers, func(i int) { errs[i] = do(i) })
-	return cmp.Or(errs...)
+	return parallel.FirstError(n, l.deployer.Readers, do)
 }
 
 // ending is what a run hands over to be recorded.

@@ -39,6 +39,15 @@ func (d *Deployer) withRecord(ctx context.Context) (_ *Deployer, err error) {
 	return &named, err
 }
 
+// withExistingRecord is withRecord for a command that has nothing to show without one.
+func (d *Deployer) withExistingRecord(ctx context.Context) (*Deployer, error) {
+	named, err := d.withRecord(ctx)
+	if err == nil && len(named.record.Releases) == 0 {
+		err = d.noRecord()
+	}
+	return named, err
+}
+
 // notBegun is the result of a run that an error has ended before it touched any job.
 func notBegun(err error) result.Result {
 	res := result.Refusal(result.Findings{result.FindingOf(err, result.Place{})})

@@ -105,7 +105,10 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 	if d.Name.JobID == "" {
 		found, err = d.findOrphans(ctx, intended)
 	}
-	isNewOrChanges := slices.ContainsFunc(intended, func(j record.Job) bool { return !j.Orphan && (j.InDoubt || j.Spec == record.Blob{}) })
+	isNewOrChanges := slices.ContainsFunc(intended, func(j record.Job) bool {
+		isNew, mayChange := !j.HasSpec(), j.InDoubt
+		return !j.Orphan && (isNew || mayChange)
+	})
 	// Were the run killed after pruning a job that the record has as a member, that would pass for drift.
 	prunesAMember := d.Name.Prune && slices.ContainsFunc(found.running, func(j record.Job) bool {
 		recorded, _ := d.record.Latest().Job(j.Ref())

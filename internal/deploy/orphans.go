@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -28,8 +27,11 @@ func (d *Deployer) findOrphans(ctx context.Context, jobs []record.Job) (found or
 	defer cancel()
 	found.among = jobs
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j record.Job) bool { return !j.Orphan })
-	isOurs, errs := make([]bool, len(jobs)), make([]error, len(jobs))
-	parallel.Each(len(jobs), d.Readers, func(i int) { isOurs[i], errs[i] = d.isOursToStop(ctx, jobs[i]) })
+	isOurs := make([]bool, len(jobs))
+	err := parallel.FirstError(len(jobs), d.Readers, func(i int) (err error) {
+		isOurs[i], err = d.isOursToStop(ctx, jobs[i])
+		return err
+	})
 	for i, job := range jobs {
 		if !isOurs[i] {
 			found.gone = append(found.gone, job.Ref())
@@ -40,7 +42,7 @@ func (d *Deployer) findOrphans(ctx context.Context, jobs []record.Job) (found or
 			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is no longer a part of the release, and still runs. To stop it, set prune.", job.ID))
 		}
 	}
-	return found, cmp.Or(errs...)
+	return found, err
 }
 
 func (d *Deployer) isOursToStop(ctx context.Context, job record.Job) (bool, error) {

@@ -23,6 +23,11 @@ func (d *Deployer) checkTogether(ctx context.Context, planned *releasePlan) resu
 	return slices.Concat(d.checkVariables(ctx, plans), d.checkPreviewRoutes(ctx, plans))
 }
 
+// updatesOf returns what Nomad's plan would do to a group's allocations.
+func (p *jobPlan) updatesOf(group string) api.DesiredUpdates {
+	return jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[group])
+}
+
 func (p *jobPlan) nomadWarnings() result.Findings {
 	return warningsOf(p.response.Warnings, p.job.Place())
 }

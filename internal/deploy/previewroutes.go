@@ -23,17 +23,17 @@ func (d *Deployer) checkPreviewRoutes(ctx context.Context, plans []*jobPlan) (fi
 	}
 	originals, errs := make([][]*api.Job, len(plans)), make([]error, len(plans))
 	parallel.Each(len(plans), d.Readers, func(i int) { originals[i], errs[i] = d.originalsOf(ctx, plans[i].job) })
+	var inUse []liveRoute
+	for _, original := range slices.Concat(originals...) {
+		inUse = append(inUse, liveRoutesOf(original)...)
+	}
 	for i, p := range plans {
 		routes := route.Of(jobspec.Clone(p.spec.Job))
 		if errs[i] != nil && len(routes) > 0 {
 			findings = append(findings, result.Warnf(result.CodePreviewConflict,
 				"the copy's routes could not be compared with the original's. %v", errs[i]).At(p.job.Place()))
 		}
-		for _, original := range slices.Concat(originals...) {
-			if !jobspec.Value(original.Stop) {
-				findings = append(findings, p.job.Options.Weigh(takenRoutes(p.spec, routes, original))...)
-			}
-		}
+		findings = append(findings, p.job.Options.Weigh(takenRoutes(p.spec, routes, inUse))...)
 	}
 	return findings.Distinct()
 }
@@ -62,16 +62,32 @@ func (d *Deployer) originalsOf(ctx context.Context, copied release.Job) (origina
 	return originals, nil
 }
 
-func takenRoutes(spec *jobspec.Spec, routes []route.Route, original *api.Job) (findings result.Findings) {
-	for _, theirs := range route.Of(original) {
+// liveRoute is a route of an original that is not stopped.
+type liveRoute struct {
+	route.Route
+	jobID string
+}
+
+func liveRoutesOf(original *api.Job) (routes []liveRoute) {
+	if jobspec.Value(original.Stop) {
+		return nil
+	}
+	for _, r := range route.Of(original) {
+		routes = append(routes, liveRoute{r, *original.ID})
+	}
+	return routes
+}
+
+func takenRoutes(spec *jobspec.Spec, routes []route.Route, inUse []liveRoute) (findings result.Findings) {
+	for _, theirs := range inUse {
 		for _, ours := range routes {
-			overlaps, isCertain := ours.Overlap(theirs)
+			overlaps, isCertain := ours.Overlap(theirs.Route)
 			if !overlaps {
 				continue
 			}
 			finding := result.Errorf(result.CodePreviewConflict,
 				"the copy's route %s would take requests from job %q. Give the copy a host or path of its own, through a var.",
-				ours.Text, *original.ID)
+				ours.Text, theirs.jobID)
 			if !isCertain {
 				finding.Level = result.Warning
 			}

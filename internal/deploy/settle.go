@@ -31,7 +31,7 @@ func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
 		return err
 	})
 	// A new job that was never registered is no part of the release.
-	return slices.DeleteFunc(jobs, func(j record.Job) bool { return j.Spec == record.Blob{} && !j.InDoubt }), err
+	return slices.DeleteFunc(jobs, func(j record.Job) bool { return !j.HasSpec() && !j.InDoubt }), err
 }
 
 // reasonAfter keeps the earlier reason if the run has neither written the job nor judged it anew.
@@ -69,13 +69,13 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ re
 		}
 	}
 	job.InDoubt = false
-	if version == nil || *version.Stop && job.Spec == (record.Blob{}) {
+	if version == nil || *version.Stop && !job.HasSpec() {
 		return job, nil
 	}
 
 	same, err := l.keptAs(ctx, job, version, r.madeVersion != nil || before.InDoubt)
 	isEdited := false
-	if wasTakenBack := r.result.RolledBack && !hasSucceeded; err == nil && wasTakenBack && same.Spec == (record.Blob{}) {
+	if wasTakenBack := r.result.RolledBack && !hasSucceeded; err == nil && wasTakenBack && !same.HasSpec() {
 		same, isEdited, err = l.takenBackTo(ctx, job, version)
 	}
 	if err != nil {
@@ -90,7 +90,7 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ re
 	if l.revertsOneJob && same.Said != nil {
 		job.Said = same.Said
 	}
-	if job.Spec == (record.Blob{}) {
+	if !job.HasSpec() {
 		job.Images = imagesOf(version, r.result.Images)
 		job.Spec, err = l.store.PutSpec(ctx, version)
 	}
@@ -105,7 +105,7 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ re
 // says that we may have made the version. Other counts or resources may then be an edit of the file's, and no tuning.
 func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, isOurs bool) (record.Job, error) {
 	latest, _ := l.deployer.record.Latest().Job(job.Ref())
-	if latest.ModifyIndex == *version.JobModifyIndex && latest.Spec != (record.Blob{}) {
+	if latest.ModifyIndex == *version.JobModifyIndex && latest.HasSpec() {
 		return latest, nil
 	}
 	restored, _ := l.restores.Job(job.Ref())
@@ -115,7 +115,7 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, i
 		candidates = l.deployer.record.Entries(job.Ref())
 	}
 	for _, candidate := range candidates {
-		if candidate.Spec == (record.Blob{}) {
+		if !candidate.HasSpec() {
 			continue
 		}
 		kept, err := l.store.Spec(ctx, candidate.Spec)
@@ -139,7 +139,7 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, i
 // Such a version has come back with whatever others had done to it: their tuning, and if isEdited their edits.
 func (l *ledger) takenBackTo(ctx context.Context, job record.Job, version *api.Job) (entry record.Job, isEdited bool, _ error) {
 	for _, entry = range l.deployer.record.SincePassed(job.Ref()) {
-		if entry.Spec == (record.Blob{}) {
+		if !entry.HasSpec() {
 			continue
 		}
 		kept, err := l.store.Spec(ctx, entry.Spec)

@@ -24,10 +24,7 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 	if d.Name == nil {
 		return d.statusOf(ctx, jobs)
 	}
-	d, err := d.withRecord(ctx)
-	if err == nil && len(d.record.Releases) == 0 {
-		err = d.noRecord()
-	}
+	d, err := d.withExistingRecord(ctx)
 	if err != nil {
 		return notBegun(err)
 	}

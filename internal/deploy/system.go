@@ -37,7 +37,7 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 	job := jobspec.Canonical(p.spec.Job)
 	for i, group := range job.TaskGroups {
 		suited, isKnown := p.suitedNodes[*group.Name]
-		updates := jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[*group.Name])
+		updates := p.updatesOf(*group.Name)
 		stopsAny := updates.Stop+updates.DestructiveUpdate > 0
 		fitsNowhere := isKnown && exhaustedNodes(full[*group.Name]) >= suited
 		if !stopsAny || !fitsNowhere || updates.InPlaceUpdate > 0 || *group.Count == 0 || p.awaitsVolume(group) {
@@ -113,7 +113,7 @@ func (p *jobPlan) lacksANode(allocs []*api.AllocationListStub) bool {
 			}
 		}
 		// An allocation on an ineligible node can hide a missing one from the first count, but not from Nomad's.
-		updates := jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[name])
+		updates := p.updatesOf(name)
 		plansMore := updates.Place > updates.Ignore+updates.InPlaceUpdate+updates.DestructiveUpdate
 		failure := p.response.FailedTGAllocs[name]
 		hasTooFew := placed < suited-exhaustedNodes(failure)

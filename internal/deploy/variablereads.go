@@ -115,7 +115,7 @@ func (d *Deployer) replacesRunning(ctx context.Context, p *jobPlan, group string
 	if p.live == nil || jobspec.IsParent(p.spec.Job) {
 		return false
 	}
-	updates := jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[group])
+	updates := p.updatesOf(group)
 	canaries := jobspec.Value(jobspec.Value(jobspec.Canonical(p.spec.Job).LookupTaskGroup(group).Update).Canary)
 	isForced := p.job.Options.Force && canaries == 0
 	if updates.DestructiveUpdate == 0 && !isForced {

@@ -2,6 +2,7 @@ package jobspec
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -44,4 +45,14 @@ func EachService(job *api.Job) iter.Seq2[Path, OwnedService] {
 			}
 		}
 	}
+}
+
+// PortLabels returns the labels of the networks' ports.
+func PortLabels(networks []*api.NetworkResource) (labels []string) {
+	for _, network := range networks {
+		for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
+			labels = append(labels, port.Label)
+		}
+	}
+	return labels
 }

@@ -52,10 +52,9 @@ type Agent struct {
 	// RPC is the address that other agents call.
 	RPC string
 
-	ports  *Ports
-	serf   string
-	cmd    *exec.Cmd
-	exited chan struct{}
+	ports *Ports
+	serf  string
+	process
 }
 
 // By default an agent probes cloud metadata addresses, Consul and an update
@@ -118,7 +117,7 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 	port := ports.First
 	a := &Agent{
 		Version: version, ports: ports,
-		Dir: dir, Address: fmt.Sprintf("http://127.0.0.1:%d", port), exited: make(chan struct{}),
+		Dir: dir, Address: fmt.Sprintf("http://127.0.0.1:%d", port),
 		RPC: fmt.Sprintf("127.0.0.1:%d", port+1), serf: fmt.Sprintf("127.0.0.1:%d", port+2),
 	}
 	args := []string{"agent"}
@@ -131,7 +130,7 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 		err, args = errors.Join(err, os.WriteFile(file, []byte(text), 0o600)), append(args, "-config", file)
 	}
 	if err == nil {
-		err = a.launch(binary, args, opts.Env)
+		err = a.launch(dir, binary, args, append([]string{"TMPDIR=" + dir}, opts.Env...)...)
 	}
 	if err == nil {
 		err = a.awaitReady(ctx, opts)
@@ -189,26 +188,6 @@ func stackConfig(opts Options) (config string) {
 	return config + fmt.Sprintf("client {\noptions = { \"fingerprint.denylist\" = %q }\n}\n", denied)
 }
 
-func (a *Agent) launch(binary string, args, env []string) error {
-	log, err := os.Create(filepath.Join(a.Dir, "log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	cmd := exec.Command(binary, args...)
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + a.Dir, "TMPDIR=" + a.Dir, "CHECKPOINT_DISABLE=1"}, env...)
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	a.cmd = cmd
-	go func() {
-		_ = cmd.Wait()
-		close(a.exited)
-	}()
-	return nil
-}
-
 func (a *Agent) awaitReady(ctx context.Context, opts Options) error {
 	cfg := &api.Config{TLSConfig: &api.TLSConfig{}}
 	if c := opts.TLS; c != nil {
@@ -220,19 +199,7 @@ func (a *Agent) awaitReady(ctx context.Context, opts Options) error {
 	if a.API, err = api.NewClient(cfg); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(90 * time.Second); time.Now().Before(deadline); {
-		if err = a.probe(opts); err == nil {
-			return nil
-		}
-		select {
-		case <-a.exited:
-			return errors.New("the agent exited")
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-	return err
+	return a.await(ctx, func() error { return a.probe(opts) })
 }
 
 func (a *Agent) probe(opts Options) error {
@@ -272,10 +239,7 @@ func (a *Agent) checkVoters(want int) error {
 
 // Kill ends the agent without warning, as a lost machine would.
 func (a *Agent) Kill() {
-	if a.cmd != nil {
-		_ = a.cmd.Process.Kill()
-		<-a.exited
-	}
+	a.kill()
 }
 
 // Stop ends the agent and removes its files. A single-node agent ends its tasks

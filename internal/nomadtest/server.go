@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 )
 
 // server is a running Consul or Vault. Both keep their data in memory, and have an API of JSON.
@@ -24,8 +22,7 @@ type server struct {
 	program string
 	dir     string
 	ports   *Ports
-	cmd     *exec.Cmd
-	exited  chan struct{}
+	process
 }
 
 func newServer(program string) (*server, error) {
@@ -39,13 +36,13 @@ func newServer(program string) (*server, error) {
 	ports := ReservePorts()
 	return &server{
 		Address: fmt.Sprintf("http://127.0.0.1:%d", ports.First),
-		program: program, dir: dir, ports: ports, exited: make(chan struct{}),
+		program: program, dir: dir, ports: ports,
 	}, nil
 }
 
 // start returns once isReady has no error. If it fails, it has stopped the server.
 func (s *server) start(ctx context.Context, args []string, isReady func() error) error {
-	err := s.launch(args)
+	err := s.launch(s.dir, s.program, args)
 	if err == nil {
 		err = s.await(ctx, isReady)
 	}
@@ -55,43 +52,6 @@ func (s *server) start(ctx context.Context, args []string, isReady func() error)
 		return fmt.Errorf("starting %s: %w\n%s", s.program, err, log)
 	}
 	return nil
-}
-
-func (s *server) launch(args []string) error {
-	log, err := os.Create(filepath.Join(s.dir, "log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	cmd := exec.Command(s.program, args...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "CHECKPOINT_DISABLE=1"}
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	s.cmd = cmd
-	go func() {
-		_ = cmd.Wait()
-		close(s.exited)
-	}()
-	return nil
-}
-
-// await tries until try has no error.
-func (s *server) await(ctx context.Context, try func() error) (err error) {
-	for deadline := time.Now().Add(90 * time.Second); time.Now().Before(deadline); {
-		if err = try(); err == nil {
-			return nil
-		}
-		select {
-		case <-s.exited:
-			return errors.New("it has exited")
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-	return err
 }
 
 // Call sends a request with Token to a path such as "/v1/kv/name", and decodes the reply unless that is nil.
@@ -122,10 +82,7 @@ func (s *server) Call(ctx context.Context, method, path, body string, reply any)
 
 // Stop ends the server and removes its files.
 func (s *server) Stop() {
-	if s.cmd != nil {
-		_ = s.cmd.Process.Kill()
-		<-s.exited
-	}
+	s.kill()
 	_ = os.RemoveAll(s.dir)
 	s.ports.Release()
 }

@@ -16,6 +16,13 @@ func Each(n, limit int, do func(i int)) {
 	InOrder(limit, make([][]int, n), do)
 }
 
+// FirstError is Each for work that can fail. Every item is done, and the error is that of the lowest that failed.
+func FirstError(n, limit int, do func(i int) error) error {
+	errs := make([]error, n)
+	Each(n, limit, func(i int) { errs[i] = do(i) })
+	return cmp.Or(errs...)
+}
+
 // Do calls all the functions at once.
 func Do(work ...func()) {
 	Each(len(work), len(work), func(i int) { work[i]() })

@@ -103,7 +103,7 @@ func (c *checker) checkGroup(group *api.TaskGroup, at jobspec.Path) {
 	if len(group.Tasks) == 0 && !slices.ContainsFunc(group.Services, func(s *api.Service) bool { return s.Connect != nil }) {
 		c.invalid(at, "group %q has no task. Add one.", name)
 	}
-	ports := portLabels(group.Networks)
+	ports := jobspec.PortLabels(group.Networks)
 	for i, label := range ports {
 		if slices.Index(ports, label) < i {
 			c.invalid(at.Item("Networks", 0), "the port label %q is used twice in group %q. Rename one.", label, name)
@@ -116,7 +116,7 @@ func (c *checker) checkGroup(group *api.TaskGroup, at jobspec.Path) {
 			c.invalid(at.Item("Tasks", i), "the task name %q is empty, has a slash or is used twice in group %q. Rename it.", task.Name, name)
 		}
 		seen[task.Name] = true
-		c.checkTask(group, task, slices.Concat(ports, portLabels(task.Resources.Networks)), at.Item("Tasks", i))
+		c.checkTask(group, task, slices.Concat(ports, jobspec.PortLabels(task.Resources.Networks)), at.Item("Tasks", i))
 	}
 }
 
@@ -160,13 +160,4 @@ func (c *checker) checkPort(label string, ports []string, at jobspec.Path) {
 		return
 	}
 	c.add(at, undefinedPort(label, ports))
-}
-
-func portLabels(networks []*api.NetworkResource) (labels []string) {
-	for _, network := range networks {
-		for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
-			labels = append(labels, port.Label)
-		}
-	}
-	return labels
 }

@@ -59,7 +59,7 @@ type portVariables struct {
 func portVariablesOf(group *api.TaskGroup, task *api.Task, ports []string) portVariables {
 	labels := slices.Clone(ports)
 	for _, other := range group.Tasks {
-		for _, label := range portLabels(other.Resources.Networks) {
+		for _, label := range jobspec.PortLabels(other.Resources.Networks) {
 			labels = append(labels, other.Name+"_"+label)
 		}
 	}

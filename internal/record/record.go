@@ -150,6 +150,9 @@ func (r Release) HasSameJobs(other Release) bool {
 	return maps.Equal(r.specs(belongs), other.specs(belongs))
 }
 
+// HasSpec is false until a run has recorded a version of the job.
+func (j Job) HasSpec() bool { return j.Spec != Blob{} }
+
 // CanBeRestored is false for an orphan, and for a batch job, whose old version would run again.
 func (j Job) CanBeRestored() bool { return !j.Orphan && !j.RunsToAnEnd }
 
@@ -196,7 +199,7 @@ func (r Record) CommitOf(jobs []Job) string {
 func (r Record) Entries(ref jobspec.Ref) (entries []Job) {
 	for _, release := range slices.Backward(r.Releases) {
 		job, _ := release.Job(ref)
-		if job.Spec != (Blob{}) && !slices.ContainsFunc(entries, func(known Job) bool { return known.Spec == job.Spec }) {
+		if job.HasSpec() && !slices.ContainsFunc(entries, func(known Job) bool { return known.Spec == job.Spec }) {
 			entries = append(entries, job)
 		}
 	}

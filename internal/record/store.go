@@ -96,11 +96,11 @@ func (s *Store) loadOnce(ctx context.Context) (loaded Record, _ error) {
 		return loaded, s.damaged(err)
 	}
 	loaded.Ran = strings.Fields(head.Items[ranItem])
-	errs := make([]error, len(loaded.Releases))
-	parallel.Each(len(errs), len(errs), func(i int) {
-		loaded.Releases[i].Jobs, errs[i] = getBlob[[]Job](ctx, s, jobLists, loaded.Releases[i].StoredJobs)
+	releases := loaded.Releases
+	return loaded, parallel.FirstError(len(releases), len(releases), func(i int) (err error) {
+		releases[i].Jobs, err = getBlob[[]Job](ctx, s, jobLists, releases[i].StoredJobs)
+		return err
 	})
-	return loaded, cmp.Or(errs...)
 }
 
 // Save returns the record with the place of every release's jobs. It fails if someone else has saved since the last Load or Save.
@@ -170,7 +170,6 @@ func (s *Store) Tidy(ctx context.Context, saved Record) error {
 	}
 	paths, err := s.cluster.VariablePaths(ctx, s.at, s.base+"/")
 	paths = slices.DeleteFunc(paths, func(path string) bool { return isNeeded[path] })
-	errs := make([]error, len(paths))
-	parallel.Each(len(paths), cluster.DefaultParallel, func(i int) { errs[i] = s.cluster.DeleteRecord(ctx, s.at, paths[i]) })
-	return cmp.Or(err, cmp.Or(errs...))
+	undeleted := parallel.FirstError(len(paths), cluster.DefaultParallel, func(i int) error { return s.cluster.DeleteRecord(ctx, s.at, paths[i]) })
+	return cmp.Or(err, undeleted)
 }

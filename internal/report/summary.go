@@ -81,9 +81,7 @@ func (p *page) run(r result.Result, timeline []moment) {
 		p.overview(d.told)
 	}
 	for _, job := range d.told[:min(len(d.told), max(1, p.keep(len(d.told))))] {
-		isInOverviewOnly := job.Status == result.Skipped || job.Status == result.Rejected && job.Message == "" ||
-			len(d.told) > 1 && job.Status.OK() && job.Status != result.Planned && job.Type == "" && len(job.Notes) == 0
-		if isInOverviewOnly {
+		if d.isInOverviewOnly(job) {
 			continue
 		}
 		if d.isOfSeveral() {
@@ -108,6 +106,14 @@ func (p *page) run(r result.Result, timeline []moment) {
 			})
 		})
 	}
+}
+
+// isInOverviewOnly is true for a job, node or volume of which a part of its own would say no more.
+func (d digest) isInOverviewOnly(job result.Job) bool {
+	wasNotStarted := job.Status == result.Skipped || job.Status == result.Rejected && job.Message == ""
+	hasSucceeded := job.Status.OK() && job.Status != result.Planned
+	hasNoDetails := job.Type == "" && len(job.Notes) == 0
+	return wasNotStarted || len(d.told) > 1 && hasSucceeded && hasNoDetails
 }
 
 func (p *page) heading(r result.Result, d digest) {

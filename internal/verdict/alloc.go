@@ -72,7 +72,7 @@ func (j *judge) observe(g *group, stub *api.AllocationListStub) *alloc {
 		read := j.readEvents(g, a, task, state)
 		a.restartDelay = max(a.restartDelay, read.restartDelay)
 		switch {
-		case runsThroughout(task):
+		case RunsThroughout(task):
 			if state.StartedAt.After(lastStart) {
 				lastStart = state.StartedAt
 			}
@@ -123,8 +123,8 @@ func (j *judge) window(g *group, a *alloc) time.Duration {
 	return window
 }
 
-// runsThroughout tells main tasks and sidecars from those that run once.
-func runsThroughout(task *api.Task) bool { return isMain(task) || task.Lifecycle.Sidecar }
+// RunsThroughout tells main tasks and sidecars from those that run once.
+func RunsThroughout(task *api.Task) bool { return isMain(task) || task.Lifecycle.Sidecar }
 
 func isMain(task *api.Task) bool { return task.Lifecycle == nil || task.Lifecycle.Hook == "" }
 
@@ -146,7 +146,7 @@ func (j *judge) allRunning(g *group, a *alloc) bool {
 			return false
 		case state.State == "pending" && j.isBetweenCleanRuns(g, a, task):
 			anyRests = true
-		case state.State == "pending", runsThroughout(task) && state.State != "running":
+		case state.State == "pending", RunsThroughout(task) && state.State != "running":
 			return false
 		}
 	}
@@ -222,7 +222,7 @@ func (j *judge) hasRun() bool {
 			isOfRelease := a.TaskGroup == g.name && (j.isOurs(a) || slices.Contains(g.deadOld, a))
 			if isOfRelease && !slices.ContainsFunc(g.spec.Tasks, func(task *api.Task) bool {
 				state := a.TaskStates[task.Name]
-				return runsThroughout(task) && (state == nil || longestRun(state, j.now) < long)
+				return RunsThroughout(task) && (state == nil || longestRun(state, j.now) < long)
 			}) {
 				return true
 			}

@@ -141,7 +141,7 @@ func (j *judge) classifyExit(task *api.Task, event *api.TaskEvent) (Kind, string
 		return Exited, fmt.Sprintf("was killed by signal %d%s", event.Signal, names[event.Signal])
 	case event.ExitCode != 0:
 		return Exited, fmt.Sprintf("exited %d", event.ExitCode)
-	case RunsForever(j.spec) && runsThroughout(task):
+	case RunsForever(j.spec) && RunsThroughout(task):
 		return ExitedEarly, exitedEarly
 	}
 	return noFailure, ""

@@ -151,7 +151,7 @@ func (j *judge) isOverdue(g *group, a *alloc) bool {
 		// Nomad replaces an unhealthy allocation only if it fails. One that runs on can never be counted.
 		hasEndedTask := slices.ContainsFunc(g.spec.Tasks, func(task *api.Task) bool {
 			state := a.TaskStates[task.Name]
-			return state != nil && (state.Failed || runsThroughout(task) && state.State == "dead")
+			return state != nil && (state.Failed || RunsThroughout(task) && state.State == "dead")
 		})
 		return a.isMarkedUnhealthy() && !a.isOver() && !hasEndedTask
 	}

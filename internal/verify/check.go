@@ -70,11 +70,15 @@ func ParseProbe(item string) (Check, error) {
 	if err := checkPlaceholders(c.Text); err != nil {
 		return c, err
 	}
-	address, err := url.Parse(c.fill(standIn()).subject)
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if !isWebAddress(c.fill(standIn()).subject) {
 		return c, fmt.Errorf("%q is not a URL. Write one such as https://shop.example.com/health, or http://${endpoint.http}/health.", c.subject)
 	}
 	return c, nil
+}
+
+func isWebAddress(text string) bool {
+	address, err := url.Parse(text)
+	return err == nil && address.Hostname() != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 // withoutQuotes lets a text be quoted, as people expect. One that has quotes inside too, as a piece of JSON does, stays whole.

@@ -37,8 +37,7 @@ type series struct {
 
 // ParseAddress takes the URL of a server with Prometheus's API, which may have a path.
 func ParseAddress(text string) (string, error) {
-	address, err := url.Parse(text)
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if !isWebAddress(text) {
 		// It may hold a password, and so is not quoted.
 		return "", errors.New("it is not a URL. Write one such as https://prometheus.example.com.")
 	}

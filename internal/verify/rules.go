@@ -102,15 +102,10 @@ func promotesByItself(job *api.Job) bool {
 	return len(withCanaries) > 0 && !slices.ContainsFunc(withCanaries, func(g *api.TaskGroup) bool { return !jobspec.Value(g.Update.AutoPromote) })
 }
 
-func portLabels(group *api.TaskGroup) (labels []string) {
-	networks := slices.Clone(group.Networks)
+func portLabels(group *api.TaskGroup) []string {
+	labels := jobspec.PortLabels(group.Networks)
 	for _, task := range group.Tasks {
-		networks = append(networks, jobspec.Value(task.Resources).Networks...)
-	}
-	for _, network := range networks {
-		for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
-			labels = append(labels, port.Label)
-		}
+		labels = append(labels, jobspec.PortLabels(jobspec.Value(task.Resources).Networks)...)
 	}
 	return labels
 }

@@ -30,7 +30,8 @@ func planWorkflow() string {
 	const (
 		isFromAFork = "github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository"
 		// Dependabot has a store of secrets of its own, which may hold a token.
-		isBareDependabot = "github.actor == 'dependabot[bot]' && !(secrets.token || secrets." + planToken + " || secrets.NOMAD_TOKEN)"
+		hasAToken        = "(secrets.token || secrets." + planToken + " || secrets.NOMAD_TOKEN)"
+		isBareDependabot = "github.actor == 'dependabot[bot]' && !" + hasAToken
 		hasNoAccess      = "(" + isFromAFork + " || " + isBareDependabot + ")"
 	)
 	step := actionStep{
@@ -65,16 +66,21 @@ func deployWorkflow() string {
 	const environment = "inputs.github-environment || inputs.environment || 'production'"
 	chosen := "inputs.command || '" + commands[0] + "'"
 	writing := slices.DeleteFunc(slices.Clone(commands), func(name string) bool { return !find(name).Writes })
+	onlyReads := "!" + isOneOf(chosen, writing)
 	target := targetJob(w.inputs, []variable{
 		{"TARGET_GITHUB_ENVIRONMENT", environment},
 		// A command that only reads gets a group of its own, so that it never displaces a pending deploy.
-		{"TARGET_READER", fmt.Sprintf("!%s && format('{0} {1}', inputs.command, github.run_id) || ''", isOneOf(chosen, writing))},
+		{"TARGET_READER", onlyReads + " && format('{0} {1}', inputs.command, github.run_id) || ''"},
 	}, failingStep("Refuse another command", "!"+isOneOf(chosen, commands),
 		"command must be one of "+strings.Join(commands, ", ")+". For any other, use the action in a job of your own."))
 
 	deploy := actionStep{command: chosen, inputs: w.inputs}
 	promote := actionStep{command: "'promote'", inputs: inputsFor("promote"), with: map[string]string{"check-index": "needs.deploy.outputs.guard"}}
-	const lastOutput = "jobs.promote.outputs.ran && jobs.promote.outputs.%[1]s || !jobs.promote.outputs.ran && jobs.deploy.outputs.%[1]s || ''"
+	const (
+		ofPromote  = "jobs.promote.outputs.ran && jobs.promote.outputs.%[1]s"
+		ofDeploy   = "!jobs.promote.outputs.ran && jobs.deploy.outputs.%[1]s"
+		lastOutput = ofPromote + " || " + ofDeploy + " || ''"
+	)
 	return w.head("Deploy", lastOutput) + "jobs:\n" + target + `  deploy:
     needs: target
     runs-on: ${{ inputs.runs-on }}
