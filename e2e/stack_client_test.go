@@ -153,7 +153,9 @@ func TestStackCheckAgreesWithAClient(t *testing.T) {
 	}
 	for i, c := range cases {
 		said := events[fmt.Sprint(i)]
-		isAccepted := strings.Contains(said, "Task started") || strings.Contains(said, "Downloading image")
+		// A pull shows that the driver has read the config. Its failure is always among the events.
+		// The driver's "Downloading image" takes another route, and can come after the task has ended.
+		isAccepted := strings.Contains(said, "Task started") || strings.Contains(said, "Failed to pull")
 		if levels[i] != c.level || !strings.Contains(said, c.refusal) || isAccepted != (c.refusal == "") {
 			t.Errorf("check found %q, want %q, in %s with\n%s\n%s\nThe client said:\n%s", levels[i], c.level, c.driver, c.config, c.more, said)
 		}
