@@ -46,59 +46,86 @@ func reasonAfter(r *jobRun, earlier result.Code) result.Code {
 	return earlier
 }
 
-func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (_ record.Job, err error) {
+// settleJob returns a job's entry as the run has left it. job is the entry with which the run began.
+func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (record.Job, error) {
 	before, _ := l.deployer.record.Latest().Job(job.Ref())
-	hasSucceeded, version := r.result.Status.OK(), r.judged
 	isUntouched := !r.result.Changed && !before.InDoubt
-	mayStillLand := r.madeVersion == nil && r.result.Changed && r.result.Status.HasNoVerdict()
-	switch {
-	case isUntouched && (version == nil || !hasSucceeded):
+	if isUntouched && !r.hasGoodVersion() {
 		// The run has not got to the job, or has only found it failing.
 		before.Name, before.Orphan = job.Name, false
 		return before, nil
-	case mayStillLand:
-		// The register has had no answer.
+	}
+	registerHadNoAnswer := r.madeVersion == nil && r.result.Changed && r.result.Status.HasNoVerdict()
+	if registerHadNoAnswer {
 		job.InDoubt = true
 		return job, nil
-	case r.result.Status == result.Superseded && r.madeVersion != nil:
-		// The live version is someone else's. The record keeps ours, and so shows theirs as drift.
-	case version == nil || !hasSucceeded:
-		// It may have been taken back.
-		if version, err = l.deployer.Cluster.Job(ctx, job.Ref()); err != nil {
-			return job, err
-		}
+	}
+
+	version, err := l.versionToRecord(ctx, r)
+	if err != nil {
+		return job, err
 	}
 	job.InDoubt = false
 	if version == nil || *version.Stop && !job.HasSpec() {
 		return job, nil
 	}
 
-	same, err := l.keptAs(ctx, job, version, r.madeVersion != nil || before.InDoubt)
-	isEdited := false
-	if wasTakenBack := r.result.RolledBack && !hasSucceeded; err == nil && wasTakenBack && !same.HasSpec() {
-		same, isEdited, err = l.takenBackTo(ctx, job, version)
-	}
+	mayBeOurs := r.madeVersion != nil || before.InDoubt
+	same, err := l.keptAs(ctx, job, version, mayBeOurs)
 	if err != nil {
 		return job, err
 	}
-	if isEdited {
-		// The entry keeps its old modify index, so the edit is still drift.
-		same.Orphan = false
-		return same, nil
+	wasTakenBack := r.result.RolledBack && !r.result.Status.OK()
+	if wasTakenBack && !same.HasSpec() {
+		var isEdited bool
+		same, isEdited, err = l.takenBackTo(ctx, job, version)
+		if err != nil {
+			return job, err
+		}
+		if isEdited {
+			// The entry keeps its old modify index, so the edit is still drift.
+			same.Orphan = false
+			return same, nil
+		}
 	}
+
 	job.Spec, job.Passed, job.Images = same.Spec, same.Passed, same.Images
 	if l.revertsOneJob && same.Said != nil {
 		job.Said = same.Said
 	}
+	return l.describe(ctx, job, version, r)
+}
+
+// hasGoodVersion reports whether the run has judged a version, and found nothing wrong with it.
+func (r *jobRun) hasGoodVersion() bool {
+	return r.judged != nil && r.result.Status.OK()
+}
+
+// versionToRecord is the version that the run has judged, unless that may have been taken back since.
+// It is nil if the job does not exist.
+func (l *ledger) versionToRecord(ctx context.Context, r *jobRun) (*api.Job, error) {
+	// If someone else has replaced our version, the record keeps ours, and so shows theirs as drift.
+	isOursReplaced := r.result.Status == result.Superseded && r.madeVersion != nil
+	if isOursReplaced || r.hasGoodVersion() {
+		return r.judged, nil
+	}
+	return l.deployer.Cluster.Job(ctx, r.job.Ref)
+}
+
+// describe makes an entry stand for a version. If the entry has no spec yet, the version is kept as its spec.
+func (l *ledger) describe(ctx context.Context, job record.Job, version *api.Job, r *jobRun) (record.Job, error) {
 	if !job.HasSpec() {
-		job.Images = imagesOf(version, r.result.Images)
-		job.Spec, err = l.store.PutSpec(ctx, version)
+		spec, err := l.store.PutSpec(ctx, version)
+		if err != nil {
+			return job, err
+		}
+		job.Spec, job.Images = spec, imagesOf(version, r.result.Images)
 	}
 	job.Passed = job.Passed || r.hasSeenItPass()
 	job.Version, job.CreateIndex, job.ModifyIndex = *version.Version, *version.CreateIndex, *version.JobModifyIndex
 	job.Keys = slices.Sorted(maps.Values(secrets.KeysOf(version)))
 	job.RunsToAnEnd = !verdict.RunsForever(version) && !jobspec.IsParent(version)
-	return job, err
+	return job, nil
 }
 
 // keptAs returns the record's entry whose spec a stored version is, or the zero Job. isOurs
