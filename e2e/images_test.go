@@ -29,7 +29,7 @@ const registryAuth = "auth {\nusername = \"" + registryUser + "\"\npassword = \"
 // registry starts one that needs registryUser's login, unless password is empty.
 func (w *world) registry(password string) *nomadtest.Registry {
 	needProgram(w.T, "docker-registry")
-	registry := must(nomadtest.StartRegistry(w.TempDir(), registryUser, password))(w.T)
+	registry := must(nomadtest.StartRegistry(w.Context(), registryUser, password))(w.T)
 	w.Cleanup(registry.Stop)
 	return registry
 }

@@ -2,13 +2,10 @@ package nomadtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
+	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -18,11 +15,10 @@ import (
 
 // Registry is a running docker-registry process, on plain HTTP.
 type Registry struct {
+	*server
 	// Host is the address as it starts an image's name.
 	Host  string
 	login authn.Basic
-	ports *Ports
-	cmd   *exec.Cmd
 }
 
 const registryConfig = `
@@ -32,38 +28,40 @@ storage: {filesystem: {rootdirectory: %q}}
 http: {addr: %q}
 `
 
-// StartRegistry keeps its files in dir. With a password, it serves only that user. The caller must Stop it.
-func StartRegistry(dir, user, password string) (*Registry, error) {
-	r := &Registry{login: authn.Basic{Username: user, Password: password}, ports: ReservePorts()}
-	r.Host = fmt.Sprintf("127.0.0.1:%d", r.ports.First)
-	settings := fmt.Sprintf(registryConfig, filepath.Join(dir, "data"), r.Host)
-	var err error
-	if password != "" {
-		users := filepath.Join(dir, "htpasswd")
-		hash, hashErr := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
-		err = errors.Join(hashErr, os.WriteFile(users, []byte(user+":"+string(hash)+"\n"), 0o600))
-		settings += fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}\n", users)
-	}
-	file := filepath.Join(dir, "registry.yml")
-	r.cmd = exec.Command("docker-registry", "serve", file)
-	if err = errors.Join(err, os.WriteFile(file, []byte(settings), 0o600), r.cmd.Start()); err == nil {
-		err = r.awaitReady()
-	}
+// StartRegistry runs the docker-registry on PATH. With a password, it serves only that user. The caller must Stop it.
+func StartRegistry(ctx context.Context, user, password string) (*Registry, error) {
+	s, err := newServer("docker-registry")
 	if err != nil {
-		r.Stop()
-		return nil, fmt.Errorf("starting docker-registry: %w", err)
+		return nil, err
+	}
+	r := &Registry{server: s, Host: fmt.Sprintf("127.0.0.1:%d", s.ports.First), login: authn.Basic{Username: user, Password: password}}
+	file := filepath.Join(s.dir, "registry.yml")
+	if err := r.writeSettings(file); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	// The front page needs no login.
+	err = s.start(ctx, []string{"serve", file}, func() error { return s.Call(ctx, http.MethodGet, "/", "", nil) })
+	if err != nil {
+		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Registry) awaitReady() (err error) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		var conn net.Conn
-		if conn, err = net.Dial("tcp", r.Host); err == nil {
-			return conn.Close()
+func (r *Registry) writeSettings(file string) error {
+	settings := fmt.Sprintf(registryConfig, filepath.Join(r.dir, "data"), r.Host)
+	if r.login.Password != "" {
+		hash, err := bcrypt.GenerateFromPassword([]byte(r.login.Password), bcrypt.MinCost)
+		if err != nil {
+			return err
 		}
+		users := filepath.Join(r.dir, "htpasswd")
+		if err := os.WriteFile(users, fmt.Appendf(nil, "%s:%s\n", r.login.Username, hash), 0o600); err != nil {
+			return err
+		}
+		settings += fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}\n", users)
 	}
-	return err
+	return os.WriteFile(file, []byte(settings), 0o600)
 }
 
 // Push stores an image or an index under a repository and tag, such as web:1.0.
@@ -73,13 +71,4 @@ func (r *Registry) Push(ctx context.Context, tagged string, content remote.Tagga
 		return err
 	}
 	return remote.Push(tag, content, remote.WithAuth(&r.login), remote.WithContext(ctx))
-}
-
-// Stop ends the registry.
-func (r *Registry) Stop() {
-	if r.cmd.Process != nil {
-		_ = r.cmd.Process.Kill()
-		_ = r.cmd.Wait()
-	}
-	r.ports.Release()
 }

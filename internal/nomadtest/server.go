@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 )
 
-// server is a running Consul or Vault. Both keep their data in memory, and have an API of JSON.
+// server is one of the programs around Nomad, running on loopback with its files in a directory of its own.
 type server struct {
 	// Address is the URL of its API.
 	Address string

@@ -15,7 +15,7 @@ import (
 func (b *bench) images() {
 	const count, delay = 50, 100 * time.Millisecond
 	const user, password = "robot", "password"
-	registry := must(nomadtest.StartRegistry(b.dir, user, password))
+	registry := must(nomadtest.StartRegistry(b.ctx, user, password))
 	defer registry.Stop()
 	proxy := nomadtest.NewProxy("http://"+registry.Host, delayedBy(delay))
 	defer proxy.Close()
