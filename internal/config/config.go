@@ -211,7 +211,7 @@ func (c *Config) fill(between Values, betweenName string) (findings result.Findi
 	c.Connection.CAPath = strings.TrimSpace(c.env["NOMAD_CAPATH"])
 	c.EnvVars = map[string]string{}
 	for name, value := range c.env {
-		if name, ok := strings.CutPrefix(name, "NOMAD_VAR_"); ok {
+		if name, ok := strings.CutPrefix(name, VariablePrefix); ok {
 			c.EnvVars[name] = value
 		}
 	}
@@ -289,7 +289,7 @@ func (c *Config) Secrets() []string {
 		}
 	}
 	for name, value := range c.env {
-		if strings.HasPrefix(name, secretPrefix) {
+		if strings.HasPrefix(name, SecretPrefix) {
 			secrets = append(secrets, value)
 		}
 	}

@@ -47,12 +47,16 @@ func (c *Config) Over(name string, layers ...Values) (*Config, result.Findings) 
 	return over, append(findings, over.Options.validate()...)
 }
 
-const secretPrefix = "DEPLOY_SECRET_"
+// These start the names of the environment variables that give a job's variable, and a manifest's secret.
+const (
+	VariablePrefix = "NOMAD_VAR_"
+	SecretPrefix   = "DEPLOY_SECRET_"
+)
 
 // Secret returns the value of a manifest's secret. GitHub gives an empty one
 // for a secret that does not exist, so that counts as missing.
 func (c *Config) Secret(name string) (string, bool) {
-	value := cmp.Or(c.env[secretPrefix+name], c.secretValues[name])
+	value := cmp.Or(c.env[SecretPrefix+name], c.secretValues[name])
 	return value, value != ""
 }
 

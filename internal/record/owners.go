@@ -12,8 +12,11 @@ import (
 // A job bears no mark of its release, since adding one would restart it. So each job has a
 // variable that lists the records which have it, each with a number that says in which order they took it.
 
+// OwnersFolder starts the paths of those variables.
+const OwnersFolder = "nomad-deploy/~owners/"
+
 func ownersPath(job Name) string {
-	return fmt.Sprintf("nomad-deploy/~owners/%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", job.Region, job.Namespace, job.ID)))
+	return fmt.Sprintf("%s%.16x", OwnersFolder, sha256.Sum256(fmt.Appendf(nil, "%q %q %q", job.Region, job.Namespace, job.ID)))
 }
 
 // turnOf is 0 for a record that has no claim.

@@ -55,8 +55,11 @@ func Path(name, environment, suffix string) string {
 		}
 		return fmt.Sprintf("%.8x", sha256.Sum256([]byte(word)))
 	}
-	return fmt.Sprintf("nomad-deploy/%s/%s~%s", name, spell(environment), spell(suffix))
+	return Folder(name) + spell(environment) + "~" + spell(suffix)
 }
+
+// Folder starts the paths of all records of one name.
+func Folder(name string) string { return "nomad-deploy/" + name + "/" }
 
 // Where names the record for a message.
 func (s *Store) Where() string { return fmt.Sprintf("%s in the namespace %q", s.base, s.at.Namespace) }

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/volume"
@@ -33,9 +34,9 @@ type policy struct {
 	readsPlugins bool
 }
 
-const ownersPath = "nomad-deploy/~owners/*"
+const ownersPath = record.OwnersFolder + "*"
 
-func recordPath(name string) string { return "nomad-deploy/" + name + "/*" }
+func recordPath(name string) string { return record.Folder(name) + "*" }
 
 func newPolicy() policy {
 	return policy{namespaces: grants{}, hostVolumes: grants{}, variables: map[string]grants{}}

@@ -111,10 +111,10 @@ func (p *project) outline(file string) jobspec.Outline {
 func (p *project) load(inputs config.Values, standIns map[string]string) (release.Release, result.Findings) {
 	env := map[string]string{}
 	for name, value := range standIns {
-		env[variablePrefix+name] = value
+		env[config.VariablePrefix+name] = value
 	}
 	for _, name := range p.secrets {
-		env[secretPrefix+name] = "stand-in"
+		env[config.SecretPrefix+name] = "stand-in"
 	}
 	inputs = maps.Clone(inputs)
 	inputs["working-directory"] = []string{p.repo.root}

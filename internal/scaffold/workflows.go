@@ -13,14 +13,13 @@ import (
 	"slices"
 	"strings"
 	"text/template"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/config"
 )
 
 const (
 	planWorkflow   = ".github/workflows/nomad-plan.yml"
 	deployWorkflow = ".github/workflows/nomad-deploy.yml"
-
-	variablePrefix = "NOMAD_VAR_"
-	secretPrefix   = "DEPLOY_SECRET_"
 )
 
 //go:embed workflows.tmpl
@@ -45,7 +44,7 @@ func (s setting) Expression() string {
 func (p *project) variableSettings() (settings []setting) {
 	for _, name := range slices.Sorted(maps.Keys(p.variables)) {
 		settings = append(settings, setting{
-			Env: variablePrefix + name, Name: variablePrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_")),
+			Env: config.VariablePrefix + name, Name: config.VariablePrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_")),
 			IsSecret: mayBeSecret(name, p.variables[name]), StandIn: p.variables[name],
 		})
 	}
@@ -55,7 +54,7 @@ func (p *project) variableSettings() (settings []setting) {
 func (p *project) secretSettings() (settings []setting) {
 	for _, name := range p.secrets {
 		// The prefix stays, since GitHub stores no name that starts with GITHUB_, and NOMAD_TOKEN is ours.
-		settings = append(settings, setting{Env: secretPrefix + name, Name: strings.ToUpper(secretPrefix + name), IsSecret: true})
+		settings = append(settings, setting{Env: config.SecretPrefix + name, Name: strings.ToUpper(config.SecretPrefix + name), IsSecret: true})
 	}
 	return settings
 }
