@@ -63,7 +63,7 @@ func TestSystemJobOnTwoNodes(t *testing.T) {
 		w.stillRun(left...)
 
 		j.Job = `datacenters = ["dc-1"]`
-		w.deploy(j, "--allow=outage", "--placement-timeout=1s").is("failed/unplaceable").warns(result.CodeOutage)
+		w.deploy(j, "--allow=outage", "--placement-timeout=1s").is("failed/unplaceable").warns(result.CodeOutage).hides("set allow")
 	})
 }
 

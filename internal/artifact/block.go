@@ -39,13 +39,15 @@ type placed struct {
 }
 
 func (b *block) note(level result.Level, code result.Code, subject, format string, args ...any) {
+	b.findings = append(b.findings, b.finding(level, code, subject, format, args...))
+}
+
+func (b *block) finding(level result.Level, code result.Code, subject, format string, args ...any) result.Finding {
 	message := fmt.Sprintf(format, args...)
 	if code == result.CodeArtifactUnverified {
 		message = "not verified: " + message
 	}
-	b.findings = append(b.findings, result.Finding{
-		Level: level, Code: code, Message: b.label + ": " + message + ".", Place: b.place, Subject: subject,
-	})
+	return result.Finding{Level: level, Code: code, Message: b.label + ": " + message + ".", Place: b.place, Subject: subject}
 }
 
 func (b *block) errorf(code result.Code, format string, args ...any) {

@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"fmt"
 	"path"
 	"strings"
 
@@ -40,9 +41,10 @@ func (b *block) escapes(link entry, via []string) {
 	if b.listing.Shape.isArchive() {
 		fate = "Nomad would write it as a plain file, but an archive with such a link is refused"
 	}
-	b.note(result.Error, result.CodeSymlinkEscape, link.Name,
-		"the link %q -> %q leads%s outside the task and allocation directories. %s. Remove the link, or accept it with allow: symlink-escape:%s",
-		link.Name, link.Target, strings.TrimSuffix(way, ","), fate, link.Name)
+	finding := b.finding(result.Error, result.CodeSymlinkEscape, link.Name,
+		"the link %q -> %q leads%s outside the task and allocation directories. %s", link.Name, link.Target, strings.TrimSuffix(way, ","), fate)
+	advice := fmt.Sprintf("Remove the link, or accept it with allow: symlink-escape:%s.", link.Name)
+	b.findings = append(b.findings, finding.WithAllowAdvice(advice))
 }
 
 func (b *block) flattened(link entry) {

@@ -86,7 +86,7 @@ func (o Options) Weigh(findings result.Findings) result.Findings {
 			findings[i].Level = result.Error
 		}
 		if o.Allows(f) {
-			findings[i].Level = result.Warning
+			findings[i] = f.Allowed()
 		}
 	}
 	return findings

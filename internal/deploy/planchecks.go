@@ -93,9 +93,12 @@ func (p *jobPlan) checkRenamedGroups() result.Findings {
 	if stopped == 0 {
 		return nil
 	}
-	return p.job.Options.Weigh(result.Findings{result.Errorf(result.CodeOutage,
-		"the deploy would stop everything that runs, and could start nothing in its place. %s If that is meant, set allow to outage.",
-		strings.Join(causes, " ")).At(p.job.Place())})
+	finding := outage("the deploy would stop everything that runs, and could start nothing in its place. %s", strings.Join(causes, " "))
+	return p.job.Options.Weigh(result.Findings{finding.At(p.job.Place())})
+}
+
+func outage(format string, args ...any) result.Finding {
+	return result.Errorf(result.CodeOutage, format, args...).WithAllowAdvice("If that is meant, set allow to outage.")
 }
 
 // unplaceableGroups takes the canonical job. For a system job it is normal that

@@ -44,9 +44,9 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 			continue
 		}
 		problem := verdict.Unplaceable(job, group, full[*group.Name], nil)
-		findings = append(findings, result.Errorf(result.CodeOutage,
-			"the deploy would stop what runs of group %q, and could start nothing in its place. %s %s If that is meant, set allow to outage.",
-			*group.Name, problem.Summary, problem.Advice).At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i))))
+		finding := outage("the deploy would stop what runs of group %q, and could start nothing in its place. %s %s",
+			*group.Name, problem.Summary, problem.Advice)
+		findings = append(findings, finding.At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i))))
 	}
 	return p.job.Options.Weigh(findings), nil
 }

@@ -90,12 +90,11 @@ func (d *Deployer) explainMissing(ctx context.Context, read variableRead) result
 	// To allow the missing variable is to allow the outage that follows from it.
 	isAllowed := read.plan.job.Options.Allows(read.template.About(read.call, finding))
 	if !read.mayBeWrittenFirst() && d.replacesRunning(ctx, read.plan, *read.group.Name) {
-		finding = result.Errorf(result.CodeOutage,
-			missing+"The deploy would stop allocations that run, and their replacements would wait for it. "+
-				"Create it, or mend the path. If that is meant, set allow to outage.", path, namespace)
+		finding = outage(missing+"The deploy would stop allocations that run, and their replacements would wait for it. "+
+			"Create it, or mend the path.", path, namespace)
 	}
 	if isAllowed {
-		finding.Level = result.Warning
+		finding = finding.Allowed()
 	}
 	return read.template.About(read.call, finding)
 }

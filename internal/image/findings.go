@@ -61,10 +61,14 @@ func (u Use) missing(stake Stake) result.Finding {
 	advice := map[Stake]string{
 		InUse:      "A node that does not have it already cannot start the task.",
 		Proposed:   "A deploy will be refused until it is pushed.",
-		AboutToRun: "Mend the name, or push the image first. If every node has it already, set allow to image.",
+		AboutToRun: "Mend the name, or push the image first.",
 	}[stake]
-	return u.finding(levelAt(stake), result.CodeImage, "is not in the registry %s.%s %s",
+	finding := u.finding(levelAt(stake), result.CodeImage, "is not in the registry %s.%s %s",
 		reference.Domain(u.name), suggest.Hint(u.tag(), u.answer.otherTags), advice)
+	if stake == AboutToRun {
+		return finding.WithAllowAdvice("If every node has it already, set allow to image.")
+	}
+	return finding
 }
 
 // Floating warns that an unchanged job goes on with the bytes that its tag had before.
@@ -81,8 +85,8 @@ func (u Use) Unfit(stake Stake, builds Builds, unfit, suited int) result.Finding
 			builds, unfit, suited, u.Group)
 	}
 	return u.finding(levelAt(stake), result.CodeImage,
-		"is built only for %s, which no node has that could get group %q. Build it for the nodes' platform. If they emulate another, set allow to image.",
-		builds, u.Group)
+		"is built only for %s, which no node has that could get group %q. Build it for the nodes' platform.",
+		builds, u.Group).WithAllowAdvice("If they emulate another, set allow to image.")
 }
 
 func (u Use) finding(level result.Level, code result.Code, format string, args ...any) result.Finding {

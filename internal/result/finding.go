@@ -3,6 +3,7 @@ package result
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Level says whether a finding stops the run.
@@ -36,6 +37,8 @@ type Finding struct {
 	// Subject is the path that an `allow` glob matches, such as a link's name.
 	// Where it is empty, the glob matches File.
 	Subject string `json:"-"`
+	// AllowAdvice is the end of Message, if that says how to set `allow`.
+	AllowAdvice string `json:"-"`
 }
 
 // Errorf makes a finding that stops the run.
@@ -57,6 +60,21 @@ func (f Finding) At(p Place) Finding {
 // About returns f with its Subject set.
 func (f Finding) About(subject string) Finding {
 	f.Subject = subject
+	return f
+}
+
+// WithAllowAdvice ends the message with a sentence on how to set `allow`.
+func (f Finding) WithAllowAdvice(sentence string) Finding {
+	f.AllowAdvice = " " + sentence
+	f.Message += f.AllowAdvice
+	return f
+}
+
+// Allowed returns f as a warning, without the advice that the user has already followed.
+func (f Finding) Allowed() Finding {
+	f.Level = Warning
+	f.Message = strings.TrimSuffix(f.Message, f.AllowAdvice)
+	f.AllowAdvice = ""
 	return f
 }
 
