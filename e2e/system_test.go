@@ -29,6 +29,16 @@ func TestSystemJobOnTwoNodes(t *testing.T) {
 		}
 		w.stillRun(both...)
 
+		// Nomad's own plan covers one node, which is either. A shortage on the other must be foreseen too.
+		hog := job{ID: w.id + "-hog", Job: onlyOn("node-2"), Resources: "cpu = 120000"}
+		w.deploy(hog).is("healthy")
+		grown := j
+		grown.Resources = "cpu = 120000"
+		for range 4 {
+			w.deploy(grown, "--preserve-resources=false", "--placement-timeout=0").is("rejected/unplaceable")
+		}
+		w.run("stop", w.file(hog)).is("done")
+
 		// Nomad does not replace an allocation of a system job that was stopped.
 		_, err := w.agent.API.Allocations().Stop(&api.Allocation{ID: both[0]}, nil)
 		check(w.T, err)
@@ -83,4 +93,23 @@ func TestSystemJobThatHoldsItsVolumeIsNoOutage(t *testing.T) {
 	w.deploy(j).is("healthy")
 	j.Task = env("2")
 	w.plan(j).is("planned")
+}
+
+func TestSystemJobThatIsHeldAtItsCanaries(t *testing.T) {
+	w := offline(t)
+	w.ownCluster(1, 2)
+	const soon = "--stable-for=1s"
+	j := job{Type: "system", Update: "min_healthy_time = \"1s\"\ncanary = 50"}
+	w.deploy(j).is("healthy")
+	bad := j
+	bad.Mock = mockCrash
+	w.deploy(bad, soon, "--rollback").is("failed/task-failed").concludes("running again")
+
+	j.Task = env("2")
+	w.recorded("new version").deploy(j, soon, "--promote").is("failed/deployment-failed").concludes("Only the canaries", "canary = 0")
+	w.deploy(j, soon).is("failed/deployment-failed").concludes("Only the canaries")
+	w.byID("status", soon).is("failed/deployment-failed")
+
+	j.Update = `min_healthy_time = "1s"`
+	equal(t, "the number of allocations", len(w.deploy(j, soon).is("healthy").Jobs[0].AllocationIDs), 2)
 }

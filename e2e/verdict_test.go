@@ -72,7 +72,7 @@ func TestFirstDeploys(t *testing.T) {
 		"dies after its deployment": {job{Mock: "run_for = \"5s\"\nexit_code = 1"}, []string{"--stable-for=20s"}, "failed/task-failed", []string{"exited 1"}},
 		"no deployment, runs":       {job{Update: noDeployment}, nil, "healthy", nil},
 		"no deployment, dies late":  {job{Update: noDeployment, Mock: "run_for = \"3s\"\nexit_code = 1"}, nil, "failed/task-failed", []string{"will not replace"}},
-		"no deployment, loops":      {job{Update: noDeployment, Mock: "run_for = \"1s\"\nexit_code = 1", Restart: retries}, twice, "failed/task-failed", []string{"no deployment to fail"}},
+		"no deployment, loops":      {job{Update: noDeployment, Mock: "run_for = \"1s\"\nexit_code = 1", Restart: retries}, twice, "failed/task-failed", []string{"No deployment is under way"}},
 		"lifecycle tasks": {job{Group: mockTask("before", `run_for = "10ms"`, lifecycle("prestart", false)) + mockTask("side", forever, lifecycle("prestart", true)) +
 			mockTask("then", `run_for = "10ms"`, lifecycle("poststart", false)) + mockTask("after", `run_for = "10ms"`, lifecycle("poststop", false))}, nil, "healthy", nil},
 		"prestart fails": {job{Group: mockTask("before", mockCrash, lifecycle("prestart", false))}, nil, "failed/task-failed", []string{`Task "before" exited 1.`}},

@@ -139,7 +139,7 @@ func (c recovery) endRollout(ctx context.Context, outcome watch.Outcome, isUnfin
 	case isUnderWay(outcome.Deployment):
 		outcome = c.failDeployment(ctx, outcome.Deployment.ID)
 	case outcome.GaveUp && !r.job.Options.Rollback:
-		r.noteCommand(fmt.Sprintf("There is no deployment to fail, so Nomad keeps trying version %d. To end that", *r.result.Version), "job stop")
+		r.noteCommand(fmt.Sprintf("No deployment is under way that could be failed, so Nomad keeps trying version %d. To end that", *r.result.Version), "job stop")
 	}
 	// Nomad calls a version stable whose tasks died after its deployment, and a system job that fits no node.
 	if isUnfinished && *outcome.Job.Stable {

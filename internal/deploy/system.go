@@ -2,7 +2,9 @@ package deploy
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -28,10 +30,13 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 		return nil, err
 	}
 	full := p.response.FailedTGAllocs
-	if len(full) > 0 {
-		if full, err = pl.failuresOf(ctx, p, updateAllAtOnce); err != nil {
+	if len(full) > 0 || p.replacesAny() {
+		full, err = pl.failuresOf(ctx, p, updateAllAtOnce)
+		if err != nil {
 			return nil, err
 		}
+		// The first step of the update may be on a node that has room, while a later one has none.
+		p.response.FailedTGAllocs = withShortages(p.response.FailedTGAllocs, full)
 	}
 	var findings result.Findings
 	job := jobspec.Canonical(p.spec.Job)
@@ -49,6 +54,22 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 		findings = append(findings, finding.At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i))))
 	}
 	return p.job.Options.Weigh(findings), nil
+}
+
+func (p *jobPlan) replacesAny() bool {
+	return slices.ContainsFunc(p.live.TaskGroups, func(g *api.TaskGroup) bool { return p.updatesOf(*g.Name).DestructiveUpdate > 0 })
+}
+
+// withShortages adds to a plan's failures the groups that another plan has found short of room.
+func withShortages(failures, other map[string]*api.AllocationMetric) map[string]*api.AllocationMetric {
+	all := map[string]*api.AllocationMetric{}
+	maps.Copy(all, failures)
+	for name, metric := range other {
+		if exhaustedNodes(metric) > 0 {
+			all[name] = metric
+		}
+	}
+	return all
 }
 
 // countSuitedNodes returns nil if Nomad refuses the plan that it needs, as a quota or a policy may.

@@ -170,9 +170,12 @@ func (j *judge) taskProblems(counts func(failure) bool) []Problem {
 func (j *judge) oldAllocProblems() []Problem {
 	f := newFolder(j)
 	for _, g := range j.groups {
+		isHeld := j.isHeldAtCanaries(g) && j.isStuck()
 		for _, a := range g.old {
 			if a.ClientStatus == api.AllocClientStatusUnknown {
 				f.add(a, lostContact(a))
+			} else if isHeld {
+				f.add(a, heldAtCanaries())
 			}
 		}
 		for _, a := range g.deadOld {
@@ -188,6 +191,15 @@ func (j *judge) oldAllocProblems() []Problem {
 		}
 	}
 	return f.finish()
+}
+
+func heldAtCanaries() Problem {
+	return Problem{
+		Kind: Waiting, Reason: result.CodeDeploymentFailed,
+		Summary: "Only the canaries were replaced, and an older version still runs on other nodes",
+		Advice: "Once a system job's deployment has failed, Nomad makes no new one, and so nothing can be promoted. " +
+			"Deploy with canary = 0. To have canaries again, stop the job with purge, and deploy it anew.",
+	}
 }
 
 func failedTask(g *group, a *api.AllocationListStub) string {

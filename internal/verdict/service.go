@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,6 +50,8 @@ func (j *judge) awaitService() {
 	switch {
 	case j.MaxFailures != Never && j.anyGroup(hasDeadOld) && j.isStuck() && len(j.unplaced()) == 0:
 		j.giveUp(result.CodeTaskFailed, "Gave up, as Nomad will not replace it.")
+	case j.anyGroup(j.isHeldAtCanaries) && j.isStuck():
+		j.end(result.Failed, "", "Nomad will replace no more allocations.")
 	case !j.rolling() && !j.moreToCome() && j.isShort() && j.confirmed(j.allocsFingerprint()):
 		j.end(result.Failed, "", "Too few allocations are running, and Nomad will not replace them.")
 	}
@@ -83,7 +86,8 @@ func (j *judge) atFullCount() bool {
 		mayReplaceMore := !j.LeavesOld && j.anyGroup(j.passedOverANode) && !j.isStuck()
 		wantsAny := j.anyGroup(func(g *group) bool { return *g.spec.Count > 0 })
 		runsNowhere := wantsAny && len(j.v.Allocs) == 0
-		return !runsNowhere && !mayReplaceMore && !j.moreToCome() && len(j.unplaced()) == 0
+		isHalfDone := mayReplaceMore || j.anyGroup(j.isHeldAtCanaries)
+		return !runsNowhere && !isHalfDone && !j.moreToCome() && len(j.unplaced()) == 0
 	}
 	return !j.anyGroup(func(g *group) bool {
 		hasLeftovers := *g.spec.Count == 0 && g.has(func(a *alloc) bool { return !a.isOver() })
@@ -103,6 +107,19 @@ func (j *judge) passedOverANode(g *group) bool {
 	return *g.spec.Count > 0 && slices.ContainsFunc(j.Allocs, func(a *api.AllocationListStub) bool {
 		return a.TaskGroup == g.name && !served[a.NodeID] && a.ClientStatus != api.AllocClientStatusLost
 	})
+}
+
+// isHeldAtCanaries reports whether a system job's update can get no further than its canaries.
+// Nomad 1.11 makes no new deployment after a failed one, and still waits for that one to be promoted.
+func (j *judge) isHeldAtCanaries(g *group) bool {
+	hasCanaries := g.spec.Update != nil && g.spec.Update.Canary != nil && *g.spec.Update.Canary > 0
+	if !RunsEverywhere(j.spec) || !hasCanaries || j.v.Deployment != nil || j.LeavesOld || len(j.Deployments) == 0 {
+		return false
+	}
+	latest := slices.MaxFunc(j.Deployments, func(a, b *api.Deployment) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) })
+	state := latest.TaskGroups[g.name]
+	failedUnpromoted := latest.Status == api.DeploymentStatusFailed && state != nil && !state.Promoted
+	return failedUnpromoted && slices.ContainsFunc(g.old, IsRunning)
 }
 
 // isHealthy reports whether an allocation is stable, and a deployment that is under way agrees.

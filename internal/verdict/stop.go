@@ -3,6 +3,8 @@ package verdict
 import (
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -14,7 +16,9 @@ func Stopped(s Snapshot) Verdict {
 	}
 	var nodes []string
 	for _, a := range s.Allocs {
-		if !IsOver(a) {
+		if a.ClientStatus == api.AllocClientStatusUnknown {
+			nodes = append(nodes, a.NodeName+" (disconnected)")
+		} else if !IsOver(a) {
 			nodes = append(nodes, a.NodeName)
 		}
 	}

@@ -244,7 +244,11 @@ func (j *judge) decide() {
 	case d != nil && d.Status == api.DeploymentStatusFailed:
 		j.end(result.Failed, "", "Nomad failed the deployment: %s.", d.StatusDescription)
 		if strings.HasPrefix(d.StatusDescription, "Deployment marked as failed") {
-			j.v.Message = "Someone else failed the deployment: " + d.StatusDescription + "."
+			who := "Someone else"
+			if j.Existing {
+				who = "An earlier run, or someone else,"
+			}
+			j.v.Message = who + " failed the deployment: " + d.StatusDescription + "."
 		}
 		j.v.RevertedTo = RevertedTo(d)
 	case j.Job == nil || *j.Job.CreateIndex != j.CreateIndex:
