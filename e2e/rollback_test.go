@@ -117,6 +117,16 @@ func TestStoppedJobStaysStopped(t *testing.T) {
 	})
 }
 
+func TestRollbackAfterAStopLeavesTheStoppedRelease(t *testing.T) {
+	w := current(t)
+	w.deploy(releaseOf("a")).is("healthy")
+	w.deploy(releaseOf("b")).is("healthy")
+	w.byID("stop").is("done")
+	w.byID("rollback").is("healthy").changed(true)
+	w.byID("rollback").is("healthy").changed(false)
+	equal(t, "the live release", w.liveEnv(), "a")
+}
+
 func TestPromoteKnowsWhichReleaseItsFileIs(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		file := func(name string) string {

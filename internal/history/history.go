@@ -86,8 +86,14 @@ func (h History) LiveIsRollback() bool {
 }
 
 // LiveWasLiveBefore reports whether the live release is a return to one that is older than a version.
+// A second try of a release that was taken back is no such return.
 func (h History) LiveWasLiveBefore(version uint64) bool {
-	return slices.ContainsFunc(h[1:], func(r Release) bool { return *r.Newest().Version < version && r.isSame(h.Live()) })
+	for i := 1; i < len(h); i++ {
+		if *h[i].Newest().Version < version && h[i].isSame(h.Live()) && !h.wasTakenBack(i) {
+			return true
+		}
+	}
+	return false
 }
 
 // wasTakenBack reports whether a release ended as not stable, and gave way to an older, good
@@ -107,6 +113,12 @@ func (h History) wasTakenBack(i int) bool {
 
 // lastGoodBefore is LastGood as seen from any release. It returns nil if there is none.
 func (h History) lastGoodBefore(from int) *api.Job {
+	// To stop a bad release is often the first step of going back. So that release starts again only if there is no other.
+	if h[from].IsStopped() && from+1 < len(h) {
+		if good := h.lastGoodBefore(from + 1); good != nil {
+			return good
+		}
+	}
 	for i := from + 1; i < len(h); i++ {
 		good := h[i].goodVersion()
 		if good != nil && !h.wasTakenBack(i) && !h[i].isSame(h[from]) {

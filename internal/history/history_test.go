@@ -54,6 +54,10 @@ func TestWhereARollbackGoes(t *testing.T) {
 		{versions: "A A3 B3", want: "1"},
 		{versions: "A B b' c", want: "1"},
 		{versions: "A A. B", want: "0"},
+		{versions: "A B B.", want: "0"},
+		{versions: "A B b. A", want: stays},
+		{versions: "A A.", want: "0"},
+		{versions: "A b A A.", want: "2"},
 		{versions: "A b A", want: stays},
 		{versions: "A b a", want: stays},
 		{versions: "Z A B b3 A3", want: stays},
@@ -80,6 +84,19 @@ func TestWhereARollbackGoes(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("after %q it goes to %s, want %s", c.versions, got, c.want)
+		}
+	}
+}
+
+func TestWhichReleaseIsAReturn(t *testing.T) {
+	for versions, want := range map[string]bool{"A B": false, "A B A": true, "A b A B": false} {
+		h := Of(versionsOf(versions, 0, false))
+		good, err := h.LastGood()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := h.LiveWasLiveBefore(*good.Version); got != want {
+			t.Errorf("after %q, the live release's being a return is %t, want %t", versions, got, want)
 		}
 	}
 }
