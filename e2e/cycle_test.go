@@ -157,6 +157,19 @@ func TestDispatchOfAPeriodicJob(t *testing.T) {
 	})
 }
 
+func TestDispatchSaysWhatItWillNotRun(t *testing.T) {
+	w := current(t)
+	j := job{Type: "batch", Job: "parameterized {}", Script: "true"}
+	w.deploy(j).is("registered")
+	w.run("dispatch", w.file(j)).is("completed").hides(string(result.CodeFileDiffers))
+	j.Task = env("2")
+	w.run("dispatch", w.file(j)).is("completed").warns(result.CodeFileDiffers)
+
+	disabled := job{ID: w.id + "-disabled", Type: "batch", Job: "periodic {\ncrons = [\"@daily\"]\nenabled = false\n}"}
+	w.deploy(disabled).is("registered")
+	w.run("dispatch", w.file(disabled)).is("rejected/input").says("schedule disabled")
+}
+
 func TestPurgeWaitsForTheScheduler(t *testing.T) {
 	w := offline(t).on(ownAgent(t, nomadtest.Options{}))
 	w.pauseScheduler(true)

@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
 	"github.com/nomaddeploy/nomad-deploy/internal/load"
@@ -22,7 +23,12 @@ func runDispatch(ctx context.Context, r *run) result.Result {
 	}
 
 	return r.unlessEndedEarly(ctx, loaded.Jobs, append(findings, payloadFindings...), func() result.Result {
+		// Standard input has been read, so a job that came from there is not compared.
+		sources := r.sources()
+		sources.Stdin = strings.NewReader("")
+		job := loaded.Jobs[0]
+		file := load.Definitions(bounded, r.settings, sources)[job.Ref]
 		r.announceCluster()
-		return r.deployer().Dispatch(ctx, loaded.Jobs[0], params)
+		return r.deployer().Dispatch(ctx, job, file, params)
 	})
 }

@@ -18,7 +18,6 @@ func runPromote(ctx context.Context, r *run) result.Result {
 	byName := *r
 	byName.host.Stdin = io.TeeReader(r.host.Stdin, &stdin)
 	return byName.withJobs(ctx, func(jobs []release.Job) result.Result {
-
 		sources := r.sources()
 		sources.Stdin = &stdin
 		bounded, cancel := poll.WithDeadline(ctx, r.deadline)

@@ -26,7 +26,8 @@ type Parameters struct {
 }
 
 // Dispatch starts a parameterized job, or a periodic one now. The result is the child's.
-func (d *Deployer) Dispatch(ctx context.Context, job release.Job, params Parameters) result.Result {
+// file is the job as its file defines it, or nil if there is none that could be read.
+func (d *Deployer) Dispatch(ctx context.Context, job release.Job, file *jobspec.Spec, params Parameters) result.Result {
 	prepare := func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
 		if live == nil {
 			return nil, cluster.NoSuchJob(job.Ref)
@@ -35,9 +36,22 @@ func (d *Deployer) Dispatch(ctx context.Context, job release.Job, params Paramet
 			return nil, err
 		}
 		r.hideSecretsAndCredentialsOf(ctx, live)
+		if file != nil {
+			warnIfFileDiffers(ctx, r, file, live)
+		}
 		return func(ctx context.Context) error { return dispatch(ctx, r, live, params) }, nil
 	}
 	return d.perform(ctx, []release.Job{job}, action{order: release.NeedsOf, prepare: prepare})
+}
+
+// warnIfFileDiffers says nothing if it cannot tell: a token may be able only to dispatch.
+func warnIfFileDiffers(ctx context.Context, r *jobRun, file *jobspec.Spec, live *api.Job) {
+	schema, err := jobServer{ctx, r.deployer.Cluster, r.job}.Schema()
+	if err == nil && versionOf(file, []*api.Job{live}, schema, r.job.Options) == nil {
+		r.deployer.Observer.Warn(result.Warnf(result.CodeFileDiffers,
+			"the file differs from version %d of job %q, which is the one that runs. To run what the file says, deploy it first.",
+			*live.Version, *live.ID).At(r.job.Place()))
+	}
 }
 
 // check refuses what Nomad would refuse, with a better message.
@@ -50,6 +64,8 @@ func (p Parameters) check(job *api.Job) error {
 		return refuse("is neither parameterized nor periodic. To run it again, deploy it with force.")
 	case *job.Stop:
 		return refuse("is stopped. Deploy it first.")
+	case !job.IsParameterized() && !runsOnSchedule(job):
+		return refuse("has its schedule disabled, and Nomad launches no such job. Set enabled = true in its periodic block, and deploy it.")
 	case !job.IsParameterized() && len(p.Meta)+len(p.Payload) > 0:
 		return refuse("is periodic, and takes neither meta nor a payload. Remove them, or add a parameterized block.")
 	case !job.IsParameterized():
