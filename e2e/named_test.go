@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -345,4 +346,35 @@ func TestAStoppedJobWithAFailedAllocationComesBackWhole(t *testing.T) {
 	w.eventually("one allocation has failed", func() bool { return len(w.running()) == 1 })
 	w.byID("stop").is("done")
 	w.deploy(j).is("healthy").says("with 2 allocations")
+}
+
+func TestAReleaseThatWasPromotedByHandIsGood(t *testing.T) {
+	w := withName(t)
+	version := func(value string) string {
+		return w.of("a", job{Task: env(value), Update: "canary = 1\nmin_healthy_time = \"1s\""})
+	}
+	w.do("deploy", version("1")).is("healthy")
+	waiting := w.do("deploy", version("2")).is("awaiting-promotion")
+	_, _, err := w.agent.API.Deployments().PromoteAll(waiting.Jobs[0].DeploymentID, nil)
+	check(t, err)
+	w.settle("a")
+	equal(t, "the release's status", w.do("history").Release.Status, result.Healthy)
+	w.do("deploy", version("3"), "--promote").is("healthy").isRelease(3)
+	w.do("rollback").is("healthy").hides("passing over")
+	equal(t, "the job", w.valueOf("a"), "2")
+}
+
+func TestAnInterruptedReleaseIsRolledBackAsAWhole(t *testing.T) {
+	w := withName(t)
+	w.do("deploy", w.of("a", job{Task: env("1")}), w.of("b", job{Task: env("1")})).is("healthy")
+	crashesLate := job{Task: env("2"), Mock: "run_for = \"5s\"\nexit_code = 1", Update: `min_healthy_time = "1m"`}
+	args := []string{w.of("a", job{Task: env("2")}), w.of("b", crashesLate), "--parallel=1", "--rollback", "--max-failures=0"}
+	cancelled := w.start(append([]string{"deploy", "--release", w.id}, args...)...).until("-b: registered version 1")
+	check(t, cancelled.cmd.Process.Signal(syscall.SIGTERM))
+	cancelled.wait().is("cancelled/cancelled")
+
+	o := w.do("deploy", args...).is("failed/task-failed")
+	equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "11")
+	equal(t, "the recorded reason", o.Release.Jobs[1].Reason, result.CodeTaskFailed)
+	w.do("status").is("healthy").isRelease(1)
 }

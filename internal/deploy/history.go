@@ -34,6 +34,10 @@ func describeRelease(r record.Record, release record.Release) *result.Release {
 	}
 	for _, job := range release.Members() {
 		was, _ := previous.Job(job.Ref())
+		if release.IsGood() {
+			// A job that the release has not touched still has the reason of an earlier one.
+			job.Reason = ""
+		}
 		described.Jobs = append(described.Jobs, result.ReleasedJob{
 			ID: job.ID, Namespace: job.Namespace, Version: job.Version, Images: job.Images,
 			Changed: job.Spec != was.Spec || job.InDoubt, Reason: job.Reason,

@@ -63,8 +63,14 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
 	if err := l.store.CheckAccess(ctx); err != nil {
 		return err
 	}
-	err := l.save(ctx, func(r record.Record) record.Record {
-		return r.Begun(record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs})
+	// This is the last chance to learn how the latest release has ended.
+	before, err := l.deployer.withOutsidePromotion(ctx)
+	if err != nil {
+		return err
+	}
+	l.deployer.record = before
+	err = l.save(ctx, func(record.Record) record.Record {
+		return before.Begun(record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs})
 	})
 	if err != nil {
 		return err

@@ -42,9 +42,13 @@ func (d *Deployer) withRecord(ctx context.Context) (_ *Deployer, err error) {
 // withExistingRecord is withRecord for a command that has nothing to show without one.
 func (d *Deployer) withExistingRecord(ctx context.Context) (*Deployer, error) {
 	named, err := d.withRecord(ctx)
-	if err == nil && len(named.record.Releases) == 0 {
-		err = d.noRecord()
+	if err != nil {
+		return nil, err
 	}
+	if len(named.record.Releases) == 0 {
+		return nil, d.noRecord()
+	}
+	named.record, err = named.withOutsidePromotion(ctx)
 	return named, err
 }
 

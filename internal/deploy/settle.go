@@ -37,8 +37,9 @@ func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
 // reasonAfter keeps the earlier reason if the run has neither written the job nor judged it anew.
 func reasonAfter(r *jobRun, earlier result.Code) result.Code {
 	hasFailedChecksBefore := earlier == result.CodeVerifyFailed || earlier == result.CodeVerifyInconclusive
+	hadNoVerdict := earlier == result.CodeCancelled || earlier == result.CodeTimeout
 	switch {
-	case r.madeVersion != nil, r.gate != nil && r.judged != nil:
+	case r.madeVersion != nil, r.gate != nil && r.judged != nil, hadNoVerdict && r.result.Status == result.Failed:
 		return r.result.Reason
 	case r.hasSeenItPass() && !hasFailedChecksBefore:
 		return ""

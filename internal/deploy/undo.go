@@ -18,12 +18,23 @@ func (d *Deployer) undoRelease(ctx context.Context, rollouts []*rollout, neededB
 		case !r.result.Status.OK() || !r.job.Options.Rollback || ctx.Err() != nil:
 		case r.madeVersion != nil:
 			d.undoJob(ctx, r, o.plan, *r.madeVersion)
-		case o.hasJoined:
+		case o.hasJoined, d.wasWrittenByInterruptedRun(o.plan):
 			d.undoJob(ctx, r, o.plan, *o.plan.live.Version)
 		default:
 			r.note("It was not rolled back: it was at this release before the run.")
 		}
 	})
+}
+
+// wasWrittenByInterruptedRun reports whether a job's live version belongs to the named release that this run has taken up.
+func (d *Deployer) wasWrittenByInterruptedRun(p *jobPlan) bool {
+	if d.Name == nil || p.live == nil {
+		return false
+	}
+	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.job.Ref)
+	now, _ := d.record.Latest().Job(p.job.Ref)
+	mayHaveChanged := now.InDoubt || now.Spec != before.Spec
+	return before.HasSpec() && mayHaveChanged && before.ModifyIndex != modifyIndexOf(p.live)
 }
 
 // undoJob takes back the rollout that began with a version.

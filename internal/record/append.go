@@ -24,6 +24,17 @@ func (r Record) Begun(release Release) Record {
 	return r
 }
 
+// Promoted returns the record with its latest release as healthy, and every job of that as passed.
+func (r Record) Promoted() Record {
+	release := r.Latest()
+	release.Status, release.Jobs, release.StoredJobs = result.Healthy, slices.Clone(release.Jobs), Blob{}
+	for i, job := range release.Jobs {
+		release.Jobs[i].Passed = job.Passed || !job.Orphan
+	}
+	r.Releases = append(slices.Clone(r.Releases[:len(r.Releases)-1]), release)
+	return r
+}
+
 // change is what a run's outcome does to a record.
 type change int
 

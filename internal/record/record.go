@@ -185,6 +185,23 @@ func (r Record) LastGood() Release {
 	return Release{}
 }
 
+// BeforeInterrupted returns the release from before the latest deploys of a commit, if those have ended
+// without a verdict. Otherwise it returns the zero Release.
+func (r Record) BeforeInterrupted(commit string) Release {
+	isInterrupted := func(release Release) bool {
+		return release.Status.HasNoVerdict() && release.Commit == commit && release.Restores == 0
+	}
+	if !isInterrupted(r.Latest()) {
+		return Release{}
+	}
+	for _, release := range slices.Backward(r.Releases) {
+		if !isInterrupted(release) {
+			return release
+		}
+	}
+	return Release{}
+}
+
 // CommitOf returns the commit of the newest release that had just these jobs, or "" if they are a mix.
 func (r Record) CommitOf(jobs []Job) string {
 	for _, release := range slices.Backward(r.Releases) {

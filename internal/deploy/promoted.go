@@ -1,0 +1,41 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// withOutsidePromotion returns the record, with the latest release as good if that was left awaiting promotion
+// and has been rolled out since, as after a click in Nomad's UI. Nomad has then marked its versions stable.
+// It is not for a run that judges that release itself: its probes and queries may yet fail.
+func (d *Deployer) withOutsidePromotion(ctx context.Context) (record.Record, error) {
+	latest := d.record.Latest()
+	if latest.Status != result.AwaitingPromotion {
+		return d.record, nil
+	}
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	for _, job := range latest.Members() {
+		if job.Passed {
+			continue
+		}
+		versions, err := d.Cluster.Versions(ctx, job.Ref())
+		if cluster.Is(err, cluster.Denied) {
+			// The run may be about other jobs alone.
+			return d.record, nil
+		}
+		isStable := slices.ContainsFunc(versions, func(v *api.Job) bool {
+			return *v.CreateIndex == job.CreateIndex && *v.Version == job.Version && *v.Stable
+		})
+		if err != nil || !isStable {
+			return d.record, err
+		}
+	}
+	return d.record.Promoted(), nil
+}
