@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -242,6 +241,38 @@ func TestOnceOutlivesTheGarbageCollector(t *testing.T) {
 	equal(t, "the runs", w.read("runs"), "1\n2\n2\n")
 }
 
+func TestAFailedOnceJobCanBeReverted(t *testing.T) {
+	w := withName(t)
+	manifest := w.write("m.yml", "version: 1\njobs:\n  migrate: {file: migrate.hcl, once: true}\n  web: {file: web.hcl, needs: migrate}\n")
+	deploy := func(migration, web string) *outcome {
+		w.of("migrate", job{Type: "batch", Script: migration})
+		w.of("web", job{Task: env(web)})
+		return w.do("deploy", "--manifest", manifest, "--max-failures=0")
+	}
+	deploy("true", "1").is("healthy")
+	deploy("false", "1").is("failed/task-failed")
+	w.do("status").is("failed/task-failed")
+	deploy("true", "1").is("healthy").changed(false).isRelease(3)
+	w.do("status").is("healthy")
+	deploy("true", "2").is("healthy")
+	deploy("true", "3").is("healthy")
+	w.do("rollback").is("healthy")
+	equal(t, "the job", w.valueOf("web"), "2")
+	deploy("false", "2").is("failed/task-failed")
+	w.do("status").is("failed/task-failed")
+}
+
+func TestAPreviewGoesWithTheJobsThatItHasDropped(t *testing.T) {
+	w := withName(t)
+	const suffix = "--id-suffix=-pr-1"
+	web := w.of("web", job{})
+	w.do("deploy", web, w.of("api", job{}), suffix).is("healthy")
+	w.do("deploy", web, suffix).is("healthy").warns(result.CodeOrphan)
+	w.do("stop", web, suffix).is("done")
+	equal(t, "the dropped job's being gone", w.job("api-pr-1") == nil, true)
+	w.do("history", suffix).is("rejected/not-found")
+}
+
 func TestAKilledReleaseIsFinishedByTheNextRun(t *testing.T) {
 	w := withName(t)
 	version := func(memory string) []string {
@@ -346,35 +377,4 @@ func TestAStoppedJobWithAFailedAllocationComesBackWhole(t *testing.T) {
 	w.eventually("one allocation has failed", func() bool { return len(w.running()) == 1 })
 	w.byID("stop").is("done")
 	w.deploy(j).is("healthy").says("with 2 allocations")
-}
-
-func TestAReleaseThatWasPromotedByHandIsGood(t *testing.T) {
-	w := withName(t)
-	version := func(value string) string {
-		return w.of("a", job{Task: env(value), Update: "canary = 1\nmin_healthy_time = \"1s\""})
-	}
-	w.do("deploy", version("1")).is("healthy")
-	waiting := w.do("deploy", version("2")).is("awaiting-promotion")
-	_, _, err := w.agent.API.Deployments().PromoteAll(waiting.Jobs[0].DeploymentID, nil)
-	check(t, err)
-	w.settle("a")
-	equal(t, "the release's status", w.do("history").Release.Status, result.Healthy)
-	w.do("deploy", version("3"), "--promote").is("healthy").isRelease(3)
-	w.do("rollback").is("healthy").hides("passing over")
-	equal(t, "the job", w.valueOf("a"), "2")
-}
-
-func TestAnInterruptedReleaseIsRolledBackAsAWhole(t *testing.T) {
-	w := withName(t)
-	w.do("deploy", w.of("a", job{Task: env("1")}), w.of("b", job{Task: env("1")})).is("healthy")
-	crashesLate := job{Task: env("2"), Mock: "run_for = \"5s\"\nexit_code = 1", Update: `min_healthy_time = "1m"`}
-	args := []string{w.of("a", job{Task: env("2")}), w.of("b", crashesLate), "--parallel=1", "--rollback", "--max-failures=0"}
-	cancelled := w.start(append([]string{"deploy", "--release", w.id}, args...)...).until("-b: registered version 1")
-	check(t, cancelled.cmd.Process.Signal(syscall.SIGTERM))
-	cancelled.wait().is("cancelled/cancelled")
-
-	o := w.do("deploy", args...).is("failed/task-failed")
-	equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "11")
-	equal(t, "the recorded reason", o.Release.Jobs[1].Reason, result.CodeTaskFailed)
-	w.do("status").is("healthy").isRelease(1)
 }

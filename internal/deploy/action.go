@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -19,6 +20,8 @@ type action struct {
 	// prepare looks at one job, and writes nothing. live is nil if the job does
 	// not exist. It returns what is to be done, or why that is refused.
 	prepare func(ctx context.Context, r *jobRun, live *api.Job) (step, error)
+	// needsAllRunning is true if a job that the action has nothing to do for must be healthy all the same.
+	needsAllRunning bool
 	// effect says what the action means for a named release's record.
 	effect effect
 }
@@ -82,6 +85,9 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 	for i, err := range errs {
 		if _, isIdle := errors.AsType[nothingToDo](err); isIdle && hasWork {
 			steps[i], errs[i] = leaveAsItIs(runs[i], err), nil
+			if a.needsAllRunning {
+				steps[i] = unlessItIsDown(runs[i], live[i], steps[i])
+			}
 		}
 	}
 	if findings := findingsOf(jobs, errs); findings.Refused() {
@@ -114,4 +120,38 @@ func leaveAsItIs(r *jobRun, why error) step {
 		r.end(result.Done, "", "It is left as it is: %v", why)
 		return nil
 	}
+}
+
+// unlessItIsDown ends a job as failed if it is not healthy, and otherwise takes the next step. It writes nothing.
+func unlessItIsDown(r *jobRun, live *api.Job, next step) step {
+	if live == nil || jobspec.IsParent(live) || !r.job.Options.Wait {
+		return next
+	}
+	return func(ctx context.Context) error {
+		ctx, cancel := r.deployer.withDeadline(ctx)
+		defer cancel()
+		// The look has a run of its own, so that the record does not take the live version for ours.
+		look := r.deployer.newJobRun(r.job, r.result)
+		if err := awaitRolloutOf(ctx, look, live); err != nil {
+			return err
+		}
+		if err := judgeLive(ctx, look, live); err != nil {
+			return err
+		}
+		if look.result.Status.OK() {
+			return next(ctx)
+		}
+		r.result = look.result
+		return nil
+	}
+}
+
+// awaitRolloutOf returns once a version has no deployment under way, or has a verdict.
+func awaitRolloutOf(ctx context.Context, r *jobRun, live *api.Job) error {
+	r.watchExisting(live)
+	outcome, err := r.watch.Look(ctx)
+	for err == nil && !outcome.IsFinal() && isUnderWay(outcome.Deployment) {
+		outcome, err = r.watch.Follow(ctx)
+	}
+	return err
 }

@@ -23,10 +23,11 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
 	}
 	p := &jobPlan{job: job, values: values, volumes: pl.volumes, live: live}
-	p.preserved = preserve.Merge(spec, live, nil, job.Options, pl.deployer.saidOf(job.Ref))
+	said := pl.deployer.saidOf(ctx, job.Ref, live)
+	p.preserved = preserve.Merge(spec, live, nil, job.Options, said)
 	p.spec = p.preserved.Spec
 	if live != nil {
-		if err := pl.applyPast(ctx, p, spec); err != nil {
+		if err := pl.applyPast(ctx, p, spec, said); err != nil {
 			return nil, err
 		}
 	}
@@ -36,7 +37,7 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 
 // applyPast settles the preserved values and the rollout marker of a job that exists. It
 // reads the job's past only if that can make a difference. unmerged is the job without either.
-func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.Spec) error {
+func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.Spec, said preserve.Said) error {
 	marker := p.live.Meta[jobspec.RolloutMarker]
 	var record *preserve.Record
 	if p.preserved.OverridesFile || mayRunAnotherMarker(p.spec.Job, p.live, nil) {
@@ -45,7 +46,7 @@ func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.S
 		if err != nil {
 			return err
 		}
-		p.preserved = preserve.Merge(unmerged, p.live, record, p.job.Options, pl.deployer.saidOf(p.job.Ref))
+		p.preserved = preserve.Merge(unmerged, p.live, record, p.job.Options, said)
 	}
 	// The server's schema costs a request, so it is read only for a doubt that remains without it.
 	if job := p.preserved.Spec.Job; record != nil && mayRunAnotherMarker(job, p.live, nil) {

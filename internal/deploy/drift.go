@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -40,6 +41,21 @@ func (d *Deployer) driftOf(ctx context.Context, recorded record.Job, live *api.J
 		return drift{}, err
 	}
 	return drift{what: "edited", kept: kept}, nil
+}
+
+// revertedByHandTo returns the earlier entry that someone has taken the live job back to, as with
+// `nomad job revert`, or the zero Job. An error is left to warnOfDrift, which reads the same specs.
+func (d *Deployer) revertedByHandTo(ctx context.Context, ref jobspec.Ref, live *api.Job) record.Job {
+	recorded, _ := d.record.Latest().Job(ref)
+	if found, err := d.driftOf(ctx, recorded, live); err != nil || found.kept == nil {
+		return record.Job{}
+	}
+	for _, entry := range d.record.Entries(ref) {
+		if kept, err := d.Name.Store.Spec(ctx, entry.Spec); err == nil && diff.SameRelease(kept, live) {
+			return entry
+		}
+	}
+	return record.Job{}
 }
 
 // warnOfDrift warns of each job whose deploy would undo what someone else has done.

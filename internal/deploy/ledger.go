@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -59,7 +60,6 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
 	ctx, cancel := l.deployer.withDeadline(ctx)
 	defer cancel()
-	latest := l.saved.Latest()
 	if err := l.store.CheckAccess(ctx); err != nil {
 		return err
 	}
@@ -76,13 +76,32 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
 		return err
 	}
 	// A job is claimed only while the record lists it, so that a kill leaves no claim that nothing takes back.
-	return l.forEach(len(jobs), func(i int) error {
+	return l.claim(ctx, jobs, before.Latest())
+}
+
+// claim takes the jobs that are new to the name, and those that the run may write, since another name may have had them meanwhile.
+func (l *ledger) claim(ctx context.Context, jobs []record.Job, latest record.Release) error {
+	takenFrom := make([]string, len(jobs))
+	err := l.forEach(len(jobs), func(i int) (err error) {
 		known, _ := latest.Job(jobs[i].Ref())
-		if isClaimed := known.HasSpec() && !known.InDoubt && !known.Orphan; isClaimed || jobs[i].Orphan {
-			return nil
+		isMember := known.HasSpec() && !known.Orphan
+		if !jobs[i].Orphan && (!isMember || jobs[i].InDoubt) {
+			takenFrom[i], err = l.store.Claim(ctx, jobs[i].Name)
 		}
-		return l.store.Claim(ctx, jobs[i].Name)
+		return err
 	})
+	idsByRecord := map[string][]string{}
+	for i, path := range takenFrom {
+		if path != "" {
+			idsByRecord[path] = append(idsByRecord[path], jobs[i].ID)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(idsByRecord)) {
+		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
+			"this run takes %s from the record %s. If that is not meant, check release, environment and namespace.",
+			result.Some(idsByRecord[path]), path))
+	}
+	return err
 }
 
 // restoredNumber goes through a release that is itself a rollback, to the one that this has restored.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
@@ -68,12 +70,12 @@ func (d *Deployer) noRecord() error {
 }
 
 // saidOf returns nil for a run with no name.
-func (d *Deployer) saidOf(ref jobspec.Ref) preserve.Said {
+func (d *Deployer) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) preserve.Said {
 	if d.Name == nil {
 		return nil
 	}
 	said := preserve.Said{}
-	for _, group := range d.record.Said(ref) {
+	for _, group := range slices.Concat(d.record.Said(ref), d.revertedByHandTo(ctx, ref, live).Said) {
 		for task, resources := range group.Tasks {
 			name := jobspec.TaskName{Group: group.Name, Task: task}
 			said[name] = append(said[name], resources)

@@ -92,7 +92,11 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 			l.noteRun(ctx, files[slices.IndexFunc(files, func(file release.Job) bool { return file.Ref == run.job.Ref })])
 		}
 	}
-	return l.apply(ctx, rest, planned, d.intendedJobs(files, planned), func() []result.Job { return haveRun })
+	intended := d.intendedJobs(files, planned)
+	if err := l.settleOnceJobs(ctx, intended, planned, files); err != nil {
+		return notBegun(err)
+	}
+	return l.apply(ctx, rest, planned, intended, func() []result.Job { return haveRun })
 }
 
 // apply writes a planned release between the two saves of its record.
@@ -136,6 +140,12 @@ func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) resu
 		if jobs, taken, refused = l.recordsJobs(ctx, a.effect); refused != nil {
 			return *refused
 		}
+	} else if a.effect == removesJobs && d.Name.JobID == "" {
+		dropped, gone, err := l.orphansToStop(ctx, jobs)
+		if err != nil {
+			return notBegun(err)
+		}
+		jobs, taken = slices.Concat(dropped, jobs), gone
 	}
 	if len(jobs) == 0 {
 		// A stop must be safe to run twice.

@@ -44,6 +44,34 @@ func (d *Deployer) withoutWhatHasRun(r CheckedRelease, status result.Status) (re
 	return rest, haveRun
 }
 
+// settleOnceJobs marks as passed the jobs that once has kept from running. Their entries may
+// be those of a later attempt that has failed, or of a run that was killed before it could say more.
+func (l *ledger) settleOnceJobs(ctx context.Context, jobs []record.Job, planned *releasePlan, files []release.Job) error {
+	ctx, cancel := l.deployer.withDeadline(ctx)
+	defer cancel()
+	for _, file := range files {
+		isSkipped := file.Once && !slices.ContainsFunc(planned.runs(), func(r *jobRun) bool { return r.job.Ref == file.Ref })
+		if !isSkipped {
+			continue
+		}
+		job := &jobs[slices.IndexFunc(jobs, func(j record.Job) bool { return j.Ref() == file.Ref })]
+		if job.Passed && !job.InDoubt && job.Reason == "" {
+			continue
+		}
+		live, err := l.deployer.Cluster.Job(ctx, file.Ref)
+		if err == nil && live != nil && (job.InDoubt || !job.HasSpec()) {
+			job.Version, job.CreateIndex, job.ModifyIndex = *live.Version, *live.CreateIndex, *live.JobModifyIndex
+			job.Spec, err = l.store.PutSpec(ctx, live)
+		}
+		if err != nil {
+			return err
+		}
+		job.Passed, job.RanEarlier, job.RunsToAnEnd = true, true, true
+		job.InDoubt, job.Reason = false, ""
+	}
+	return nil
+}
+
 // noteRun records at once that a once job has completed, since the run may be killed while later jobs roll out.
 func (l *ledger) noteRun(ctx context.Context, job release.Job) {
 	ctx, cancel := outlasting(ctx)

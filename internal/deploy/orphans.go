@@ -69,6 +69,24 @@ func (d *Deployer) isOursToStop(ctx context.Context, job record.Job) (bool, erro
 	return false, err
 }
 
+// orphansToStop is for a stop of the files' jobs. A preview goes as a whole, so this returns its orphans,
+// and those of them that another name has taken. Any other release only gets a warning.
+func (l *ledger) orphansToStop(ctx context.Context, files []release.Job) (_ []release.Job, taken []jobspec.Ref, _ error) {
+	d, latest := l.deployer, l.deployer.record.Latest()
+	dropped := slices.DeleteFunc(slices.Clone(latest.Jobs), func(job record.Job) bool {
+		return !job.Orphan || slices.ContainsFunc(files, func(file release.Job) bool { return file.Ref == job.Ref() })
+	})
+	if d.Name.Suffix == "" {
+		for _, job := range dropped {
+			d.Observer.Warn(result.Warnf(result.CodeOrphan,
+				"job %q is no longer a part of the release, and is left running. To stop it too, give stop the name alone.", job.ID))
+		}
+		return nil, nil, nil
+	}
+	ours, taken, err := l.splitByOwner(ctx, dropped)
+	return d.jobsOf(latest.Jobs, ours), taken, err
+}
+
 // prune stops the orphans after a release that has passed, and returns res with them, and the jobs that the record lets go of.
 func (l *ledger) prune(ctx context.Context, res result.Result, found orphans, runs []*jobRun) (result.Result, []jobspec.Ref) {
 	d := l.deployer

@@ -33,7 +33,14 @@ func (d *Deployer) Promote(ctx context.Context, jobs []release.Job, definitions 
 		}
 		return preparePromotion(ctx, r, live)
 	}
-	return d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: prepare, effect: finishesRelease})
+	res := d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: prepare, effect: finishesRelease, needsAllRunning: true})
+	wentBack := slices.ContainsFunc(res.Jobs, func(job result.Job) bool { return job.RolledBack })
+	staysAhead := slices.ContainsFunc(res.Jobs, func(job result.Job) bool { return job.Status == result.Healthy })
+	if wentBack && staysAhead {
+		d.Observer.Warn(result.Warnf(result.CodeMixedRollback,
+			"promote takes back only the jobs that fail, so those that it has promoted stay at the new release. To take them back too, run rollback."))
+	}
+	return res
 }
 
 // findReplacement compares a job's file with its versions. If the file is an older version that

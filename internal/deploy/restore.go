@@ -26,19 +26,23 @@ func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
 			return notBegun(err)
 		}
 		l.restores, l.origin.Commit = target, target.Commit
-		return l.restore(ctx, target)
+		return l.restore(ctx, target, to == nil)
 	})
 }
 
-func (l *ledger) restore(ctx context.Context, target record.Release) result.Result {
+// restore goes back to target. isOurChoice is false if the user has named that.
+func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice bool) result.Result {
 	d, latest := l.deployer, l.deployer.record.Latest()
+	followsUnfinishedRollback := latest.Restores != 0 && !latest.IsGood()
 	var differing, same []record.Job
 	var batches []result.Job
 	for _, job := range target.Members() {
 		now, _ := latest.Job(job.Ref())
 		isSame := now.Spec == job.Spec && !now.InDoubt
+		// Such a job has the old spec again, and its rollout may still need a wait, a promotion or another try.
+		isHalfwayBack := followsUnfinishedRollback && now.Reason != ""
 		switch {
-		case job.CanBeRestored() && (!isSame || !now.Passed || now.Orphan):
+		case job.CanBeRestored() && (!isSame || !now.Passed || now.Orphan || isHalfwayBack):
 			differing = append(differing, job)
 		case isSame:
 			same = append(same, job)
@@ -66,6 +70,10 @@ func (l *ledger) restore(ctx context.Context, target record.Release) result.Resu
 		return (!isRestored || restored.Orphan) && (!job.Orphan || d.Name.Prune)
 	})
 	if len(toRestore) == 0 && !hasExtraJobs {
+		if len(differing) > 0 {
+			return notBegun(result.Refusef(result.CodeRecord,
+				"another name has taken every job that would go back. Roll back under that name, or deploy the old files under this one."))
+		}
 		d.Observer.Event(result.Event{Text: fmt.Sprintf(
 			"no job has to go back to be as in release %d, so nothing is written. To go further back, set to-release.", l.restoredNumber())})
 		res := result.Of(untouched(), false)
@@ -75,8 +83,10 @@ func (l *ledger) restore(ctx context.Context, target record.Release) result.Resu
 
 	d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", l.restoredNumber())})
 	for _, passedOver := range d.record.PassedOver(target) {
-		d.Observer.Event(result.Event{Text: fmt.Sprintf(
-			"passing over release %d, which ended %s and was not seen to pass; to-release can name it", passedOver.Number, passedOver.Status)})
+		if isOurChoice {
+			d.Observer.Event(result.Event{Text: fmt.Sprintf(
+				"passing over release %d (%s), as not all of its jobs were seen to pass; to-release can name it", passedOver.Number, passedOver.Status)})
+		}
 	}
 	old, err := l.keptJobs(ctx, target, toRestore)
 	if err != nil {
@@ -99,6 +109,10 @@ func restoredJobs(latest, target record.Release, toRestore []record.Job) []recor
 	for i, job := range jobs {
 		restored, isInTarget := target.Job(job.Ref())
 		jobs[i].Orphan = !isInTarget || restored.Orphan
+		if job.Passed && job.Spec == restored.Spec {
+			// Its reason is about a release that was taken back.
+			jobs[i].Reason = ""
+		}
 	}
 	for _, restored := range toRestore {
 		i := slices.IndexFunc(jobs, func(j record.Job) bool { return j.Name == restored.Name })

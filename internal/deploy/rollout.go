@@ -82,7 +82,10 @@ func (o *rollout) planAgain(ctx context.Context) error {
 func (o *rollout) submit(ctx context.Context) error {
 	r, p := o.run, o.plan
 	r.fitTo(p)
-	var err error
+	err := unmarkUnverified(ctx, r, p.live)
+	if err != nil {
+		return err
+	}
 	switch {
 	case r.job.Options.Force && p.live != nil, stopHasLeftAFailure(ctx, r, p.live):
 		err = o.register(ctx, withNewMarker(p.spec))

@@ -25,8 +25,9 @@ func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
 	jobs := slices.DeleteFunc(slices.Clone(e.jobs), func(j record.Job) bool { return slices.Contains(e.removed, j.Ref()) })
 	err := l.forEach(len(jobs), func(i int) (err error) {
 		if r := runOf[jobs[i].Ref()]; r != nil {
-			jobs[i], err = l.settleJob(ctx, jobs[i], r)
-			jobs[i].Reason = reasonAfter(r, jobs[i].Reason)
+			earlier := jobs[i]
+			jobs[i], err = l.settleJob(ctx, earlier, r)
+			jobs[i].Reason = reasonAfter(r, earlier)
 		}
 		return err
 	})
@@ -35,16 +36,17 @@ func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
 }
 
 // reasonAfter keeps the earlier reason if the run has neither written the job nor judged it anew.
-func reasonAfter(r *jobRun, earlier result.Code) result.Code {
-	hasFailedChecksBefore := earlier == result.CodeVerifyFailed || earlier == result.CodeVerifyInconclusive
-	hadNoVerdict := earlier == result.CodeCancelled || earlier == result.CodeTimeout
+func reasonAfter(r *jobRun, earlier record.Job) result.Code {
+	isOfChecks := earlier.Reason == result.CodeVerifyFailed || earlier.Reason == result.CodeVerifyInconclusive
+	hasNeverPassedChecks := isOfChecks && !earlier.Passed
+	hadNoVerdict := earlier.Reason == result.CodeCancelled || earlier.Reason == result.CodeTimeout
 	switch {
 	case r.madeVersion != nil, r.gate != nil && r.judged != nil, hadNoVerdict && r.result.Status == result.Failed:
 		return r.result.Reason
-	case r.hasSeenItPass() && !hasFailedChecksBefore:
+	case r.hasSeenItPass() && !hasNeverPassedChecks:
 		return ""
 	}
-	return earlier
+	return earlier.Reason
 }
 
 // settleJob returns a job's entry as the run has left it. job is the entry with which the run began.
@@ -122,7 +124,8 @@ func (l *ledger) describe(ctx context.Context, job record.Job, version *api.Job,
 		}
 		job.Spec, job.Images = spec, imagesOf(version, r.result.Images)
 	}
-	job.Passed = job.Passed || r.hasSeenItPass()
+	job.Passed = job.Passed && !job.RanEarlier || r.hasSeenItPass()
+	job.RanEarlier = false
 	job.Version, job.CreateIndex, job.ModifyIndex = *version.Version, *version.CreateIndex, *version.JobModifyIndex
 	job.Keys = slices.Sorted(maps.Values(secrets.KeysOf(version)))
 	job.RunsToAnEnd = !verdict.RunsForever(version) && !jobspec.IsParent(version)

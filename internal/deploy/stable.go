@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -50,6 +51,34 @@ func markStableBeforeReplacing(ctx context.Context, r *jobRun, live *api.Job) {
 	}
 	// Without the mark, a later rollback passes over this version. That is no reason to hold up the deploy.
 	_ = setStable(ctx, r, live, true)
+}
+
+// unmarkUnverified takes the stable mark from a live version that the record has never seen pass. Nomad marks
+// a rollout that it finishes after a cancelled run, though that run's probes and queries were never made.
+func unmarkUnverified(ctx context.Context, r *jobRun, live *api.Job) error {
+	d := r.deployer
+	lastGood, _ := d.record.LastGood().Job(r.job.Ref)
+	if r.gate == nil || live == nil || !*live.Stable || !lastGood.HasSpec() {
+		return nil
+	}
+	recorded, _ := d.record.Latest().Job(r.job.Ref)
+	wasCutShort := recorded.InDoubt || !recorded.Passed && recorded.Reason != ""
+	if !wasCutShort || !recorded.HasSpec() {
+		return nil
+	}
+	// A version that someone else has put there is not ours to judge.
+	found, err := d.driftOf(ctx, recorded, live)
+	if err != nil || found.exists() {
+		return err
+	}
+	// A run that was killed may not have written anything.
+	if recorded.Passed {
+		kept, err := d.Name.Store.Spec(ctx, recorded.Spec)
+		if err != nil || !diff.HasDrifted(kept, live, !recorded.OwnsResources) {
+			return err
+		}
+	}
+	return setStable(ctx, r, live, false)
 }
 
 // mayHaveFailedChecks is for a live version that lacks the stable mark. If an older one has

@@ -33,6 +33,10 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 		d.Observer.Warn(result.Warnf(result.CodeRecord,
 			"release %d has not ended: its run is under way, or was killed. Its jobs may be a mix of two releases until a run finishes it.", latest.Number))
 	}
+	if latest.Status != result.Started && latest.Status.HasNoVerdict() && d.record.Running().Number == latest.Number {
+		d.Observer.Warn(result.Warnf(result.CodeRecord,
+			"release %d ended %s, and may not have got to all of its jobs. Run it again to finish it.", latest.Number, latest.Status))
+	}
 	d.warnOfUnfinished()
 	if d.Name.JobID != "" {
 		return d.statusOf(ctx, jobs)
@@ -55,6 +59,9 @@ func (d *Deployer) warnOfUnfinished() {
 	running := d.record.Running()
 	for _, job := range running.Members() {
 		switch {
+		case running.IsGood() && job.Reason == result.CodeVerifyFailed:
+			d.Observer.Warn(result.Warnf(result.CodeRecord,
+				"job %q failed its probes or queries when they were last made. To make them again, deploy it again.", job.ID))
 		case running.IsGood(), job.InDoubt, job.Reason == "":
 		case job.Passed:
 			d.Observer.Warn(result.Warnf(result.CodeRecord,
@@ -108,6 +115,19 @@ func lookAt(ctx context.Context, r *jobRun) error {
 		r.end(result.Completed, "", "It has completed, and Nomad has forgotten it since.")
 	case live == nil:
 		r.end(result.Failed, result.CodeNotFound, "Nomad has no such job in the namespace %q.", r.job.Ref.Namespace)
+	default:
+		return judgeLive(ctx, r, live)
+	}
+	return nil
+}
+
+// judgeLive ends a job's run with the health of its live version.
+func judgeLive(ctx context.Context, r *jobRun, live *api.Job) error {
+	recorded, _ := r.deployer.record.Latest().Job(r.job.Ref)
+	r.result.Type, r.result.Version, r.result.ModifyIndex = *live.Type, live.Version, live.JobModifyIndex
+	switch {
+	case recorded.RanEarlier && !recorded.InDoubt:
+		r.end(result.Completed, "", "The spec that its file has now has completed earlier.")
 	case *live.Stop:
 		r.end(result.Failed, result.CodeStopped, "Version %d is stopped.", *live.Version)
 	case recorded.Reason == result.CodeVerifyFailed && !recorded.Passed && !recorded.InDoubt:

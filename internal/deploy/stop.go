@@ -60,7 +60,7 @@ func stopJob(ctx context.Context, r *jobRun, live *api.Job) error {
 		r.log("purged")
 	}
 	if jobspec.IsParent(live) {
-		r.note("It starts no more children. Those that have started carry on.")
+		r.note("Its children that have started carry on.")
 	}
 	if jobspec.IsParent(live) && r.purges && len(secrets.KeysOf(live)) > 0 {
 		r.note("The config and secrets of those that still run are kept. Purge again once they have ended.")

@@ -55,6 +55,7 @@ func (r Record) changeBy(o Outcome) change {
 	// Such an attempt has left no trace in the jobs, and belongs in the history all the same.
 	isFailedAttempt := o.MadeVersions && !release.Status.OK()
 	hasPassedAtLast := release.IsGood() && !r.Running().IsGood()
+	triesCanariesAgain := o.MadeVersions && release.Status == result.AwaitingPromotion && latest.Status == result.Failed
 	switch {
 	case len(r.Releases) == 0 && !o.MadeVersions && (!release.Status.OK() || len(release.Jobs) == 0):
 		return noChange
@@ -66,7 +67,7 @@ func (r Record) changeBy(o Outcome) change {
 		return updatesJobs
 	case o.finishes(latest):
 		return replacesLatest
-	case hasOtherJobs, isFailedAttempt, hasPassedAtLast:
+	case hasOtherJobs, isFailedAttempt, hasPassedAtLast, triesCanariesAgain:
 		return addsRelease
 	}
 	return updatesJobs

@@ -25,17 +25,21 @@ func turnOf(owners map[string]string, path string) int {
 	return turn
 }
 
-// Claim notes that the record is the last to have taken a job.
-func (s *Store) Claim(ctx context.Context, job Name) error {
-	return s.editOwners(ctx, job, func(owners map[string]string) {
-		last := 0
+// Claim notes that the record is the last to have taken a job. If another record was that until now, it returns its path.
+func (s *Store) Claim(ctx context.Context, job Name) (takenFrom string, _ error) {
+	err := s.editOwners(ctx, job, func(owners map[string]string) {
+		lastOther, lastTurn := "", 0
 		for path := range owners {
-			if path != s.base {
-				last = max(last, turnOf(owners, path))
+			if turn := turnOf(owners, path); path != s.base && turn > lastTurn {
+				lastOther, lastTurn = path, turn
 			}
 		}
-		owners[s.base] = strconv.Itoa(last + 1)
+		if lastTurn > turnOf(owners, s.base) {
+			takenFrom = lastOther
+		}
+		owners[s.base] = strconv.Itoa(lastTurn + 1)
 	})
+	return takenFrom, err
 }
 
 // Disown takes back a Claim.

@@ -69,6 +69,9 @@ type Job struct {
 
 	// Passed is true once a run has seen Spec healthy, completed or scheduled.
 	Passed bool `json:"passed,omitempty"`
+	// RanEarlier is true for a once job whose file has gone back to a spec that has completed.
+	// It counts as passed, and Spec is the later attempt, which Nomad may still have.
+	RanEarlier bool `json:"ran_earlier,omitempty"`
 	// Reason says why the last run that wrote or verified the job did not pass. It is empty if that one did.
 	Reason result.Code `json:"reason,omitempty"`
 	// InDoubt is true if a run was about to write the job, and has not recorded what came of it.

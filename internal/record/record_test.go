@@ -51,6 +51,11 @@ func describe(r Record) string {
 	return strings.Join(lines, ", ")
 }
 
+func leaving(number int, release Release) Release {
+	release.Leaves = number
+	return release
+}
+
 func TestEnded(t *testing.T) {
 	first, awaiting := good("x", "a1"), releaseOf(result.AwaitingPromotion, "y", "a2!")
 	for _, c := range []struct {
@@ -76,6 +81,7 @@ func TestEnded(t *testing.T) {
 			Outcome{Release: good("y", "a2")}, "1 healthy x, 2 cancelled y, 3 healthy y",
 		},
 		{"another commit after a kill", recordOf(first, started("y", "a1?")), Outcome{Release: good("z", "a2")}, "1 healthy x, 2 cancelled y, 3 healthy z"},
+		{"new canaries after a failure", recordOf(first, failed("y", "a2!")), Outcome{Release: awaiting, MadeVersions: true}, "1 healthy x, 2 failed y, 3 awaiting-promotion y"},
 		{"a promotion", recordOf(first, awaiting), Outcome{Release: good("z", "a2"), OnlyFinishes: true}, "1 healthy x, 2 healthy y"},
 		{"a failed promotion of a good release", recordOf(first), Outcome{Release: failed("z", "a1"), OnlyFinishes: true}, "1 healthy x"},
 	} {
@@ -127,6 +133,12 @@ func TestTarget(t *testing.T) {
 		{"twice", recordOf(one, two, three, restoring(2, two)), nil, 4},
 		{"after a killed rollback", recordOf(one, two, three, restoring(2, started("", "a3?"))), nil, 2},
 		{"never to what a rollback has left", recordOf(one, two, restoring(1, failed("", "a1!")), three), nil, 1},
+		{"after a rollback of the only job", recordOf(one, two, three, leaving(3, two)), nil, 4},
+		{"after a rollback of one job of two", recordOf(good("", "a1", "b1"), good("", "a2", "b2"), leaving(2, good("", "a1", "b2"))), nil, 1},
+		{
+			"after a rollback of each job",
+			recordOf(good("", "a1", "b1"), good("", "a2", "b2"), leaving(2, good("", "a1", "b2")), leaving(3, good("", "a1", "b1"))), nil, 4,
+		},
 		{"to that by its number", recordOf(one, two, restoring(1, one)), new(2), 2},
 		{"to an unknown number", recordOf(one, two), new(3), refused},
 		{"to an interrupted release", recordOf(one, started("", "a1?"), two), new(2), refused},

@@ -14,8 +14,10 @@ func (r Record) Target(to *int) (Release, error) {
 	switch {
 	case to != nil:
 		return r.numbered(*to)
-	case latest.IsGood() && (latest.Restores != 0 || latest.Leaves != 0):
+	case latest.IsGood() && latest.Restores != 0:
 		return latest, nil
+	case latest.IsGood() && latest.Leaves != 0:
+		return r.restOfTheWayBack(), nil
 	case latest.Restores != 0:
 		return r.numbered(latest.Restores)
 	}
@@ -28,6 +30,32 @@ func (r Record) Target(to *int) (Release, error) {
 	}
 	return Release{}, result.Refusef(result.CodeInput,
 		"the record has no earlier release that is both good and different. To pick one from its history, set to-release.")
+}
+
+// restOfTheWayBack is the target after a rollback of one job. If other jobs are still as the release that
+// it has left had changed them, they go where a rollback of that release would. Otherwise nothing moves.
+func (r Record) restOfTheWayBack() Release {
+	latest := r.Latest()
+	left := latest
+	for left.Leaves != 0 {
+		var err error
+		left, err = r.numbered(left.Leaves)
+		if err != nil {
+			return latest
+		}
+	}
+	untilLeft := slices.DeleteFunc(slices.Clone(r.Releases), func(release Release) bool { return release.Number > left.Number })
+	target, err := Record{Releases: untilLeft}.Target(nil)
+	if err != nil {
+		return latest
+	}
+	now, then, before := latest.specs(Job.CanBeRestored), left.specs(Job.CanBeRestored), target.specs(Job.CanBeRestored)
+	for name, spec := range before {
+		if now[name] == then[name] && now[name] != spec {
+			return target
+		}
+	}
+	return latest
 }
 
 // PassedOver returns the releases between a target and the latest that were never seen to pass, though they may have run well.

@@ -26,6 +26,8 @@ func Stopped(s Snapshot) Verdict {
 	case left > 0:
 		nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
 		return Verdict{Message: result.Count(left, "allocation") + " yet to end, on " + result.Some(nodes)}
+	case s.Job != nil && (s.Job.IsPeriodic() || s.Job.IsParameterized()):
+		return Verdict{Status: result.Done, Message: "The job is stopped, and starts no more children."}
 	case s.Job == nil:
 		return Verdict{Status: result.Done, Message: "The job is gone, and nothing of it runs."}
 	}

@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// cancel ends a command on the release once it has printed a text.
+func (w named) cancel(text, command string, args ...string) {
+	w.Helper()
+	p := w.start(append([]string{command, "--release", w.id}, args...)...).until(text)
+	check(w.T, p.cmd.Process.Signal(syscall.SIGTERM))
+	p.wait().is("cancelled/cancelled")
+}
+
+func TestAnInterruptedReleaseIsRolledBackAsAWhole(t *testing.T) {
+	w := withName(t)
+	w.do("deploy", w.of("a", job{Task: env("1")}), w.of("b", job{Task: env("1")})).is("healthy")
+	// It crashes when the test says so.
+	crashes := job{Task: env("2"), Script: "until [ -e " + w.path("crash") + " ]; do sleep 0.2; done; exit 1", Update: `min_healthy_time = "2m"`}
+	args := []string{w.of("a", job{Task: env("2")}), w.of("b", crashes), "--parallel=1", "--rollback", "--max-failures=0"}
+	w.cancel("-b: registered version 1", "deploy", args...)
+	w.do("status", "--job-id", w.id+"-a").is("healthy").says("may not have got to all of its jobs")
+
+	again := w.start(append([]string{"deploy", "--release", w.id}, args...)...).until("-b: unchanged at version 1")
+	w.write("crash", "")
+	o := again.wait().is("failed/task-failed")
+	equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "11")
+	equal(t, "the recorded reason", o.Release.Jobs[1].Reason, result.CodeTaskFailed)
+	w.do("status").is("healthy").isRelease(1)
+}
+
+func TestAVersionThatACancelledRunHasNotVerifiedIsNoWayBack(t *testing.T) {
+	t.Parallel()
+	for name, next := range map[string]string{"the same commit": "stale", "another commit": "wrong"} {
+		t.Run(name, func(t *testing.T) {
+			w := withName(t)
+			args := func(build string) []string {
+				shop := w.shop(build, "")
+				shop.Count, shop.Update = "1", `min_healthy_time = "3s"`
+				return []string{w.of("a", shop), "--rollback", expects("1"), "--verify-timeout=2s"}
+			}
+			w.do("deploy", args("1")...).is("healthy")
+			w.cancel("registered version 1", "deploy", args("stale")...)
+			w.settle("a")
+			w.do("deploy", args(next)...).is("failed/verify-failed")
+			equal(t, "the build", w.job("a").TaskGroups[0].Tasks[0].Env["BUILD"], "1")
+		})
+	}
+}
+
+func TestARollbackIsFinishedByRunningItAgain(t *testing.T) {
+	w := withName(t)
+	version := func(value string) string {
+		script := "[ ! -e " + w.path("down") + " ] && " + sleep
+		return w.of("a", job{Task: env(value), Script: script, Update: "canary = 1\nmin_healthy_time = \"3s\""})
+	}
+	w.do("deploy", version("1")).is("healthy")
+	w.do("deploy", version("2"), "--promote").is("healthy")
+	w.cancel("registered version 2", "rollback")
+	equal(t, "the release's status", w.do("rollback").is("healthy").isRelease(3).Release.Status, result.Healthy)
+	w.do("rollback").is("healthy").changed(false)
+
+	w.write("down", "")
+	w.do("rollback", "--to-release=2", "--max-failures=0").is("failed/task-failed")
+	check(t, os.Remove(w.path("down")))
+	w.do("rollback").is("healthy").changed(true)
+	equal(t, "the job", w.valueOf("a"), "2")
+}
