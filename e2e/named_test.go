@@ -42,7 +42,13 @@ func (w named) of(name string, j job) string {
 
 func (w named) job(name string) *api.Job { return w.liveJob(w.id + "-" + name) }
 
-func (w named) valueOf(name string) string { return w.job(name).TaskGroups[0].Tasks[0].Env["V"] }
+func (w named) valueOf(name string) string { return w.envOf(name)["V"] }
+
+// envOf is that of the job's main task, which is its last.
+func (w named) envOf(name string) map[string]string {
+	tasks := w.job(name).TaskGroups[0].Tasks
+	return tasks[len(tasks)-1].Env
+}
 
 // edit changes a job behind the record's back.
 func (w named) edit(name string, change func(*api.Task)) {

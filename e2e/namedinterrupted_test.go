@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"syscall"
 	"testing"
@@ -8,9 +9,24 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
+// heldTask keeps a group from starting while cancel is at work.
+func (w named) heldTask() string {
+	return fmt.Sprintf(`task "held" {
+  driver = "raw_exec"
+  lifecycle { hook = "prestart" }
+  config {
+    command = "/bin/sh"
+    args    = ["-c", "while [ -e %s ]; do sleep 0.2; done"]
+  }
+}
+`, w.path("hold"))
+}
+
 // cancel ends a command on the release once it has printed a text.
 func (w named) cancel(text, command string, args ...string) {
 	w.Helper()
+	w.write("hold", "")
+	defer os.Remove(w.path("hold"))
 	p := w.start(append([]string{command, "--release", w.id}, args...)...).until(text)
 	check(w.T, p.cmd.Process.Signal(syscall.SIGTERM))
 	p.wait().is("cancelled/cancelled")
@@ -23,7 +39,7 @@ func TestAnInterruptedReleaseIsRolledBackAsAWhole(t *testing.T) {
 	crashes := job{Task: env("2"), Script: "until [ -e " + w.path("crash") + " ]; do sleep 0.2; done; exit 1", Update: `min_healthy_time = "2m"`}
 	args := []string{w.of("a", job{Task: env("2")}), w.of("b", crashes), "--parallel=1", "--rollback", "--max-failures=0"}
 	w.cancel("-b: registered version 1", "deploy", args...)
-	w.do("status", "--job-id", w.id+"-a").is("healthy").says("may not have got to all of its jobs")
+	w.do("status", "--job-id", w.id+"-a").is("healthy").warns(result.CodeRecord)
 
 	again := w.start(append([]string{"deploy", "--release", w.id}, args...)...).until("-b: unchanged at version 1")
 	w.write("crash", "")
@@ -40,14 +56,14 @@ func TestAVersionThatACancelledRunHasNotVerifiedIsNoWayBack(t *testing.T) {
 			w := withName(t)
 			args := func(build string) []string {
 				shop := w.shop(build, "")
-				shop.Count, shop.Update = "1", `min_healthy_time = "3s"`
+				shop.Count, shop.Group = "1", w.heldTask()+shop.Group
 				return []string{w.of("a", shop), "--rollback", expects("1"), "--verify-timeout=2s"}
 			}
 			w.do("deploy", args("1")...).is("healthy")
 			w.cancel("registered version 1", "deploy", args("stale")...)
 			w.settle("a")
 			w.do("deploy", args(next)...).is("failed/verify-failed")
-			equal(t, "the build", w.job("a").TaskGroups[0].Tasks[0].Env["BUILD"], "1")
+			equal(t, "the build", w.envOf("a")["BUILD"], "1")
 		})
 	}
 }
@@ -56,11 +72,12 @@ func TestARollbackIsFinishedByRunningItAgain(t *testing.T) {
 	w := withName(t)
 	version := func(value string) string {
 		script := "[ ! -e " + w.path("down") + " ] && " + sleep
-		return w.of("a", job{Task: env(value), Script: script, Update: "canary = 1\nmin_healthy_time = \"3s\""})
+		return w.of("a", job{Task: env(value), Script: script, Group: w.heldTask(), Update: patiently + "canary = 1"})
 	}
 	w.do("deploy", version("1")).is("healthy")
 	w.do("deploy", version("2"), "--promote").is("healthy")
 	w.cancel("registered version 2", "rollback")
+	w.cancel("unchanged at version 2", "rollback")
 	equal(t, "the release's status", w.do("rollback").is("healthy").isRelease(3).Release.Status, result.Healthy)
 	w.do("rollback").is("healthy").changed(false)
 
@@ -69,4 +86,32 @@ func TestARollbackIsFinishedByRunningItAgain(t *testing.T) {
 	check(t, os.Remove(w.path("down")))
 	w.do("rollback").is("healthy").changed(true)
 	equal(t, "the job", w.valueOf("a"), "2")
+}
+
+func TestARollbackSettlesWhatAKilledRunHasMadeOfABatchJob(t *testing.T) {
+	w := withName(t)
+	files := func(value string) []string {
+		return []string{w.of("a", job{Type: "batch", Script: "echo " + value}), w.of("b", job{Task: env(value), Group: w.heldTask()})}
+	}
+	w.do("deploy", files("1")...).is("healthy")
+	w.write("hold", "")
+	killed := w.start(append([]string{"deploy", "--release", w.id, "--parallel=1"}, files("2")...)...).until("-b: registered version 1")
+	check(t, killed.cmd.Process.Kill())
+	_ = killed.cmd.Wait()
+	check(t, os.Remove(w.path("hold")))
+	equal(t, "the release restored", w.do("rollback").is("healthy").isRelease(3).Release.Restores, 1)
+	w.do("status").is("healthy").isRelease(3)
+}
+
+func TestAWholeRollbackFollowsAnInterruptedOneOfOneJob(t *testing.T) {
+	w := withName(t)
+	files := func(value string) []string {
+		return []string{w.of("a", job{Task: env(value), Group: w.heldTask()}), w.of("b", job{Task: env(value)})}
+	}
+	w.do("deploy", files("1")...).is("healthy")
+	w.do("deploy", files("2")...).is("healthy")
+	w.cancel("registered version 2", "rollback", "--job-id", w.id+"-a")
+	w.do("rollback", "--job-id", w.id+"-a").is("healthy")
+	w.do("rollback").is("healthy")
+	equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "11")
 }

@@ -60,10 +60,23 @@ func TestResourcesThatARevertBringsBackAreNoTuning(t *testing.T) {
 	w := withName(t)
 	version := func(memory string) string { return w.of("a", job{Task: env(memory), Resources: "memory = " + memory}) }
 	w.do("deploy", version("32")).is("healthy")
+	w.do("deploy", w.of("a", job{Mock: mockCrash, Update: patiently, Resources: "memory = 40"}), "--rollback").is("failed/task-failed")
 	w.do("deploy", version("48")).is("healthy")
 	_, _, err := w.agent.API.Jobs().Revert(w.id+"-a", 0, nil, nil, "", "")
 	check(t, err)
 	w.settle("a")
 	w.do("deploy", version("48")).is("healthy").warns(result.CodeDrift).hides(string(result.CodeResourcesPreserved))
 	equal(t, "the memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 48)
+}
+
+func TestPromotingOneJobDoesNotMakeItsReleaseHealthy(t *testing.T) {
+	w := withName(t)
+	files := func(value string) []string {
+		j := job{Task: env(value), Update: "canary = 1\nmin_healthy_time = \"1s\""}
+		return []string{w.of("a", j), w.of("b", j)}
+	}
+	w.do("deploy", files("1")...).is("healthy")
+	w.do("deploy", files("2")...).is("awaiting-promotion")
+	equal(t, "the status after one job", w.do("promote", "--job-id", w.id+"-a").is("healthy").Release.Status, result.AwaitingPromotion)
+	equal(t, "the status after both", w.do("promote", "--job-id", w.id+"-b").is("healthy").isRelease(2).Release.Status, result.Healthy)
 }

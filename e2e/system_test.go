@@ -102,7 +102,7 @@ func TestSystemJobThatIsHeldAtItsCanaries(t *testing.T) {
 	j := job{Type: "system", Update: "min_healthy_time = \"1s\"\ncanary = 50"}
 	w.deploy(j).is("healthy")
 	bad := j
-	bad.Mock = mockCrash
+	bad.Mock, bad.Update = mockCrash, patiently+"canary = 50"
 	w.deploy(bad, soon, "--rollback").is("failed/task-failed").concludes("running again")
 
 	j.Task = env("2")

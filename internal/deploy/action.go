@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -120,38 +119,4 @@ func leaveAsItIs(r *jobRun, why error) step {
 		r.end(result.Done, "", "It is left as it is: %v", why)
 		return nil
 	}
-}
-
-// unlessItIsDown ends a job as failed if it is not healthy, and otherwise takes the next step. It writes nothing.
-func unlessItIsDown(r *jobRun, live *api.Job, next step) step {
-	if live == nil || jobspec.IsParent(live) || !r.job.Options.Wait {
-		return next
-	}
-	return func(ctx context.Context) error {
-		ctx, cancel := r.deployer.withDeadline(ctx)
-		defer cancel()
-		// The look has a run of its own, so that the record does not take the live version for ours.
-		look := r.deployer.newJobRun(r.job, r.result)
-		if err := awaitRolloutOf(ctx, look, live); err != nil {
-			return err
-		}
-		if err := judgeLive(ctx, look, live); err != nil {
-			return err
-		}
-		if look.result.Status.OK() {
-			return next(ctx)
-		}
-		r.result = look.result
-		return nil
-	}
-}
-
-// awaitRolloutOf returns once a version has no deployment under way, or has a verdict.
-func awaitRolloutOf(ctx context.Context, r *jobRun, live *api.Job) error {
-	r.watchExisting(live)
-	outcome, err := r.watch.Look(ctx)
-	for err == nil && !outcome.IsFinal() && isUnderWay(outcome.Deployment) {
-		outcome, err = r.watch.Follow(ctx)
-	}
-	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -105,7 +106,7 @@ func (r *jobRun) recordIDs(outcome watch.Outcome) {
 // endWithoutVerdict says what Nomad was doing when err ended the wait.
 func (r *jobRun) endWithoutVerdict(outcome watch.Outcome, err error) {
 	r.result.Abort(err, true)
-	lastSeen := cmp.Or(outcome.Message, "registered, and not seen since")
+	lastSeen := cmp.Or(strings.TrimSuffix(outcome.Message, "."), "registered, and not seen since")
 	if r.result.Status == result.Unknown {
 		r.note("When last seen: %s.", lastSeen)
 	} else {

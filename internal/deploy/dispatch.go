@@ -190,7 +190,7 @@ func warnOfOverlap(ctx context.Context, r *jobRun, launches []*api.Evaluation) e
 		if err != nil {
 			return err
 		}
-		if child != nil && *child.Status != "dead" {
+		if child != nil && !jobspec.HasEnded(child) {
 			r.deployer.Observer.Warn(result.Warnf(result.CodeOverlap,
 				"%s has not ended, and the new child runs beside it: prohibit_overlap holds only for the schedule. "+
 					"If two must never run at once, stop one of them.", ref.ID))

@@ -43,19 +43,19 @@ func (d *Deployer) driftOf(ctx context.Context, recorded record.Job, live *api.J
 	return drift{what: "edited", kept: kept}, nil
 }
 
-// revertedByHandTo returns the earlier entry that someone has taken the live job back to, as with
-// `nomad job revert`, or the zero Job. An error is left to warnOfDrift, which reads the same specs.
-func (d *Deployer) revertedByHandTo(ctx context.Context, ref jobspec.Ref, live *api.Job) record.Job {
+// saidBeforeRevert returns what the file said in the release that someone has taken the live job back to,
+// as with `nomad job revert`, if there is one. An error is left to warnOfDrift, which reads the same specs.
+func (d *Deployer) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *api.Job) []record.Group {
 	recorded, _ := d.record.Latest().Job(ref)
 	if found, err := d.driftOf(ctx, recorded, live); err != nil || found.kept == nil {
-		return record.Job{}
+		return nil
 	}
 	for _, entry := range d.record.Entries(ref) {
 		if kept, err := d.Name.Store.Spec(ctx, entry.Spec); err == nil && diff.SameRelease(kept, live) {
-			return entry
+			return d.record.SaidWith(ref, entry.Spec)
 		}
 	}
-	return record.Job{}
+	return nil
 }
 
 // warnOfDrift warns of each job whose deploy would undo what someone else has done.

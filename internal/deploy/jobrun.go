@@ -98,6 +98,13 @@ func (r *jobRun) watchNew(version *api.Job, before []*api.AllocationListStub) {
 	r.watchSubject(watch.Subject{Version: version, Before: before})
 }
 
+// nameVersion puts a version into the result. It may be nil.
+func (r *jobRun) nameVersion(version *api.Job) {
+	if version != nil {
+		r.result.Type, r.result.Version, r.result.ModifyIndex = *version.Type, version.Version, version.JobModifyIndex
+	}
+}
+
 // watchExisting is watchNew for a version that was live before this run.
 func (r *jobRun) watchExisting(version *api.Job) {
 	r.watchSubject(watch.Subject{Version: version, Existing: true})
@@ -113,7 +120,5 @@ func (r *jobRun) watchSubject(subject watch.Subject) {
 	subject.Ref, subject.Foreseen = r.job.Ref, r.foreseen
 	r.watch = watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules)
 	r.judged = subject.Version
-	r.result.Type = *subject.Version.Type
-	r.result.Version = subject.Version.Version
-	r.result.ModifyIndex = subject.Version.JobModifyIndex
+	r.nameVersion(subject.Version)
 }

@@ -3,7 +3,6 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -17,7 +16,7 @@ import (
 
 // ledger is a named release's record, while a run has its lock.
 type ledger struct {
-	// deployer has the record as it was before the run.
+	// deployer has the record as it was before the run, with any promotion by hand that the run has noticed.
 	deployer *Deployer
 	store    *record.Store
 	origin   record.Origin
@@ -63,45 +62,17 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
 	if err := l.store.CheckAccess(ctx); err != nil {
 		return err
 	}
-	// This is the last chance to learn how the latest release has ended.
-	before, err := l.deployer.withOutsidePromotion(ctx)
-	if err != nil {
-		return err
+	before := l.deployer.record
+	release := record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs}
+	if l.revertsOneJob {
+		release.Leaves = before.ToLeave()
 	}
-	l.deployer.record = before
-	err = l.save(ctx, func(record.Record) record.Record {
-		return before.Begun(record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs})
-	})
+	err := l.save(ctx, func(record.Record) record.Record { return before.Begun(release) })
 	if err != nil {
 		return err
 	}
 	// A job is claimed only while the record lists it, so that a kill leaves no claim that nothing takes back.
 	return l.claim(ctx, jobs, before.Latest())
-}
-
-// claim takes the jobs that are new to the name, and those that the run may write, since another name may have had them meanwhile.
-func (l *ledger) claim(ctx context.Context, jobs []record.Job, latest record.Release) error {
-	takenFrom := make([]string, len(jobs))
-	err := l.forEach(len(jobs), func(i int) (err error) {
-		known, _ := latest.Job(jobs[i].Ref())
-		isMember := known.HasSpec() && !known.Orphan
-		if !jobs[i].Orphan && (!isMember || jobs[i].InDoubt) {
-			takenFrom[i], err = l.store.Claim(ctx, jobs[i].Name)
-		}
-		return err
-	})
-	idsByRecord := map[string][]string{}
-	for i, path := range takenFrom {
-		if path != "" {
-			idsByRecord[path] = append(idsByRecord[path], jobs[i].ID)
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(idsByRecord)) {
-		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
-			"this run takes %s from the record %s. If that is not meant, check release, environment and namespace.",
-			result.Some(idsByRecord[path]), path))
-	}
-	return err
 }
 
 // restoredNumber goes through a release that is itself a rollback, to the one that this has restored.
@@ -177,14 +148,14 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		return err
 	}
 	outcome := record.Outcome{
-		Release:      record.Release{Status: status, Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs},
+		Release:      record.Release{Status: l.statusOfWhole(status, jobs, e.runs), Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs},
 		MadeVersions: slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.madeVersion != nil }),
 		OnlyFinishes: e.effect == finishesRelease,
 	}
 	// Such runs deploy nothing of the commit that they are run from.
 	switch {
 	case l.revertsOneJob:
-		outcome.Release.Commit, outcome.Release.Leaves = before.CommitOf(jobs), before.Running().Number
+		outcome.Release.Commit, outcome.Release.Leaves = before.CommitOf(jobs), before.ToLeave()
 	case e.effect == removesJobs:
 		outcome.Release.Commit = before.Running().Commit
 	}
@@ -210,4 +181,24 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord, "variables that the record no longer needs may be left. %v", err))
 	}
 	return nil
+}
+
+// statusOfWhole is the status to record. A run that is about one job does not make a release healthy
+// while another of its jobs has yet to pass. That release keeps the status of the one before.
+func (l *ledger) statusOfWhole(ofRun result.Status, jobs []record.Job, runs []*jobRun) result.Status {
+	earlier := l.deployer.record.Latest().Status
+	if l.deployer.Name.JobID == "" || !ofRun.HasPassed() || earlier.HasPassed() {
+		return ofRun
+	}
+	isAnotherBehind := slices.ContainsFunc(jobs, func(job record.Job) bool {
+		isOfRun := slices.ContainsFunc(runs, func(r *jobRun) bool { return r.job.Ref == job.Ref() })
+		return (!job.Passed || job.InDoubt) && !job.Orphan && !isOfRun
+	})
+	switch {
+	case !isAnotherBehind:
+		return ofRun
+	case earlier == result.Started:
+		return result.Cancelled
+	}
+	return earlier
 }

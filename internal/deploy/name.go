@@ -75,7 +75,7 @@ func (d *Deployer) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) p
 		return nil
 	}
 	said := preserve.Said{}
-	for _, group := range slices.Concat(d.record.Said(ref), d.revertedByHandTo(ctx, ref, live).Said) {
+	for _, group := range slices.Concat(d.record.Said(ref), d.saidBeforeRevert(ctx, ref, live)) {
 		for task, resources := range group.Tasks {
 			name := jobspec.TaskName{Group: group.Name, Task: task}
 			said[name] = append(said[name], resources)
@@ -100,24 +100,4 @@ func (d *Deployer) jobsOf(all, picked []record.Job) []release.Job {
 	}
 	jobs = release.Without(jobs, func(ref jobspec.Ref) bool { return place[ref] == 0 })
 	return slices.SortedFunc(slices.Values(jobs), func(a, b release.Job) int { return place[a.Ref] - place[b.Ref] })
-}
-
-// splitByOwner parts jobs into those that are still the name's, and those that another name has taken since. It warns of the latter.
-func (l *ledger) splitByOwner(ctx context.Context, jobs []record.Job) (ours []record.Job, taken []jobspec.Ref, _ error) {
-	ctx, cancel := l.deployer.withDeadline(ctx)
-	defer cancel()
-	owners := make([][]string, len(jobs))
-	err := l.forEach(len(jobs), func(i int) (err error) {
-		owners[i], err = l.store.TakenBy(ctx, jobs[i].Name)
-		return err
-	})
-	for i, job := range jobs {
-		if len(owners[i]) == 0 {
-			ours = append(ours, job)
-			continue
-		}
-		taken = append(taken, job.Ref())
-		l.deployer.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is left as it is, as the record %s has taken it since.", job.ID, result.Some(owners[i])))
-	}
-	return ours, taken, err
 }

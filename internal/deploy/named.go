@@ -56,6 +56,10 @@ func (d *Deployer) intendedJobs(files []release.Job, planned *releasePlan) []rec
 	for i := range jobs {
 		indexOf[jobs[i].Ref()] = i
 		jobs[i].Orphan = jobs[i].Orphan || !isPartial
+		if wasTakenBack := !latest.IsGood() && jobs[i].Passed; isPartial && wasTakenBack {
+			// The reason is about a version that is gone.
+			jobs[i].Reason = ""
+		}
 	}
 	for _, file := range files {
 		i, isKnown := indexOf[file.Ref]
@@ -92,8 +96,13 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 			l.noteRun(ctx, files[slices.IndexFunc(files, func(file release.Job) bool { return file.Ref == run.job.Ref })])
 		}
 	}
-	intended := d.intendedJobs(files, planned)
-	if err := l.settleOnceJobs(ctx, intended, planned, files); err != nil {
+	if !d.verifiesLatestRelease(planned) {
+		if err := l.noteOutsidePromotion(ctx); err != nil {
+			return notBegun(err)
+		}
+	}
+	intended, err := l.withSkippedOnceJobsPassed(ctx, d.intendedJobs(files, planned), files, rest.loadedJobs())
+	if err != nil {
 		return notBegun(err)
 	}
 	return l.apply(ctx, rest, planned, intended, func() []result.Job { return haveRun })
@@ -133,6 +142,11 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 // perform is Deployer.perform with what the record adds. With no jobs, it takes the record's.
 func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) result.Result {
 	d := l.deployer
+	if a.effect != finishesRelease {
+		if err := l.noteOutsidePromotion(ctx); err != nil {
+			return notBegun(err)
+		}
+	}
 	recorded := slices.Clone(d.record.Latest().Jobs)
 	var taken []jobspec.Ref
 	if len(jobs) == 0 {

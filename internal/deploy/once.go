@@ -44,32 +44,39 @@ func (d *Deployer) withoutWhatHasRun(r CheckedRelease, status result.Status) (re
 	return rest, haveRun
 }
 
-// settleOnceJobs marks as passed the jobs that once has kept from running. Their entries may
-// be those of a later attempt that has failed, or of a run that was killed before it could say more.
-func (l *ledger) settleOnceJobs(ctx context.Context, jobs []record.Job, planned *releasePlan, files []release.Job) error {
-	ctx, cancel := l.deployer.withDeadline(ctx)
-	defer cancel()
-	for _, file := range files {
-		isSkipped := file.Once && !slices.ContainsFunc(planned.runs(), func(r *jobRun) bool { return r.job.Ref == file.Ref })
-		if !isSkipped {
+// withSkippedOnceJobsPassed returns jobs, with those that once has kept from running as passed. Their entries
+// may be those of a later attempt that has failed, or of a run that was killed before it could say more.
+func (l *ledger) withSkippedOnceJobsPassed(ctx context.Context, jobs []record.Job, files, remaining []release.Job) ([]record.Job, error) {
+	jobs = slices.Clone(jobs)
+	for i, job := range jobs {
+		isKnownGood := job.Passed && !job.InDoubt && job.Reason == ""
+		isThis := func(file release.Job) bool { return file.Ref == job.Ref() }
+		if isKnownGood || slices.ContainsFunc(remaining, isThis) || !slices.ContainsFunc(files, isThis) {
 			continue
 		}
-		job := &jobs[slices.IndexFunc(jobs, func(j record.Job) bool { return j.Ref() == file.Ref })]
-		if job.Passed && !job.InDoubt && job.Reason == "" {
-			continue
-		}
-		live, err := l.deployer.Cluster.Job(ctx, file.Ref)
-		if err == nil && live != nil && (job.InDoubt || !job.HasSpec()) {
-			job.Version, job.CreateIndex, job.ModifyIndex = *live.Version, *live.CreateIndex, *live.JobModifyIndex
-			job.Spec, err = l.store.PutSpec(ctx, live)
+		job, err := l.withoutDoubt(ctx, job)
+		if err == nil {
+			err = l.deployer.warnOfAttemptUnderWay(ctx, job.Ref())
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		job.Passed, job.RanEarlier, job.RunsToAnEnd = true, true, true
-		job.InDoubt, job.Reason = false, ""
+		job.Passed, job.RanEarlier, job.RunsToAnEnd, job.Reason = true, true, true, ""
+		jobs[i] = job
 	}
-	return nil
+	return jobs, nil
+}
+
+func (d *Deployer) warnOfAttemptUnderWay(ctx context.Context, ref jobspec.Ref) error {
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	live, err := d.Cluster.Job(ctx, ref)
+	if live != nil && !jobspec.HasEnded(live) {
+		d.Observer.Warn(result.Warnf(result.CodeStillRunning,
+			"once skips job %q, but its version %d from an earlier run has not ended, and is not waited for. To end it, stop the job.",
+			ref.ID, *live.Version))
+	}
+	return err
 }
 
 // noteRun records at once that a once job has completed, since the run may be killed while later jobs roll out.

@@ -47,7 +47,7 @@ func (d *Deployer) findOrphans(ctx context.Context, jobs []record.Job) (found or
 
 func (d *Deployer) isOursToStop(ctx context.Context, job record.Job) (bool, error) {
 	live, err := d.Cluster.Job(ctx, job.Ref())
-	if err != nil || live == nil || *live.Stop || job.RunsToAnEnd && jobspec.Value(live.Status) == "dead" {
+	if err != nil || live == nil || *live.Stop || job.RunsToAnEnd && jobspec.HasEnded(live) {
 		return false, err
 	}
 	owners, err := d.Name.Store.TakenBy(ctx, job.Name)

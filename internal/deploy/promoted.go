@@ -13,7 +13,6 @@ import (
 
 // withOutsidePromotion returns the record, with the latest release as good if that was left awaiting promotion
 // and has been rolled out since, as after a click in Nomad's UI. Nomad has then marked its versions stable.
-// It is not for a run that judges that release itself: its probes and queries may yet fail.
 func (d *Deployer) withOutsidePromotion(ctx context.Context) (record.Record, error) {
 	latest := d.record.Latest()
 	if latest.Status != result.AwaitingPromotion {
@@ -38,4 +37,19 @@ func (d *Deployer) withOutsidePromotion(ctx context.Context) (record.Record, err
 		}
 	}
 	return d.record.Promoted(), nil
+}
+
+// noteOutsidePromotion is for a run that may add a release. After that, nothing would look at this one again.
+// It is not for a run that makes this release's probes and queries, since those may yet fail.
+func (l *ledger) noteOutsidePromotion(ctx context.Context) (err error) {
+	l.deployer.record, err = l.deployer.withOutsidePromotion(ctx)
+	return err
+}
+
+// verifiesLatestRelease reports whether a deploy will make the checks of a version that the record has not seen pass.
+func (d *Deployer) verifiesLatestRelease(planned *releasePlan) bool {
+	return slices.ContainsFunc(planned.rollouts, func(o *rollout) bool {
+		recorded, _ := d.record.Latest().Job(o.plan.job.Ref)
+		return o.plan.unchanged && !recorded.Passed && len(o.plan.job.Options.Verify.Checks) > 0
+	})
 }

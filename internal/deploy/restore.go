@@ -33,7 +33,7 @@ func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
 // restore goes back to target. isOurChoice is false if the user has named that.
 func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice bool) result.Result {
 	d, latest := l.deployer, l.deployer.record.Latest()
-	followsUnfinishedRollback := latest.Restores != 0 && !latest.IsGood()
+	followsUnfinishedRollback := (latest.Restores != 0 || latest.Leaves != 0) && !latest.IsGood()
 	var differing, same []record.Job
 	var batches []result.Job
 	for _, job := range target.Members() {
@@ -47,10 +47,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		case isSame:
 			same = append(same, job)
 		default:
-			batches = append(batches, result.Job{
-				ID: job.ID, Namespace: job.Namespace, Version: &now.Version, Status: result.Done,
-				Notes: []result.Note{{Text: "A batch job is not rolled back, as its old version would run again."}},
-			})
+			batches = append(batches, leftBatchJob(job.Name, now))
 		}
 	}
 	toRestore, _, err := l.splitByOwner(ctx, differing)
@@ -82,8 +79,8 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	}
 
 	d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", l.restoredNumber())})
-	for _, passedOver := range d.record.PassedOver(target) {
-		if isOurChoice {
+	if isOurChoice {
+		for _, passedOver := range d.record.PassedOver(target) {
 			d.Observer.Event(result.Event{Text: fmt.Sprintf(
 				"passing over release %d (%s), as not all of its jobs were seen to pass; to-release can name it", passedOver.Number, passedOver.Status)})
 		}
@@ -100,7 +97,27 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		o.goesBack = true
 	}
 	planned.onJobEnd = func(r *jobRun) { r.result.RolledBack = r.madeVersion != nil && r.result.Status == result.Healthy }
-	return l.apply(ctx, old, planned, restoredJobs(latest, target, toRestore), untouched)
+	intended := restoredJobs(latest, target, toRestore)
+	// No rollout will say what a killed run has made of a batch job.
+	for i, job := range intended {
+		if job.RunsToAnEnd && job.InDoubt {
+			intended[i], err = l.withoutDoubt(ctx, job)
+		}
+		if err != nil {
+			return notBegun(err)
+		}
+	}
+	return l.apply(ctx, old, planned, intended, untouched)
+}
+
+// leftBatchJob is the result of a batch job that differs from the release to go back to. now is its latest entry.
+func leftBatchJob(name record.Name, now record.Job) result.Job {
+	left := result.Job{ID: name.ID, Namespace: name.Namespace, Version: &now.Version, Status: result.Done}
+	left.Notes = []result.Note{{Text: "A batch job is not rolled back, as its old version would run again."}}
+	if now.HasSpec() && !now.Passed {
+		left.Notes = append(left.Notes, result.Note{Text: "Its last run did not complete. So status may stay red until you mend or revert its file, and deploy."})
+	}
+	return left
 }
 
 // restoredJobs returns the release that a rollback begins. A job that the target lacks becomes an orphan.
@@ -109,7 +126,8 @@ func restoredJobs(latest, target record.Release, toRestore []record.Job) []recor
 	for i, job := range jobs {
 		restored, isInTarget := target.Job(job.Ref())
 		jobs[i].Orphan = !isInTarget || restored.Orphan
-		if job.Passed && job.Spec == restored.Spec {
+		isUntouched := !slices.ContainsFunc(toRestore, func(j record.Job) bool { return j.Name == job.Name })
+		if isUntouched && job.Passed && job.Spec == restored.Spec {
 			// Its reason is about a release that was taken back.
 			jobs[i].Reason = ""
 		}

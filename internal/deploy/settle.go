@@ -11,6 +11,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -37,13 +38,16 @@ func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
 
 // reasonAfter keeps the earlier reason if the run has neither written the job nor judged it anew.
 func reasonAfter(r *jobRun, earlier record.Job) result.Code {
-	isOfChecks := earlier.Reason == result.CodeVerifyFailed || earlier.Reason == result.CodeVerifyInconclusive
-	hasNeverPassedChecks := isOfChecks && !earlier.Passed
-	hadNoVerdict := earlier.Reason == result.CodeCancelled || earlier.Reason == result.CodeTimeout
-	switch {
-	case r.madeVersion != nil, r.gate != nil && r.judged != nil, hadNoVerdict && r.result.Status == result.Failed:
+	hasWrittenIt := r.madeVersion != nil
+	hasVerifiedIt := r.gate != nil && r.judged != nil
+	wasInterrupted := earlier.Reason == result.CodeCancelled || earlier.Reason == result.CodeTimeout
+	hasSeenItFailSince := wasInterrupted && r.result.Status == result.Failed
+	if hasWrittenIt || hasVerifiedIt || hasSeenItFailSince {
 		return r.result.Reason
-	case r.hasSeenItPass() && !hasNeverPassedChecks:
+	}
+	failedOnChecks := earlier.Reason == result.CodeVerifyFailed || earlier.Reason == result.CodeVerifyInconclusive
+	hasNeverPassedChecks := failedOnChecks && !earlier.Passed
+	if r.hasSeenItPass() && !hasNeverPassedChecks {
 		return ""
 	}
 	return earlier.Reason
@@ -92,11 +96,13 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (reco
 		}
 	}
 
-	job.Spec, job.Passed, job.Images = same.Spec, same.Passed, same.Images
+	hadPassed := same.Passed && !same.RanEarlier
+	job.Spec, job.Images = same.Spec, same.Images
+	job.Passed, job.RanEarlier = hadPassed || r.hasSeenItPass(), false
 	if l.revertsOneJob && same.Said != nil {
 		job.Said = same.Said
 	}
-	return l.describe(ctx, job, version, r)
+	return l.recordVersion(ctx, job, version, r.result.Images)
 }
 
 // hasGoodVersion reports whether the run has judged a version, and found nothing wrong with it.
@@ -115,21 +121,44 @@ func (l *ledger) versionToRecord(ctx context.Context, r *jobRun) (*api.Job, erro
 	return l.deployer.Cluster.Job(ctx, r.job.Ref)
 }
 
-// describe makes an entry stand for a version. If the entry has no spec yet, the version is kept as its spec.
-func (l *ledger) describe(ctx context.Context, job record.Job, version *api.Job, r *jobRun) (record.Job, error) {
+// recordVersion makes an entry stand for a version. If the entry has no spec yet, the version is kept as its spec.
+func (l *ledger) recordVersion(ctx context.Context, job record.Job, version *api.Job, inspected []result.Image) (record.Job, error) {
 	if !job.HasSpec() {
 		spec, err := l.store.PutSpec(ctx, version)
 		if err != nil {
 			return job, err
 		}
-		job.Spec, job.Images = spec, imagesOf(version, r.result.Images)
+		job.Spec, job.Images = spec, imagesOf(version, inspected)
 	}
-	job.Passed = job.Passed && !job.RanEarlier || r.hasSeenItPass()
-	job.RanEarlier = false
 	job.Version, job.CreateIndex, job.ModifyIndex = *version.Version, *version.CreateIndex, *version.JobModifyIndex
 	job.Keys = slices.Sorted(maps.Values(secrets.KeysOf(version)))
 	job.RunsToAnEnd = !verdict.RunsForever(version) && !jobspec.IsParent(version)
 	return job, nil
+}
+
+// withoutDoubt returns the entry of a batch job that this run will not write. If a killed
+// run has made another version of it, the entry is then that version's.
+func (l *ledger) withoutDoubt(ctx context.Context, job record.Job) (record.Job, error) {
+	if !job.InDoubt && job.HasSpec() {
+		return job, nil
+	}
+	d := l.deployer
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	job.InDoubt = false
+	live, err := d.Cluster.Job(ctx, job.Ref())
+	if err != nil || live == nil || modifyIndexOf(live) == job.ModifyIndex {
+		return job, err
+	}
+	named := release.Job{Ref: job.Ref(), Options: d.Name.Options}
+	look := d.newJobRun(named, named.Result())
+	look.watchExisting(live)
+	outcome, err := look.watch.Look(ctx)
+	if err != nil {
+		return job, err
+	}
+	job.Spec, job.Passed, job.RanEarlier = record.Blob{}, outcome.Status == result.Completed, false
+	return l.recordVersion(ctx, job, live, nil)
 }
 
 // keptAs returns the record's entry whose spec a stored version is, or the zero Job. isOurs

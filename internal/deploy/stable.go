@@ -62,11 +62,11 @@ func unmarkUnverified(ctx context.Context, r *jobRun, live *api.Job) error {
 		return nil
 	}
 	recorded, _ := d.record.Latest().Job(r.job.Ref)
-	wasCutShort := recorded.InDoubt || !recorded.Passed && recorded.Reason != ""
-	if !wasCutShort || !recorded.HasSpec() {
+	isUnproven := recorded.InDoubt || !recorded.Passed && recorded.Reason != ""
+	if !isUnproven || !recorded.HasSpec() {
 		return nil
 	}
-	// A version that someone else has put there is not ours to judge.
+	// Drift is not ours to judge. After a kill, though, any other version is taken for the killed run's.
 	found, err := d.driftOf(ctx, recorded, live)
 	if err != nil || found.exists() {
 		return err

@@ -104,9 +104,7 @@ func lookAt(ctx context.Context, r *jobRun) error {
 	if err != nil {
 		return err
 	}
-	if live != nil {
-		r.result.Type, r.result.Version, r.result.ModifyIndex = *live.Type, live.Version, live.JobModifyIndex
-	}
+	r.nameVersion(live)
 	switch {
 	case found.exists():
 		showDrift(ctx, r, recorded, found, live)
@@ -124,10 +122,9 @@ func lookAt(ctx context.Context, r *jobRun) error {
 // judgeLive ends a job's run with the health of its live version.
 func judgeLive(ctx context.Context, r *jobRun, live *api.Job) error {
 	recorded, _ := r.deployer.record.Latest().Job(r.job.Ref)
-	r.result.Type, r.result.Version, r.result.ModifyIndex = *live.Type, live.Version, live.JobModifyIndex
 	switch {
 	case recorded.RanEarlier && !recorded.InDoubt:
-		r.end(result.Completed, "", "The spec that its file has now has completed earlier.")
+		r.end(result.Completed, "", "Its spec has completed in an earlier run.")
 	case *live.Stop:
 		r.end(result.Failed, result.CodeStopped, "Version %d is stopped.", *live.Version)
 	case recorded.Reason == result.CodeVerifyFailed && !recorded.Passed && !recorded.InDoubt:

@@ -32,7 +32,8 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 	full := p.response.FailedTGAllocs
 	if len(full) > 0 || p.replacesAny() {
 		full, err = pl.failuresOf(ctx, p, updateAllAtOnce)
-		if err != nil {
+		// A quota or a policy may refuse the variant, and not the job.
+		if err != nil && !cluster.Is(err, cluster.Refused) {
 			return nil, err
 		}
 		// The first step of the update may be on a node that has room, while a later one has none.

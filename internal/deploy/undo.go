@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
@@ -12,14 +13,21 @@ import (
 // undoRelease reverts the jobs that succeeded in a release that failed, if they ask
 // for that. Those that failed have had their own recovery. neededBy gives the order.
 func (d *Deployer) undoRelease(ctx context.Context, rollouts []*rollout, neededBy [][]int) {
+	// If only what was healthy before has failed, that stays, and so does what an interrupted run has deployed beside it.
+	hasARolloutFailed := slices.ContainsFunc(rollouts, func(o *rollout) bool {
+		r := o.run
+		return !r.result.Status.OK() && (r.madeVersion != nil || o.hasJoined || r.result.RolledBack)
+	})
 	parallel.InOrder(d.Parallel, neededBy, func(i int) {
 		o, r := rollouts[i], rollouts[i].run
 		switch {
 		case !r.result.Status.OK() || !r.job.Options.Rollback || ctx.Err() != nil:
 		case r.madeVersion != nil:
 			d.undoJob(ctx, r, o.plan, *r.madeVersion)
-		case o.hasJoined, d.wasWrittenByInterruptedRun(o.plan):
+		case o.hasJoined:
 			d.undoJob(ctx, r, o.plan, *o.plan.live.Version)
+		case hasARolloutFailed && d.wasWrittenByInterruptedRun(o.plan):
+			d.undoInterrupted(ctx, r, o.plan)
 		default:
 			r.note("It was not rolled back: it was at this release before the run.")
 		}
@@ -35,6 +43,20 @@ func (d *Deployer) wasWrittenByInterruptedRun(p *jobPlan) bool {
 	now, _ := d.record.Latest().Job(p.job.Ref)
 	mayHaveChanged := now.InDoubt || now.Spec != before.Spec
 	return before.HasSpec() && mayHaveChanged && before.ModifyIndex != modifyIndexOf(p.live)
+}
+
+// undoInterrupted takes back what an interrupted run has rolled out. The job may have been scaled before or since.
+func (d *Deployer) undoInterrupted(ctx context.Context, r *jobRun, p *jobPlan) {
+	bounded, cancel := d.withDeadline(ctx)
+	defer cancel()
+	past, err := d.historyOf(bounded, r.job.Ref)
+	if err != nil {
+		r.note("It was not rolled back: %v", err)
+		return
+	}
+	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.job.Ref)
+	first := max(*past.Live().Oldest().Version, before.Version+1)
+	d.undoJob(ctx, r, p, min(first, *p.live.Version))
 }
 
 // undoJob takes back the rollout that began with a version.

@@ -100,6 +100,10 @@ func (h History) LiveWasLiveBefore(version uint64) bool {
 // one. Only the live version can be marked, so only a release's newest version shows a rollback.
 func (h History) wasTakenBack(i int) bool {
 	left, successor := h[i], h[i-1]
+	if successor.IsStopped() && i > 1 && h.wasTakenBack(i-1) {
+		// The rollback came after a stop, and could mark only the stopped version.
+		return true
+	}
 	if *left.Newest().Stable {
 		return false
 	}
@@ -113,8 +117,9 @@ func (h History) wasTakenBack(i int) bool {
 
 // lastGoodBefore is LastGood as seen from any release. It returns nil if there is none.
 func (h History) lastGoodBefore(from int) *api.Job {
-	// To stop a bad release is often the first step of going back. So that release starts again only if there is no other.
-	if h[from].IsStopped() && from+1 < len(h) {
+	// To stop a bad release is often the first step of going back. So a stopped job goes to the release before
+	// the one that it was running. That one starts again if there is none, or if it was itself the way back.
+	if h[from].IsStopped() && from+1 < len(h) && !h[from+1:].LiveIsRollback() {
 		if good := h.lastGoodBefore(from + 1); good != nil {
 			return good
 		}

@@ -16,6 +16,9 @@ type TaskName struct{ Group, Task string }
 // IsParent reports whether a job only starts children, by schedule or by dispatch.
 func IsParent(job *api.Job) bool { return job.IsPeriodic() || job.IsParameterized() }
 
+// HasEnded reports whether Nomad calls a stored job dead: it is stopped, or all of its allocations have ended.
+func HasEnded(job *api.Job) bool { return Value(job.Status) == "dead" }
+
 // Value returns what a field of a job points to, and zero for one that is unset.
 func Value[T any](field *T) (value T) {
 	if field != nil {

@@ -69,8 +69,8 @@ type Job struct {
 
 	// Passed is true once a run has seen Spec healthy, completed or scheduled.
 	Passed bool `json:"passed,omitempty"`
-	// RanEarlier is true for a once job whose file has gone back to a spec that has completed.
-	// It counts as passed, and Spec is the later attempt, which Nomad may still have.
+	// RanEarlier is true if Passed rests only on the fingerprint of a once job's file, as after a kill,
+	// or when the file has gone back to a spec that has completed. Spec may then be a later attempt.
 	RanEarlier bool `json:"ran_earlier,omitempty"`
 	// Reason says why the last run that wrote or verified the job did not pass. It is empty if that one did.
 	Reason result.Code `json:"reason,omitempty"`
@@ -234,6 +234,16 @@ func (r Record) Said(ref jobspec.Ref) (groups []Group) {
 		groups = append(groups, job.Said...)
 		if release.IsGood() {
 			break
+		}
+	}
+	return groups
+}
+
+// SaidWith returns what the file has said of a job in each release that had it at one spec.
+func (r Record) SaidWith(ref jobspec.Ref, spec Blob) (groups []Group) {
+	for _, release := range r.Releases {
+		if job, _ := release.Job(ref); job.Spec == spec {
+			groups = append(groups, job.Said...)
 		}
 	}
 	return groups

@@ -139,6 +139,11 @@ func TestTarget(t *testing.T) {
 			"after a rollback of each job",
 			recordOf(good("", "a1", "b1"), good("", "a2", "b2"), leaving(2, good("", "a1", "b2")), leaving(3, good("", "a1", "b1"))), nil, 4,
 		},
+		{
+			"past a spec that a rollback of one job has left",
+			recordOf(good("", "a1", "b1"), good("", "a2", "b1"), good("", "a2", "b2"), leaving(3, good("", "a1", "b2"))), nil, 1,
+		},
+		{"after a rollback that names itself", recordOf(one, two, leaving(3, one)), nil, 3},
 		{"to that by its number", recordOf(one, two, restoring(1, one)), new(2), 2},
 		{"to an unknown number", recordOf(one, two), new(3), refused},
 		{"to an interrupted release", recordOf(one, started("", "a1?"), two), new(2), refused},

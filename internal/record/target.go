@@ -32,30 +32,55 @@ func (r Record) Target(to *int) (Release, error) {
 		"the record has no earlier release that is both good and different. To pick one from its history, set to-release.")
 }
 
-// restOfTheWayBack is the target after a rollback of one job. If other jobs are still as the release that
-// it has left had changed them, they go where a rollback of that release would. Otherwise nothing moves.
+// restOfTheWayBack is the target after a rollback of one job. That is the last good release without
+// the specs that were left, if another job has yet to go back for it. Otherwise it is the latest release.
 func (r Record) restOfTheWayBack() Release {
-	latest := r.Latest()
-	left := latest
-	for left.Leaves != 0 {
-		var err error
-		left, err = r.numbered(left.Leaves)
-		if err != nil {
-			return latest
+	latest, left := r.Latest(), r.leftByRollbacks()
+	latestSpecs, leftSpecs := latest.specs(Job.CanBeRestored), left.specs(Job.CanBeRestored)
+	for _, release := range slices.Backward(r.Releases) {
+		if release.Number >= left.Number || !release.IsGood() || r.wasTakenBack(release) {
+			continue
 		}
-	}
-	untilLeft := slices.DeleteFunc(slices.Clone(r.Releases), func(release Release) bool { return release.Number > left.Number })
-	target, err := Record{Releases: untilLeft}.Target(nil)
-	if err != nil {
+		bringsBackALeftSpec, movesAnotherJob := false, false
+		for name, spec := range release.specs(Job.CanBeRestored) {
+			hasGoneBack := latestSpecs[name] != leftSpecs[name]
+			bringsBackALeftSpec = bringsBackALeftSpec || hasGoneBack && spec == leftSpecs[name]
+			movesAnotherJob = movesAnotherJob || !hasGoneBack && spec != latestSpecs[name]
+		}
+		switch {
+		case bringsBackALeftSpec:
+			continue
+		case movesAnotherJob:
+			return release
+		}
 		return latest
 	}
-	now, then, before := latest.specs(Job.CanBeRestored), left.specs(Job.CanBeRestored), target.specs(Job.CanBeRestored)
-	for name, spec := range before {
-		if now[name] == then[name] && now[name] != spec {
-			return target
+	return latest
+}
+
+// leftByRollbacks returns the release that the latest row of rollbacks of single jobs began at.
+// That is the zero Release if the record no longer has it.
+func (r Record) leftByRollbacks() Release {
+	number := r.Latest().Number
+	for _, release := range slices.Backward(r.Releases) {
+		switch {
+		case release.Number != number:
+		case release.Leaves == 0:
+			return release
+		default:
+			number = release.Leaves
 		}
 	}
-	return latest
+	return Release{}
+}
+
+// ToLeave returns the number of the release that a rollback of one job goes away from.
+// If the latest release is such a rollback, and is unfinished, that is still the one that it was leaving.
+func (r Record) ToLeave() int {
+	if latest := r.Latest(); latest.Leaves != 0 && !latest.IsGood() {
+		return latest.Leaves
+	}
+	return r.Running().Number
 }
 
 // PassedOver returns the releases between a target and the latest that were never seen to pass, though they may have run well.
