@@ -50,8 +50,14 @@ func (l *ledger) withSkippedOnceJobsPassed(ctx context.Context, jobs []record.Jo
 	jobs = slices.Clone(jobs)
 	for i, job := range jobs {
 		isKnownGood := job.Passed && !job.InDoubt && job.Reason == ""
+		// To take in such a job would add a release, though nothing has changed.
+		hasLeftTheRecord := !job.HasSpec() && !job.InDoubt
+		if isKnownGood || hasLeftTheRecord {
+			continue
+		}
 		isThis := func(file release.Job) bool { return file.Ref == job.Ref() }
-		if isKnownGood || slices.ContainsFunc(remaining, isThis) || !slices.ContainsFunc(files, isThis) {
+		isSkipped := slices.ContainsFunc(files, isThis) && !slices.ContainsFunc(remaining, isThis)
+		if !isSkipped {
 			continue
 		}
 		job, err := l.withoutDoubt(ctx, job)

@@ -139,7 +139,7 @@ func (l *ledger) recordVersion(ctx context.Context, job record.Job, version *api
 // withoutDoubt returns the entry of a batch job that this run will not write. If a killed
 // run has made another version of it, the entry is then that version's.
 func (l *ledger) withoutDoubt(ctx context.Context, job record.Job) (record.Job, error) {
-	if !job.InDoubt && job.HasSpec() {
+	if !job.InDoubt {
 		return job, nil
 	}
 	d := l.deployer
