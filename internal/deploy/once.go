@@ -47,17 +47,18 @@ func (d *Deployer) withoutWhatHasRun(r CheckedRelease, status result.Status) (re
 // withSkippedOnceJobsPassed returns jobs, with those that once has kept from running as passed. Their entries
 // may be those of a later attempt that has failed, or of a run that was killed before it could say more.
 func (l *ledger) withSkippedOnceJobsPassed(ctx context.Context, jobs []record.Job, files, remaining []release.Job) ([]record.Job, error) {
-	jobs = slices.Clone(jobs)
+	isSkipped := func(job record.Job) bool {
+		isThis := func(file release.Job) bool { return file.Ref == job.Ref() }
+		return slices.ContainsFunc(files, isThis) && !slices.ContainsFunc(remaining, isThis)
+	}
+	// A job that a stop has taken out of the record stays out. To take it in would add a release, though nothing has changed.
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(job record.Job) bool {
+		isOutOfTheRecord := !job.HasSpec() && !job.InDoubt
+		return isOutOfTheRecord && isSkipped(job)
+	})
 	for i, job := range jobs {
 		isKnownGood := job.Passed && !job.InDoubt && job.Reason == ""
-		// To take in such a job would add a release, though nothing has changed.
-		hasLeftTheRecord := !job.HasSpec() && !job.InDoubt
-		if isKnownGood || hasLeftTheRecord {
-			continue
-		}
-		isThis := func(file release.Job) bool { return file.Ref == job.Ref() }
-		isSkipped := slices.ContainsFunc(files, isThis) && !slices.ContainsFunc(remaining, isThis)
-		if !isSkipped {
+		if isKnownGood || !isSkipped(job) {
 			continue
 		}
 		job, err := l.withoutDoubt(ctx, job)

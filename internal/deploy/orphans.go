@@ -93,7 +93,7 @@ func (l *ledger) prune(ctx context.Context, res result.Result, found orphans, ru
 	if !d.Name.Prune || len(found.running) == 0 {
 		return res, found.gone
 	}
-	if !res.Status.HasPassed() || !haveAllPassed(found.among, runs) {
+	if !res.Status.HasPassed() || !l.haveAllPassed(found.among, runs) {
 		for _, job := range found.running {
 			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q was not pruned, as the release has not been seen to pass.", job.ID))
 		}
@@ -113,14 +113,17 @@ func (l *ledger) prune(ctx context.Context, res result.Result, found orphans, ru
 }
 
 // haveAllPassed reports whether every job of a release has been seen to pass, by this run or an earlier one.
-func haveAllPassed(jobs []record.Job, runs []*jobRun) bool {
+// A rollback leaves a batch job as it is, so that job has no say in it.
+func (l *ledger) haveAllPassed(jobs []record.Job, runs []*jobRun) bool {
 	hasPassedNow := map[jobspec.Ref]bool{}
 	for _, r := range runs {
 		hasPassedNow[r.job.Ref] = r.hasSeenItPass()
 	}
 	return !slices.ContainsFunc(jobs, func(job record.Job) bool {
 		hasPassedBefore := job.Passed && !job.InDoubt
-		return !job.Orphan && !hasPassedBefore && !hasPassedNow[job.Ref()]
+		restored, _ := l.restores.Job(job.Ref())
+		hasASay := !job.Orphan && !restored.RunsToAnEnd
+		return hasASay && !hasPassedBefore && !hasPassedNow[job.Ref()]
 	})
 }
 

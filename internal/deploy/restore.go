@@ -100,7 +100,8 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	intended := restoredJobs(latest, target, toRestore)
 	// No rollout will say what a killed run has made of a batch job.
 	for i, job := range intended {
-		if job.RunsToAnEnd && job.InDoubt {
+		restored, _ := target.Job(job.Ref())
+		if job.RunsToAnEnd || restored.RunsToAnEnd {
 			intended[i], err = l.withoutDoubt(ctx, job)
 		}
 		if err != nil {

@@ -1,0 +1,36 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+)
+
+// withMigration writes a manifest of a once job, and of a service for each name. It returns the flag that names it.
+func (w named) withMigration(script string, services ...string) string {
+	w.of("migrate", job{Type: "batch", Script: script})
+	manifest := "version: 1\njobs:\n  migrate: {file: migrate.hcl, once: true}\n"
+	for _, name := range services {
+		w.of(name, job{})
+		manifest += fmt.Sprintf("  %s: {file: %[1]s.hcl}\n", name)
+	}
+	return "--manifest=" + w.write("m.yml", manifest)
+}
+
+func TestAOnceJobThatAStopHasRemovedDoesNotHoldUpPruning(t *testing.T) {
+	w := withName(t)
+	w.do("deploy", w.withMigration("true", "web", "extra")).is("healthy")
+	w.do("stop").is("done")
+	w.do("deploy", w.withMigration("true", "web", "extra")).is("healthy").isRelease(3)
+	w.do("deploy", w.withMigration("true", "web", "extra")).is("healthy").changed(false).isRelease(3)
+	w.do("deploy", w.withMigration("true", "web"), "--prune").is("healthy").isRelease(4)
+	equal(t, "the removed job's being stopped", *w.job("extra").Stop, true)
+}
+
+func TestARollbackPrunesAfterAFailedMigration(t *testing.T) {
+	w := withName(t)
+	w.do("deploy", w.withMigration("true", "web")).is("healthy")
+	w.do("deploy", w.withMigration("true", "web", "extra")).is("healthy")
+	w.do("deploy", w.withMigration("false", "web", "extra"), "--max-failures=0").is("failed/task-failed")
+	w.do("rollback", "--to-release=1", "--prune").is("healthy").says("A batch job is not rolled back")
+	equal(t, "the added job's being stopped", *w.job("extra").Stop, true)
+}
