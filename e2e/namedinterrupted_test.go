@@ -115,3 +115,20 @@ func TestAWholeRollbackFollowsAnInterruptedOneOfOneJob(t *testing.T) {
 	w.do("rollback").is("healthy")
 	equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "11")
 }
+
+func TestAnEditOfMemoryByAKilledRunCanBeRolledBack(t *testing.T) {
+	w := withName(t)
+	sized := func(memory int) string {
+		return w.of("a", job{Group: w.heldTask(), Resources: fmt.Sprintf("cpu = 10\nmemory = %d", memory)})
+	}
+	w.do("deploy", sized(64)).is("healthy")
+	w.write("hold", "")
+	killed := w.start("deploy", "--release", w.id, sized(96)).until("registered version 1")
+	check(t, killed.cmd.Process.Kill())
+	_ = killed.cmd.Wait()
+	check(t, os.Remove(w.path("hold")))
+	w.do("deploy", sized(96)).is("healthy").isRelease(2)
+	w.do("rollback").is("healthy").changed(true)
+	tasks := w.job("a").TaskGroups[0].Tasks
+	equal(t, "the memory", *tasks[len(tasks)-1].Resources.MemoryMB, 64)
+}

@@ -66,25 +66,27 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		restored, isRestored := target.Job(job.Ref())
 		return (!isRestored || restored.Orphan) && (!job.Orphan || d.Name.Prune)
 	})
-	if len(toRestore) == 0 && !hasExtraJobs {
-		if len(differing) > 0 {
-			return notBegun(result.Refusef(result.CodeRecord,
-				"another name has taken every job that would go back. Roll back under that name, or deploy the old files under this one."))
-		}
+	areJobsBack := len(toRestore) == 0 && !hasExtraJobs
+	switch {
+	case areJobsBack && len(differing) > 0:
+		return notBegun(result.Refusef(result.CodeRecord,
+			"another name has taken every job that would go back. Roll back under that name, or deploy the old files under this one."))
+	case areJobsBack:
 		d.Observer.Event(result.Event{Text: fmt.Sprintf(
-			"no job has to go back to be as in release %d, so nothing is written. To go further back, set to-release.", l.restoredNumber())})
+			"no job has to go back to be as in release %d, so none is changed. To go further back, set to-release.", l.restoredNumber())})
+	default:
+		d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", l.restoredNumber())})
+		if isOurChoice {
+			tellOfPassedOver(d.Observer, d.record.PassedOver(target))
+		}
+	}
+	// A failed release whose migration has run is still the live one, until a rollback is recorded.
+	if areJobsBack && d.record.Running().IsGood() {
 		res := result.Of(untouched(), false)
 		res.Release = describeRelease(d.record, d.record.Running())
 		return res
 	}
 
-	d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", l.restoredNumber())})
-	if isOurChoice {
-		for _, passedOver := range d.record.PassedOver(target) {
-			d.Observer.Event(result.Event{Text: fmt.Sprintf(
-				"passing over release %d (%s), as not all of its jobs were seen to pass; to-release can name it", passedOver.Number, passedOver.Status)})
-		}
-	}
 	old, err := l.keptJobs(ctx, target, toRestore)
 	if err != nil {
 		return notBegun(err)
@@ -109,6 +111,13 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		}
 	}
 	return l.apply(ctx, old, planned, intended, untouched)
+}
+
+func tellOfPassedOver(observer result.Observer, releases []record.Release) {
+	for _, passedOver := range releases {
+		observer.Event(result.Event{Text: fmt.Sprintf(
+			"passing over release %d (%s), as not all of its jobs were seen to pass; to-release can name it", passedOver.Number, passedOver.Status)})
+	}
 }
 
 // leftBatchJob is the result of a batch job that differs from the release to go back to. now is its latest entry.

@@ -182,8 +182,10 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, i
 		if err != nil {
 			return record.Job{}, err
 		}
+		// An entry that is in doubt has the old spec, beside what the new file says.
+		fileSaysTheSame := !l.revertsOneJob && !candidate.InDoubt && diff.Same(job.Said, candidate.Said)
 		// A rollback keeps tuning, and so does a deploy whose file says the same as before.
-		mayBeAnEdit := isOurs && candidate.Spec != restored.Spec && (l.revertsOneJob || !diff.Same(job.Said, candidate.Said))
+		mayBeAnEdit := isOurs && candidate.Spec != restored.Spec && !fileSaysTheSame
 		isSame := !diff.HasDrifted(kept, version, !candidate.OwnsResources)
 		if mayBeAnEdit {
 			isSame = diff.SameRelease(kept, version) && (l.revertsOneJob || diff.SameCounts(kept, version))

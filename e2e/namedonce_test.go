@@ -34,3 +34,17 @@ func TestARollbackPrunesAfterAFailedMigration(t *testing.T) {
 	w.do("rollback", "--to-release=1", "--prune").is("healthy").says("A batch job is not rolled back")
 	equal(t, "the added job's being stopped", *w.job("extra").Stop, true)
 }
+
+func TestARollbackEndsAFailedReleaseWhoseMigrationHasRun(t *testing.T) {
+	w := withName(t)
+	w.env["GITHUB_SHA"] = "good"
+	w.do("deploy", w.withMigration("echo 1", "web")).is("healthy")
+	w.env["GITHUB_SHA"] = "bad"
+	manifest := w.withMigration("echo 2", "web")
+	w.of("web", job{Mock: mockCrash})
+	w.do("deploy", manifest, "--rollback", "--parallel=1").is("failed/task-failed")
+	for range 2 {
+		w.do("rollback").is("healthy").changed(false).isRelease(3)
+	}
+	equal(t, "the live commit", w.do("status").is("healthy").isRelease(3).Release.Commit, "good")
+}
