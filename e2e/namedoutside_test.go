@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -79,4 +82,19 @@ func TestPromotingOneJobDoesNotMakeItsReleaseHealthy(t *testing.T) {
 	w.do("deploy", files("2")...).is("awaiting-promotion")
 	equal(t, "the status after one job", w.do("promote", "--job-id", w.id+"-a").is("healthy").Release.Status, result.AwaitingPromotion)
 	equal(t, "the status after both", w.do("promote", "--job-id", w.id+"-b").is("healthy").isRelease(2).Release.Status, result.Healthy)
+}
+
+func TestAnEditThatAppliesAfterAStopIsTheReleasesOwn(t *testing.T) {
+	w := withName(t)
+	sized := func(memory int) string {
+		return w.of("web", job{Resources: fmt.Sprintf("cpu = 10\nmemory = %d", memory)})
+	}
+	w.do("deploy", sized(64)).is("healthy")
+	w.edit("web", func(task *api.Task) { task.Resources.MemoryMB = new(200) })
+	w.do("deploy", sized(96)).is("healthy").warns(result.CodeResourcesPreserved)
+	w.do("stop").is("done")
+	w.do("deploy", sized(96)).is("healthy")
+	w.do("stop").is("done")
+	w.do("rollback").is("healthy")
+	equal(t, "the memory", *w.job("web").TaskGroups[0].Tasks[0].Resources.MemoryMB, 96)
 }

@@ -74,8 +74,12 @@ func (d *Deployer) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) p
 	if d.Name == nil {
 		return nil
 	}
+	return saidOfTasks(slices.Concat(d.record.Said(ref), d.saidBeforeRevert(ctx, ref, live)))
+}
+
+func saidOfTasks(groups []record.Group) preserve.Said {
 	said := preserve.Said{}
-	for _, group := range slices.Concat(d.record.Said(ref), d.saidBeforeRevert(ctx, ref, live)) {
+	for _, group := range groups {
 		for task, resources := range group.Tasks {
 			name := jobspec.TaskName{Group: group.Name, Task: task}
 			said[name] = append(said[name], resources)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -182,10 +183,12 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, i
 		if err != nil {
 			return record.Job{}, err
 		}
+		// A rollback keeps tuning.
+		mayBeFromAFile := isOurs && candidate.Spec != restored.Spec
 		// An entry that is in doubt has the old spec, beside what the new file says.
 		fileSaysTheSame := !l.revertsOneJob && !candidate.InDoubt && diff.Same(job.Said, candidate.Said)
-		// A rollback keeps tuning, and so does a deploy whose file says the same as before.
-		mayBeAnEdit := isOurs && candidate.Spec != restored.Spec && !fileSaysTheSame
+		// An edit that tuning has held back applies later, as after a stop, though the file then says the same.
+		mayBeAnEdit := mayBeFromAFile && (!fileSaysTheSame || preserve.HasAnEdit(version, kept, saidOfTasks(job.Said)))
 		isSame := !diff.HasDrifted(kept, version, !candidate.OwnsResources)
 		if mayBeAnEdit {
 			isSame = diff.SameRelease(kept, version) && (l.revertsOneJob || diff.SameCounts(kept, version))

@@ -46,7 +46,12 @@ func (m model) after(o namedObservation) model {
 			m.ran(s, r, o)
 		}
 	}
-	maps.DeleteFunc(m.stoppedOutside, func(job role, _ bool) bool { return o.after.jobs[job].isLive() })
+	// A deploy that has started such a job, seen it fail and stopped it again has made that stop its own.
+	maps.DeleteFunc(m.stoppedOutside, func(job role, _ bool) bool {
+		was, now := o.before.jobs[job].job, o.after.jobs[job].job
+		wasRegistered := len(o.runs) > 0 && now != nil && (was == nil || *was.JobModifyIndex != *now.JobModifyIndex)
+		return o.after.jobs[job].isLive() || wasRegistered
+	})
 	return m
 }
 
