@@ -116,6 +116,10 @@ func verdictIsRight(o namedObservation) error {
 			isRight = r.result.Status == "failed"
 		case c.verb == "rollback" && r.result.Status == "rejected":
 			isRight = o.modelBefore.wayBack == nil && slices.Contains([]string{"input", "not-found"}, r.result.Reason)
+		case c.verb == "stop" && r.result.Reason == "not-found":
+			// Every deploy so far has been killed before it wrote anything.
+			hasAJob := slices.ContainsFunc(roles(), func(job role) bool { return o.before.jobs[job].job != nil })
+			isRight = o.before.record.latest() == 0 && !hasAJob
 		case c.verb == "rollback" && r.result.Status == "drifted":
 			isRight = o.modelAfter.hasMeddling(o.after)
 		default:
