@@ -26,7 +26,7 @@ func (d *Deployer) Deploy(ctx context.Context, r CheckedRelease) result.Result {
 
 // applyRelease makes the writes of a release that nothing has refused.
 func (d *Deployer) applyRelease(ctx context.Context, r CheckedRelease, planned *releasePlan) result.Result {
-	volumes := d.volumeProviders(planned)
+	volumes := planned.volumeProviders(d)
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
 	// A volume that cannot be made is found out before any job is touched.
@@ -68,7 +68,7 @@ func (d *Deployer) applyRelease(ctx context.Context, r CheckedRelease, planned *
 		return result.Result{Jobs: resultsOf(planned.runs()), Volumes: volumeResults}.Settled(d.Cluster.Wrote())
 	}
 	if slices.Contains([]result.Status{result.Failed, result.TimedOut, result.Superseded}, settle().Status) {
-		d.forRecovery().undoRelease(ctx, rollouts, release.NeededBy(r.loadedJobs()))
+		releaseUndo{d.forRecovery()}.undoRelease(ctx, rollouts, release.NeededBy(r.loadedJobs()))
 	}
 	parallel.Each(len(rollouts), d.Parallel, func(i int) {
 		run := rollouts[i].run
@@ -89,10 +89,10 @@ func (d *Deployer) SkipAll(r CheckedRelease, why string) (skipped []result.Job) 
 	return skipped
 }
 
-func (d *Deployer) volumeProviders(planned *releasePlan) (providers []*volume.Provider) {
-	for _, v := range planned.volumes {
+func (p *releasePlan) volumeProviders(d *Deployer) (providers []*volume.Provider) {
+	for _, v := range p.volumes {
 		var claimants []*api.Job
-		for _, o := range planned.rollouts {
+		for _, o := range p.rollouts {
 			if slices.Contains(v.Claimants, o.run.job.Ref) {
 				claimants = append(claimants, o.run.job.Spec.Job)
 			}

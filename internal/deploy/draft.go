@@ -23,7 +23,7 @@ func (pl planner) draft(ctx context.Context, job release.Job, live *api.Job) (*j
 		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
 	}
 	p := &jobPlan{job: job, values: values, volumes: pl.volumes, live: live}
-	said := pl.deployer.saidOf(ctx, job.Ref, live)
+	said := pl.saidOf(ctx, job.Ref, live)
 	p.preserved = preserve.Merge(spec, live, nil, job.Options, said)
 	p.spec = p.preserved.Spec
 	if live != nil {
@@ -42,7 +42,7 @@ func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.S
 	var record *preserve.Record
 	if p.preserved.OverridesFile || mayRunAnotherMarker(p.spec.Job, p.live, nil) {
 		var err error
-		record, err = pl.deployer.recordOf(ctx, p.job.Ref)
+		record, err = pl.recordOf(ctx, p.job.Ref)
 		if err != nil {
 			return err
 		}
@@ -62,12 +62,12 @@ func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.S
 	return nil
 }
 
-func (d *Deployer) recordOf(ctx context.Context, ref jobspec.Ref) (*preserve.Record, error) {
-	versions, err := d.Cluster.Versions(ctx, ref)
+func (pl planner) recordOf(ctx context.Context, ref jobspec.Ref) (*preserve.Record, error) {
+	versions, err := pl.deployer.Cluster.Versions(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, _, err := d.Cluster.Snapshot(ctx, ref)
+	snapshot, _, err := pl.deployer.Cluster.Snapshot(ctx, ref)
 	return &preserve.Record{Versions: versions, Snapshot: snapshot}, err
 }
 

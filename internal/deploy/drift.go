@@ -24,7 +24,8 @@ type drift struct {
 func (d drift) exists() bool { return d.what != "" }
 
 // driftOf reads the kept spec only if the job has had another version since. live may be nil.
-func (d *Deployer) driftOf(ctx context.Context, recorded record.Job, live *api.Job) (drift, error) {
+// The Name may be nil too, since a run with no name has no recorded spec to read.
+func (n *Name) driftOf(ctx context.Context, recorded record.Job, live *api.Job) (drift, error) {
 	switch {
 	case recorded.InDoubt, !recorded.HasSpec(), modifyIndexOf(live) == recorded.ModifyIndex:
 		return drift{}, nil
@@ -36,7 +37,7 @@ func (d *Deployer) driftOf(ctx context.Context, recorded record.Job, live *api.J
 	case *live.Stop:
 		return drift{what: "stopped"}, nil
 	}
-	kept, err := d.Name.Store.Spec(ctx, recorded.Spec)
+	kept, err := n.Store.Spec(ctx, recorded.Spec)
 	if err != nil || !diff.HasDrifted(kept, live, !recorded.OwnsResources) {
 		return drift{}, err
 	}
@@ -45,9 +46,10 @@ func (d *Deployer) driftOf(ctx context.Context, recorded record.Job, live *api.J
 
 // saidBeforeRevert returns what the file said in the release that someone has taken the live job back to,
 // as with `nomad job revert`, if there is one. An error is left to warnOfDrift, which reads the same specs.
-func (d *Deployer) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *api.Job) []record.Group {
+func (pl planner) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *api.Job) []record.Group {
+	d := pl.deployer
 	recorded, _ := d.record.Latest().Job(ref)
-	if found, err := d.driftOf(ctx, recorded, live); err != nil || found.kept == nil {
+	if found, err := d.Name.driftOf(ctx, recorded, live); err != nil || found.kept == nil {
 		return nil
 	}
 	for _, entry := range d.record.Entries(ref) {
@@ -59,7 +61,8 @@ func (d *Deployer) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *
 }
 
 // warnOfDrift warns of each job whose deploy would undo what someone else has done.
-func (d *Deployer) warnOfDrift(ctx context.Context, planned *releasePlan) {
+func (n namedPlanner) warnOfDrift(ctx context.Context, planned *releasePlan) {
+	d := n.deployer
 	latest := d.record.Latest()
 	warnings := make([]result.Findings, len(planned.rollouts))
 	parallel.Each(len(warnings), d.Readers, func(i int) {
@@ -69,7 +72,7 @@ func (d *Deployer) warnOfDrift(ctx context.Context, planned *releasePlan) {
 		if !isRecorded || p.unchanged || p.job.Spec.File == "" && !planned.rollouts[i].goesBack {
 			return
 		}
-		switch found, err := d.driftOf(ctx, recorded, p.live); {
+		switch found, err := d.Name.driftOf(ctx, recorded, p.live); {
 		case err != nil:
 			warnings[i] = result.Findings{result.Warnf(result.CodeRecord, "job %q could not be compared with its record. %v", p.job.Ref.ID, err)}
 		case found.exists():

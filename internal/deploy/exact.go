@@ -32,11 +32,11 @@ func (s jobServer) SeesChange(job *api.Job) (bool, error) {
 
 // isUnchanged reports whether Nomad would store ours as it has stored live, which may be nil.
 // planned is the diff between them from Nomad's plan.
-func (d *Deployer) isUnchanged(ctx context.Context, job release.Job, ours, live *api.Job, planned *api.JobDiff) (bool, error) {
+func (s jobServer) isUnchanged(ours, live *api.Job, planned *api.JobDiff) (bool, error) {
 	if live == nil {
 		return false, nil
 	}
-	unchanged, err := diff.Unchanged(ours, live, planned, jobServer{ctx, d.Cluster, job})
+	unchanged, err := diff.Unchanged(ours, live, planned, s)
 	if cluster.Is(err, cluster.Refused) {
 		// Nomad has refused a trial value. The doubt remains, and counts as a change.
 		return false, nil
@@ -45,11 +45,11 @@ func (d *Deployer) isUnchanged(ctx context.Context, job release.Job, ours, live 
 }
 
 // isStoredAs reports whether a stored version, live or not, is what Nomad makes of ours.
-func (d *Deployer) isStoredAs(ctx context.Context, job release.Job, ours, stored *api.Job) bool {
-	planned, err := d.Cluster.Plan(ctx, job.Ref, ours, job.Options.PolicyOverride)
+func (s jobServer) isStoredAs(ours, stored *api.Job) bool {
+	planned, err := s.cluster.Plan(s.ctx, s.job.Ref, ours, s.job.Options.PolicyOverride)
 	// A plan can speak only of the live version.
 	if err == nil && planned.JobModifyIndex == modifyIndexOf(stored) {
-		unchanged, err := d.isUnchanged(ctx, job, ours, stored, planned.Diff)
+		unchanged, err := s.isUnchanged(ours, stored, planned.Diff)
 		if err == nil {
 			return unchanged
 		}
@@ -57,6 +57,6 @@ func (d *Deployer) isStoredAs(ctx context.Context, job release.Job, ours, stored
 	if diff.First(ours, stored) == "" {
 		return true
 	}
-	schema, err := jobServer{ctx, d.Cluster, job}.Schema()
+	schema, err := s.Schema()
 	return err == nil && diff.SameKnown(ours, stored, schema)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // findIgnored warns of the fields that Nomad will drop, as far as that shows before a write.
-func (d *Deployer) findIgnored(ctx context.Context, p *jobPlan) result.Findings {
+func (pl planner) findIgnored(ctx context.Context, p *jobPlan) result.Findings {
 	if p.unchanged {
 		return ignoredFindings(p.spec, diff.Dropped(p.spec.Job, p.live))
 	}
@@ -21,7 +21,7 @@ func (d *Deployer) findIgnored(ctx context.Context, p *jobPlan) result.Findings 
 	var schema diff.Schema
 	if len(unconfirmed) > 0 && p.live != nil {
 		// If this read fails, the warning comes after the write.
-		schema, _ = jobServer{ctx, d.Cluster, p.job}.Schema()
+		schema, _ = jobServer{ctx, pl.deployer.Cluster, p.job}.Schema()
 	}
 	var ignored []diff.Field
 	for _, field := range unconfirmed {
@@ -31,7 +31,7 @@ func (d *Deployer) findIgnored(ctx context.Context, p *jobPlan) result.Findings 
 		if isInIgnoredBlock {
 			continue
 		}
-		if schema.Lacks(field) || d.Cluster.Decodes(ctx, p.job.Ref, field.Mistyped()) {
+		if schema.Lacks(field) || pl.deployer.Cluster.Decodes(ctx, p.job.Ref, field.Mistyped()) {
 			ignored = append(ignored, field)
 		}
 	}

@@ -72,11 +72,11 @@ func (pl planner) planOnce(ctx context.Context, job release.Job) (*jobPlan, erro
 			return plain, err
 		}
 	}
-	p.unchanged, err = pl.deployer.isUnchanged(ctx, job, p.spec.Job, live, p.response.Diff)
+	p.unchanged, err = jobServer{ctx, pl.deployer.Cluster, job}.isUnchanged(p.spec.Job, live, p.response.Diff)
 	if err != nil {
 		return nil, err
 	}
-	p.findings = append(p.findings, pl.deployer.findIgnored(ctx, p)...)
+	p.findings = append(p.findings, pl.findIgnored(ctx, p)...)
 	outages, err := pl.checkSystemJob(ctx, p)
 	if err != nil {
 		return nil, err

@@ -48,9 +48,9 @@ func (d *Deployer) withExistingRecord(ctx context.Context) (*Deployer, error) {
 		return nil, err
 	}
 	if len(named.record.Releases) == 0 {
-		return nil, d.noRecord()
+		return nil, d.Name.noRecord()
 	}
-	named.record, err = named.withOutsidePromotion(ctx)
+	named.record, err = namedPlanner{named}.withOutsidePromotion(ctx)
 	return named, err
 }
 
@@ -64,17 +64,17 @@ func notBegun(err error) result.Result {
 	return res
 }
 
-func (d *Deployer) noRecord() error {
+func (n *Name) noRecord() error {
 	return result.Refusef(result.CodeNotFound,
-		"there is no record at %s. Check release, environment, id-suffix and namespace. The first deploy with a name makes one.", d.Name.Store.Where())
+		"there is no record at %s. Check release, environment, id-suffix and namespace. The first deploy with a name makes one.", n.Store.Where())
 }
 
 // saidOf returns nil for a run with no name.
-func (d *Deployer) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) preserve.Said {
-	if d.Name == nil {
+func (pl planner) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) preserve.Said {
+	if pl.deployer.Name == nil {
 		return nil
 	}
-	return saidOfTasks(slices.Concat(d.record.Said(ref), d.saidBeforeRevert(ctx, ref, live)))
+	return saidOfTasks(slices.Concat(pl.deployer.record.Said(ref), pl.saidBeforeRevert(ctx, ref, live)))
 }
 
 func saidOfTasks(groups []record.Group) preserve.Said {
@@ -89,11 +89,11 @@ func saidOfTasks(groups []record.Group) preserve.Said {
 }
 
 // jobsOf turns some of a release's jobs into those of a run, in the order given. They have no files.
-func (d *Deployer) jobsOf(all, picked []record.Job) []release.Job {
+func (n *Name) jobsOf(all, picked []record.Job) []release.Job {
 	jobs := make([]release.Job, len(all))
 	for i, job := range all {
-		jobs[i] = release.Job{Ref: job.Ref(), Options: d.Name.Options, Suffix: d.Name.Suffix}
-		jobs[i].Options.Verify = d.Name.Options.Verify.Of(job.ID, strings.TrimSuffix(job.ID, d.Name.Suffix))
+		jobs[i] = release.Job{Ref: job.Ref(), Options: n.Options, Suffix: n.Suffix}
+		jobs[i].Options.Verify = n.Options.Verify.Of(job.ID, strings.TrimSuffix(job.ID, n.Suffix))
 		for _, need := range job.Needs {
 			jobs[i].Needs = append(jobs[i].Needs, need.Ref())
 		}

@@ -11,25 +11,29 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// planNamed is Plan with what the record adds. It takes no lock.
-func (d *Deployer) planNamed(ctx context.Context, r CheckedRelease) result.Result {
-	d, err := d.withRecord(ctx)
+// namedPlanner works out what a name adds to a plan. It writes nothing.
+type namedPlanner struct{ deployer *Deployer }
+
+// show is Plan with what the record adds. It takes no lock.
+func (n namedPlanner) show(ctx context.Context, r CheckedRelease) result.Result {
+	d, err := n.deployer.withRecord(ctx)
+	n.deployer = d
 	if cluster.Is(err, cluster.Denied) {
 		d.Observer.Warn(result.Warnf(result.CodeRecord, "%v So the plan knows nothing of drift, orphans, once jobs and edits to resources.", err))
 	} else if err != nil {
 		return notBegun(err)
 	}
-	rest, haveRun := d.withoutWhatHasRun(r, result.Planned)
+	rest, haveRun := n.withoutWhatHasRun(r, result.Planned)
 	planned, refused := d.planRelease(ctx, rest, toShow)
 	if refused != nil {
 		return *refused
 	}
-	d.warnOfDrift(ctx, planned)
-	found, err := d.findOrphans(ctx, d.intendedJobs(r.loadedJobs(), planned))
+	n.warnOfDrift(ctx, planned)
+	found, err := pruner{deployer: d}.findOrphans(ctx, n.intendedJobs(r.loadedJobs(), planned))
 	if err != nil {
 		return notBegun(err)
 	}
-	res := d.showRelease(ctx, planned)
+	res := planned.show(ctx, d)
 	res.Jobs = slices.Concat(haveRun, res.Jobs)
 	for _, job := range found.running {
 		if d.Name.Prune {
@@ -44,13 +48,13 @@ func (d *Deployer) planNamed(ctx context.Context, r CheckedRelease) result.Resul
 }
 
 // intendedJobs returns the release that a deploy begins: the latest one, with what the files say now.
-func (d *Deployer) intendedJobs(files []release.Job, planned *releasePlan) []record.Job {
+func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []record.Job {
 	willWrite := map[jobspec.Ref]bool{}
 	for _, o := range planned.rollouts {
 		willWrite[o.plan.job.Ref] = !o.plan.unchanged
 	}
-	latest := d.record.Latest()
-	isPartial := d.Name.JobID != ""
+	latest := n.deployer.record.Latest()
+	isPartial := n.deployer.Name.JobID != ""
 	jobs := slices.Clone(latest.Jobs)
 	indexOf := map[jobspec.Ref]int{}
 	for i := range jobs {
@@ -84,7 +88,7 @@ func (d *Deployer) intendedJobs(files []release.Job, planned *releasePlan) []rec
 // deploy is Deploy with what the record adds.
 func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 	d := l.deployer
-	rest, haveRun := d.withoutWhatHasRun(r, result.Completed)
+	rest, haveRun := namedPlanner{d}.withoutWhatHasRun(r, result.Completed)
 	planned, refused := d.planRelease(ctx, rest, toDeploy)
 	if refused != nil {
 		return *refused
@@ -96,12 +100,12 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 			l.noteRun(ctx, files[slices.IndexFunc(files, func(file release.Job) bool { return file.Ref == run.job.Ref })])
 		}
 	}
-	if !d.verifiesLatestRelease(planned) {
+	if !planned.verifies(d.record.Latest()) {
 		if err := l.noteOutsidePromotion(ctx); err != nil {
 			return notBegun(err)
 		}
 	}
-	intended, err := l.withSkippedOnceJobsPassed(ctx, d.intendedJobs(files, planned), files, rest.loadedJobs())
+	intended, err := l.withSkippedOnceJobsPassed(ctx, namedPlanner{d}.intendedJobs(files, planned), files, rest.loadedJobs())
 	if err != nil {
 		return notBegun(err)
 	}
@@ -112,11 +116,11 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 // untouched is called after the rollouts, and returns the results of the jobs that need no write.
 func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePlan, intended []record.Job, untouched func() []result.Job) result.Result {
 	d := l.deployer
-	d.warnOfDrift(ctx, planned)
+	namedPlanner{d}.warnOfDrift(ctx, planned)
 	var found orphans
 	var err error
 	if d.Name.JobID == "" {
-		found, err = d.findOrphans(ctx, intended)
+		found, err = l.pruner().findOrphans(ctx, intended)
 	}
 	isNewOrChanges := slices.ContainsFunc(intended, func(j record.Job) bool {
 		isNew, mayChange := !j.HasSpec(), j.InDoubt
@@ -135,7 +139,7 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 	}
 	res := d.applyRelease(ctx, r, planned)
 	res.Jobs = slices.Concat(untouched(), res.Jobs)
-	res, removed := l.prune(ctx, res.Settled(d.Cluster.Wrote()), found, planned.runs())
+	res, removed := l.pruner().prune(ctx, res.Settled(d.Cluster.Wrote()), found, planned.runs())
 	return l.end(ctx, res, ending{jobs: intended, runs: planned.runs(), removed: removed, effect: makesRelease})
 }
 
@@ -179,7 +183,7 @@ func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) resu
 	var found orphans
 	var err error
 	if d.Name.Prune && a.effect == finishesRelease {
-		found, err = d.findOrphans(ctx, recorded)
+		found, err = l.pruner().findOrphans(ctx, recorded)
 	}
 	if err == nil && a.effect != finishesRelease {
 		for i, job := range recorded {
@@ -190,7 +194,7 @@ func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) resu
 	if err != nil {
 		return notBegun(err)
 	}
-	res, removed := l.prune(ctx, d.actOnAll(ctx, prepared), found, prepared.runs)
+	res, removed := l.pruner().prune(ctx, d.actOnAll(ctx, prepared), found, prepared.runs)
 	e := ending{jobs: recorded, runs: prepared.runs, removed: slices.Concat(removed, taken), effect: a.effect}
 	for _, r := range prepared.runs {
 		if a.effect == removesJobs && r.result.Status.OK() {
@@ -215,11 +219,11 @@ func (l *ledger) recordsJobs(ctx context.Context, e effect) (_ []release.Job, ta
 	case err != nil:
 		return nil, nil, new(notBegun(err))
 	case len(picked) == 0 && !mayBeRunAgain:
-		return nil, nil, new(notBegun(d.noRecord()))
+		return nil, nil, new(notBegun(d.Name.noRecord()))
 	case len(picked) > 1 && unclear.Refused():
 		return nil, nil, new(result.Refusal(unclear))
 	}
-	jobs := d.jobsOf(latest.Jobs, picked)
+	jobs := d.Name.jobsOf(latest.Jobs, picked)
 	for _, check := range d.Name.Options.Verify.Checks {
 		if !slices.ContainsFunc(jobs, func(job release.Job) bool { return slices.Contains(job.Options.Verify.Checks, check) }) {
 			return nil, nil, new(notBegun(result.Refusef(result.CodeVerify, "the check %q is for the job %q, which the release does not have.", check.Text, check.Job)))

@@ -22,7 +22,8 @@ func fingerprintOf(job release.Job) string {
 }
 
 // withoutWhatHasRun takes the once jobs that have run out of a release, and returns their results.
-func (d *Deployer) withoutWhatHasRun(r CheckedRelease, status result.Status) (rest CheckedRelease, haveRun []result.Job) {
+func (n namedPlanner) withoutWhatHasRun(r CheckedRelease, status result.Status) (rest CheckedRelease, haveRun []result.Job) {
+	d := n.deployer
 	hasRun := map[jobspec.Ref]bool{}
 	for _, job := range r.Jobs {
 		// force is for every job of a run, so it counts only for a job that was picked.
@@ -63,7 +64,7 @@ func (l *ledger) withSkippedOnceJobsPassed(ctx context.Context, jobs []record.Jo
 		}
 		job, err := l.withoutDoubt(ctx, job)
 		if err == nil {
-			err = l.deployer.warnOfAttemptUnderWay(ctx, job.Ref())
+			err = namedPlanner{l.deployer}.warnOfAttemptUnderWay(ctx, job.Ref())
 		}
 		if err != nil {
 			return nil, err
@@ -74,7 +75,8 @@ func (l *ledger) withSkippedOnceJobsPassed(ctx context.Context, jobs []record.Jo
 	return jobs, nil
 }
 
-func (d *Deployer) warnOfAttemptUnderWay(ctx context.Context, ref jobspec.Ref) error {
+func (n namedPlanner) warnOfAttemptUnderWay(ctx context.Context, ref jobspec.Ref) error {
+	d := n.deployer
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
 	live, err := d.Cluster.Job(ctx, ref)

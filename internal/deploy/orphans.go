@@ -21,15 +21,25 @@ type orphans struct {
 	gone []jobspec.Ref
 }
 
+// pruner finds a release's orphans, and stops them.
+type pruner struct {
+	deployer *Deployer
+	// restores is the release that the run goes back to, or the zero Release.
+	restores record.Release
+}
+
+func (l *ledger) pruner() pruner { return pruner{deployer: l.deployer, restores: l.restores} }
+
 // findOrphans looks at the jobs that are marked as orphans, and warns of those that it will leave running.
-func (d *Deployer) findOrphans(ctx context.Context, jobs []record.Job) (found orphans, _ error) {
+func (p pruner) findOrphans(ctx context.Context, jobs []record.Job) (found orphans, _ error) {
+	d := p.deployer
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
 	found.among = jobs
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j record.Job) bool { return !j.Orphan })
 	isOurs := make([]bool, len(jobs))
 	err := parallel.FirstError(len(jobs), d.Readers, func(i int) (err error) {
-		isOurs[i], err = d.isOursToStop(ctx, jobs[i])
+		isOurs[i], err = p.isOursToStop(ctx, jobs[i])
 		return err
 	})
 	for i, job := range jobs {
@@ -45,7 +55,8 @@ func (d *Deployer) findOrphans(ctx context.Context, jobs []record.Job) (found or
 	return found, err
 }
 
-func (d *Deployer) isOursToStop(ctx context.Context, job record.Job) (bool, error) {
+func (p pruner) isOursToStop(ctx context.Context, job record.Job) (bool, error) {
+	d := p.deployer
 	live, err := d.Cluster.Job(ctx, job.Ref())
 	if err != nil || live == nil || *live.Stop || job.RunsToAnEnd && jobspec.HasEnded(live) {
 		return false, err
@@ -54,7 +65,7 @@ func (d *Deployer) isOursToStop(ctx context.Context, job record.Job) (bool, erro
 	if err != nil {
 		return false, err
 	}
-	found, err := d.driftOf(ctx, job, live)
+	found, err := d.Name.driftOf(ctx, job, live)
 	why := ""
 	switch isAnother := job.CreateIndex != 0 && job.CreateIndex != *live.CreateIndex && !job.InDoubt; {
 	case len(owners) > 0:
@@ -84,24 +95,24 @@ func (l *ledger) orphansToStop(ctx context.Context, files []release.Job) (_ []re
 		return nil, nil, nil
 	}
 	ours, taken, err := l.splitByOwner(ctx, dropped)
-	return d.jobsOf(latest.Jobs, ours), taken, err
+	return d.Name.jobsOf(latest.Jobs, ours), taken, err
 }
 
 // prune stops the orphans after a release that has passed, and returns res with them, and the jobs that the record lets go of.
-func (l *ledger) prune(ctx context.Context, res result.Result, found orphans, runs []*jobRun) (result.Result, []jobspec.Ref) {
-	d := l.deployer
+func (p pruner) prune(ctx context.Context, res result.Result, found orphans, runs []*jobRun) (result.Result, []jobspec.Ref) {
+	d := p.deployer
 	if !d.Name.Prune || len(found.running) == 0 {
 		return res, found.gone
 	}
-	if !res.Status.HasPassed() || !l.haveAllPassed(found.among, runs) {
+	if !res.Status.HasPassed() || !p.haveAllPassed(found.among, runs) {
 		for _, job := range found.running {
 			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q was not pruned, as the release has not been seen to pass.", job.ID))
 		}
 		return res, found.gone
 	}
 	removed, pruned := found.gone, make([]result.Job, len(found.running))
-	jobs := d.jobsOf(found.running, found.running)
-	parallel.InOrder(d.Parallel, release.NeededBy(jobs), func(i int) { pruned[i] = d.pruneJob(ctx, jobs[i], found.running[i]) })
+	jobs := d.Name.jobsOf(found.running, found.running)
+	parallel.InOrder(d.Parallel, release.NeededBy(jobs), func(i int) { pruned[i] = p.pruneJob(ctx, jobs[i], found.running[i]) })
 	for i, job := range pruned {
 		if job.Status.OK() {
 			removed = append(removed, jobs[i].Ref)
@@ -114,26 +125,26 @@ func (l *ledger) prune(ctx context.Context, res result.Result, found orphans, ru
 
 // haveAllPassed reports whether every job of a release has been seen to pass, by this run or an earlier one.
 // A rollback leaves a batch job as it is, so that job has no say in it.
-func (l *ledger) haveAllPassed(jobs []record.Job, runs []*jobRun) bool {
+func (p pruner) haveAllPassed(jobs []record.Job, runs []*jobRun) bool {
 	hasPassedNow := map[jobspec.Ref]bool{}
 	for _, r := range runs {
 		hasPassedNow[r.job.Ref] = r.hasSeenItPass()
 	}
 	return !slices.ContainsFunc(jobs, func(job record.Job) bool {
 		hasPassedBefore := job.Passed && !job.InDoubt
-		restored, _ := l.restores.Job(job.Ref())
+		restored, _ := p.restores.Job(job.Ref())
 		hasASay := !job.Orphan && !restored.RunsToAnEnd
 		return hasASay && !hasPassedBefore && !hasPassedNow[job.Ref()]
 	})
 }
 
-func (d *Deployer) pruneJob(ctx context.Context, job release.Job, recorded record.Job) result.Job {
-	ctx, cancel := d.withDeadline(ctx)
+func (p pruner) pruneJob(ctx context.Context, job release.Job, recorded record.Job) result.Job {
+	ctx, cancel := p.deployer.withDeadline(ctx)
 	defer cancel()
-	r := d.newJobRun(job, job.Result())
+	r := p.deployer.newJobRun(job, job.Result())
 	r.finish(func() error {
 		// The rollouts may have taken long, and another name may have taken the job meanwhile.
-		isOurs, err := d.isOursToStop(ctx, recorded)
+		isOurs, err := p.isOursToStop(ctx, recorded)
 		if err != nil || !isOurs {
 			r.end(result.Done, "", "It is left as it is.")
 			return err

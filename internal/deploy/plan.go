@@ -19,26 +19,26 @@ import (
 // Plan shows what Deploy would change, and writes nothing.
 func (d *Deployer) Plan(ctx context.Context, r CheckedRelease) result.Result {
 	if d.Name != nil {
-		return d.planNamed(ctx, r)
+		return namedPlanner{d}.show(ctx, r)
 	}
 	planned, refused := d.planRelease(ctx, r, toShow)
 	if refused != nil {
 		return *refused
 	}
-	return d.showRelease(ctx, planned)
+	return planned.show(ctx, d)
 }
 
-func (d *Deployer) showRelease(ctx context.Context, planned *releasePlan) result.Result {
+func (p *releasePlan) show(ctx context.Context, d *Deployer) result.Result {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	parallel.Each(len(planned.rollouts), d.Readers, func(i int) {
-		o := planned.rollouts[i]
+	parallel.Each(len(p.rollouts), d.Readers, func(i int) {
+		o := p.rollouts[i]
 		if err := showPlan(ctx, o.run, o.plan); err != nil {
 			o.run.result.Abort(err, false)
 		}
 	})
-	res := result.Result{Jobs: resultsOf(planned.runs())}
-	for _, v := range planned.volumes {
+	res := result.Result{Jobs: resultsOf(p.runs())}
+	for _, v := range p.volumes {
 		res.Volumes = append(res.Volumes, v.Result())
 	}
 	return res.Settled(false)

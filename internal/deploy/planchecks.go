@@ -14,13 +14,15 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/volume"
 )
 
-// checkTogether makes the checks that need the plan of every job of the run.
-func (d *Deployer) checkTogether(ctx context.Context, planned *releasePlan) result.Findings {
+// jointChecks are the checks that need the plan of every job of the run.
+type jointChecks struct{ deployer *Deployer }
+
+func (c jointChecks) checkAll(ctx context.Context, planned *releasePlan) result.Findings {
 	plans := make([]*jobPlan, len(planned.rollouts))
 	for i, o := range planned.rollouts {
 		plans[i] = o.plan
 	}
-	return slices.Concat(d.checkVariables(ctx, plans), d.checkPreviewRoutes(ctx, plans))
+	return slices.Concat(c.checkVariables(ctx, plans), c.checkPreviewRoutes(ctx, plans))
 }
 
 // updatesOf returns what Nomad's plan would do to a group's allocations.

@@ -17,12 +17,12 @@ import (
 
 // checkPreviewRoutes refuses a copy that asks a proxy for requests that an original gets. The
 // originals are read from the cluster, since their routes may come from other values than the run's.
-func (d *Deployer) checkPreviewRoutes(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
+func (c jointChecks) checkPreviewRoutes(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
 	if len(plans) == 0 || plans[0].job.Suffix == "" {
 		return nil
 	}
 	originals, errs := make([][]*api.Job, len(plans)), make([]error, len(plans))
-	parallel.Each(len(plans), d.Readers, func(i int) { originals[i], errs[i] = d.originalsOf(ctx, plans[i].job) })
+	parallel.Each(len(plans), c.deployer.Readers, func(i int) { originals[i], errs[i] = c.originalsOf(ctx, plans[i].job) })
 	var inUse []liveRoute
 	for _, original := range slices.Concat(originals...) {
 		inUse = append(inUse, liveRoutesOf(original)...)
@@ -39,7 +39,8 @@ func (d *Deployer) checkPreviewRoutes(ctx context.Context, plans []*jobPlan) (fi
 }
 
 // originalsOf looks in the copy's namespace, and else in all, since a proxy's routes span them.
-func (d *Deployer) originalsOf(ctx context.Context, copied release.Job) (originals []*api.Job, _ error) {
+func (c jointChecks) originalsOf(ctx context.Context, copied release.Job) (originals []*api.Job, _ error) {
+	d := c.deployer
 	ref := copied.Ref
 	ref.ID = strings.TrimSuffix(ref.ID, copied.Suffix)
 	original, err := d.Cluster.Job(ctx, ref)

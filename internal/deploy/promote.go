@@ -102,7 +102,7 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 	if err != nil {
 		return nil, err
 	}
-	past, err := r.deployer.historyOf(ctx, ref)
+	past, err := historyOf(ctx, r.deployer.Cluster, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 		return nil, nothingToDo{result.Refusef(result.CodeInput,
 			"version %d of job %q has no canaries to promote. A first deploy and an update in place have none.", *live.Version, ref.ID)}
 	}
-	findings := slices.Concat(r.job.Options.Verify.Fit(live), r.deployer.rehearseChecks(ctx, r.job))
+	findings := slices.Concat(r.job.Options.Verify.Fit(live), rehearseChecks(ctx, r.deployer.Verifier, r.job))
 	if findings.Refused() {
 		return nil, findings.Only(result.Error)[0].Err()
 	}

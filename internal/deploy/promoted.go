@@ -13,7 +13,8 @@ import (
 
 // withOutsidePromotion returns the record, with the latest release as good if that was left awaiting promotion
 // and has been rolled out since, as after a click in Nomad's UI. Nomad has then marked its versions stable.
-func (d *Deployer) withOutsidePromotion(ctx context.Context) (record.Record, error) {
+func (n namedPlanner) withOutsidePromotion(ctx context.Context) (record.Record, error) {
+	d := n.deployer
 	latest := d.record.Latest()
 	if latest.Status != result.AwaitingPromotion {
 		return d.record, nil
@@ -42,14 +43,14 @@ func (d *Deployer) withOutsidePromotion(ctx context.Context) (record.Record, err
 // noteOutsidePromotion is for a run that may add a release. After that, nothing would look at this one again.
 // It is not for a run that makes this release's probes and queries, since those may yet fail.
 func (l *ledger) noteOutsidePromotion(ctx context.Context) (err error) {
-	l.deployer.record, err = l.deployer.withOutsidePromotion(ctx)
+	l.deployer.record, err = namedPlanner{l.deployer}.withOutsidePromotion(ctx)
 	return err
 }
 
-// verifiesLatestRelease reports whether a deploy will make the checks of a version that the record has not seen pass.
-func (d *Deployer) verifiesLatestRelease(planned *releasePlan) bool {
-	return slices.ContainsFunc(planned.rollouts, func(o *rollout) bool {
-		recorded, _ := d.record.Latest().Job(o.plan.job.Ref)
+// verifies reports whether a deploy will make the checks of a version that the record has not seen pass.
+func (p *releasePlan) verifies(latest record.Release) bool {
+	return slices.ContainsFunc(p.rollouts, func(o *rollout) bool {
+		recorded, _ := latest.Job(o.plan.job.Ref)
 		return o.plan.unchanged && !recorded.Passed && len(o.plan.job.Options.Verify.Checks) > 0
 	})
 }

@@ -63,7 +63,7 @@ func (c recovery) recoverBatch(ctx context.Context) {
 func (c recovery) recoverService(ctx context.Context) {
 	r := c.run
 	outcome := r.watch.Latest()
-	past, err := c.deployer.historyOf(ctx, r.job.Ref)
+	past, err := historyOf(ctx, c.deployer.Cluster, r.job.Ref)
 	if err != nil {
 		r.note("Nothing was undone, as the job's versions could not be read. %v", err)
 		noteServing(r, outcome)

@@ -42,8 +42,9 @@ func (p *releasePlan) hasSucceeded(job jobspec.Ref) bool {
 func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose purpose) (*releasePlan, *result.Result) {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	volumes, findings := d.planVolumes(ctx, r.Volumes)
-	jobPlanner := planner{deployer: d, purpose: purpose, volumes: volumes}
+	jobPlanner := planner{deployer: d, purpose: purpose}
+	volumes, findings := jobPlanner.planVolumes(ctx, r.Volumes)
+	jobPlanner.volumes = volumes
 	placed, placementFindings := jobPlanner.place(ctx, r.loadedJobs())
 	findings = append(findings, placementFindings...)
 
@@ -71,16 +72,16 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 		}
 	}
 	if !findings.Refused() {
-		findings = slices.Concat(findings, d.checkTogether(ctx, planned), jobPlanner.checkAllImages(ctx, planned, r.Jobs))
+		findings = slices.Concat(findings, jointChecks{d}.checkAll(ctx, planned), jobPlanner.checkAllImages(ctx, planned, r.Jobs))
 	}
 	if purpose == toDeploy && !findings.Refused() {
 		findings = append(findings, forEachJob(func(o *rollout) error {
 			return d.secretsOf(o.run.job).CheckAccess(ctx, o.plan.values)
 		})...)
 		rehearsals := make([]result.Findings, len(r.Jobs))
-		parallel.Each(len(r.Jobs), d.Readers, func(i int) { rehearsals[i] = d.rehearseChecks(ctx, r.Jobs[i].Job) })
+		parallel.Each(len(r.Jobs), d.Readers, func(i int) { rehearsals[i] = rehearseChecks(ctx, d.Verifier, r.Jobs[i].Job) })
 		findings = append(findings, slices.Concat(rehearsals...)...)
-		findings = append(findings, forEachJob(func(o *rollout) error { return d.checkRegister(ctx, o.plan, len(r.Jobs) > 1) })...)
+		findings = append(findings, forEachJob(func(o *rollout) error { return jobPlanner.checkRegister(ctx, o.plan, len(r.Jobs) > 1) })...)
 	}
 
 	for _, warning := range findings.Only(result.Warning) {
@@ -92,9 +93,9 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 	return planned, nil
 }
 
-func (d *Deployer) planVolumes(ctx context.Context, volumes []volume.Volume) ([]volume.Plan, result.Findings) {
+func (pl planner) planVolumes(ctx context.Context, volumes []volume.Volume) ([]volume.Plan, result.Findings) {
 	plans := make([]volume.Plan, len(volumes))
 	findings := make([]result.Findings, len(volumes))
-	parallel.Each(len(volumes), d.Readers, func(i int) { plans[i], findings[i] = volumes[i].Plan(ctx, d.Cluster) })
+	parallel.Each(len(volumes), pl.deployer.Readers, func(i int) { plans[i], findings[i] = volumes[i].Plan(ctx, pl.deployer.Cluster) })
 	return plans, slices.Concat(findings...)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
@@ -19,7 +20,7 @@ func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
 	return d.withLedger(ctx, func(ctx context.Context, l *ledger) result.Result {
 		d := l.deployer
 		if len(d.record.Releases) == 0 {
-			return notBegun(d.noRecord())
+			return notBegun(d.Name.noRecord())
 		}
 		target, err := d.record.Target(to)
 		if err != nil {
@@ -56,7 +57,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	}
 	// A job that is not touched must be running all the same, or the release is not back.
 	untouched := func() []result.Job {
-		looked := d.statusOf(ctx, d.jobsOf(target.Jobs, same)).Jobs
+		looked := d.statusOf(ctx, d.Name.jobsOf(target.Jobs, same)).Jobs
 		for i := range looked {
 			looked[i].OnlyLookedAt = false
 		}
@@ -87,7 +88,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		return res
 	}
 
-	old, err := l.keptJobs(ctx, target, toRestore)
+	old, err := namedPlanner{d}.keptJobs(ctx, target, toRestore)
 	if err != nil {
 		return notBegun(err)
 	}
@@ -154,19 +155,19 @@ func restoredJobs(latest, target record.Release, toRestore []record.Job) []recor
 }
 
 // keptJobs reads the specs to go back to. A job goes back before those that it needs.
-func (l *ledger) keptJobs(ctx context.Context, target record.Release, recorded []record.Job) (CheckedRelease, error) {
-	d := l.deployer
+func (n namedPlanner) keptJobs(ctx context.Context, target record.Release, recorded []record.Job) (CheckedRelease, error) {
+	d := n.deployer
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	byName := d.jobsOf(target.Jobs, recorded)
+	byName := d.Name.jobsOf(target.Jobs, recorded)
 	neededBy := release.NeededBy(byName)
 	jobs := make([]preflight.Job, len(recorded))
-	err := l.forEach(len(jobs), func(i int) (err error) {
+	err := parallel.FirstError(len(jobs), d.Readers, func(i int) (err error) {
 		job := release.Job{Ref: byName[i].Ref, Options: byName[i].Options}
 		for _, other := range neededBy[i] {
 			job.Needs = append(job.Needs, byName[other].Ref)
 		}
-		job.Spec, err = l.keptSpec(ctx, job, recorded[i].Spec)
+		job.Spec, err = n.keptSpec(ctx, job, recorded[i].Spec)
 		opts := &job.Options
 		// Canaries of a release that has been live need nobody's approval, and keptSpec has settled the counts.
 		opts.Promote, opts.Rollback, opts.Force, opts.PreserveCounts = true, false, false, "false"
@@ -177,9 +178,9 @@ func (l *ledger) keptJobs(ctx context.Context, target record.Release, recorded [
 	return CheckedRelease{Jobs: jobs}, err
 }
 
-func (l *ledger) keptSpec(ctx context.Context, job release.Job, blob record.Blob) (*jobspec.Spec, error) {
-	d := l.deployer
-	kept, err := l.store.Spec(ctx, blob)
+func (n namedPlanner) keptSpec(ctx context.Context, job release.Job, blob record.Blob) (*jobspec.Spec, error) {
+	d := n.deployer
+	kept, err := d.Name.Store.Spec(ctx, blob)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 )
 
 // historyOf refuses a job that does not exist.
-func (d *Deployer) historyOf(ctx context.Context, ref jobspec.Ref) (history.History, error) {
-	versions, err := d.Cluster.Versions(ctx, ref)
+func historyOf(ctx context.Context, client *cluster.Client, ref jobspec.Ref) (history.History, error) {
+	versions, err := client.Versions(ctx, ref)
 	if err == nil && len(versions) == 0 {
 		err = cluster.NoSuchJob(ref)
 	}

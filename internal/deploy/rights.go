@@ -26,7 +26,7 @@ type right struct {
 
 // checkRegister asks Nomad whether it would refuse the job for what only a register checks.
 // A lone job that needs no special right is left to its own register, which no other job's precedes.
-func (d *Deployer) checkRegister(ctx context.Context, p *jobPlan, isOneOfSeveral bool) error {
+func (pl planner) checkRegister(ctx context.Context, p *jobPlan, isOneOfSeveral bool) error {
 	rights := rightsOf(p.spec.Job, p.job.Ref.Namespace)
 	willBeWritten := !p.unchanged || p.job.Options.Force
 	isWorthAsking := isOneOfSeveral || len(rights) > 0
@@ -34,13 +34,13 @@ func (d *Deployer) checkRegister(ctx context.Context, p *jobPlan, isOneOfSeveral
 		return nil
 	}
 	opts := api.RegisterOptions{PolicyOverride: p.job.Options.PolicyOverride, Submission: p.spec.SubmissionOver(p.live)}
-	err := d.Cluster.TryRegister(ctx, p.job.Ref, p.spec.Job, opts)
+	err := pl.deployer.Cluster.TryRegister(ctx, p.job.Ref, p.spec.Job, opts)
 	if !cluster.Is(err, cluster.Denied) {
 		return explainRefusal(err, p.spec)
 	}
 	// Nomad does not say what it has denied, so each right is tried alone.
 	isDenied := func(only right) bool {
-		return cluster.Is(d.Cluster.TryRegister(ctx, p.job.Ref, needingOnly(p.spec.Job, only), opts), cluster.Denied)
+		return cluster.Is(pl.deployer.Cluster.TryRegister(ctx, p.job.Ref, needingOnly(p.spec.Job, only), opts), cluster.Denied)
 	}
 	if len(rights) == 0 || isDenied(right{}) {
 		return err

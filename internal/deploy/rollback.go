@@ -37,16 +37,16 @@ func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64)
 		}
 		goingBack.Add(1)
 		return func(ctx context.Context) error {
-			warnOnce.Do(func() { d.warnOfMix(int(goingBack.Load())) })
+			warnOnce.Do(func() { warnOfMix(d.Observer, int(goingBack.Load())) })
 			return rollBack(ctx, *back)
 		}, nil
 	}
 	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: prepare, effect: makesRelease})
 }
 
-func (d *Deployer) warnOfMix(jobs int) {
+func warnOfMix(observer result.Observer, jobs int) {
 	if jobs > 1 {
-		d.Observer.Warn(result.Warnf(result.CodeMixedRollback,
+		observer.Warn(result.Warnf(result.CodeMixedRollback,
 			"each of %d jobs goes back to its own last good release, also if the last deploy did not change it. "+
 				"Those may never have run together. To take back one job alone, pick it with job-id.", jobs))
 	}
@@ -61,7 +61,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 		return nil, nothingToDo{result.Refusef(result.CodeInput,
 			"job %q is a %s job, whose old version would run again. If that is meant, deploy its old file.", *live.ID, *live.Type)}
 	}
-	past, err := r.deployer.historyOf(ctx, r.job.Ref)
+	past, err := historyOf(ctx, r.deployer.Cluster, r.job.Ref)
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (reco
 		return job, nil
 	}
 
-	version, err := l.versionToRecord(ctx, r)
+	version, err := versionToRecord(ctx, r)
 	if err != nil {
 		return job, err
 	}
@@ -113,13 +113,13 @@ func (r *jobRun) hasGoodVersion() bool {
 
 // versionToRecord is the version that the run has judged, unless that may have been taken back since.
 // It is nil if the job does not exist.
-func (l *ledger) versionToRecord(ctx context.Context, r *jobRun) (*api.Job, error) {
+func versionToRecord(ctx context.Context, r *jobRun) (*api.Job, error) {
 	// If someone else has replaced our version, the record keeps ours, and so shows theirs as drift.
 	isOursReplaced := r.result.Status == result.Superseded && r.madeVersion != nil
 	if isOursReplaced || r.hasGoodVersion() {
 		return r.judged, nil
 	}
-	return l.deployer.Cluster.Job(ctx, r.job.Ref)
+	return r.deployer.Cluster.Job(ctx, r.job.Ref)
 }
 
 // recordVersion makes an entry stand for a version. If the entry has no spec yet, the version is kept as its spec.

@@ -67,7 +67,7 @@ func unmarkUnverified(ctx context.Context, r *jobRun, live *api.Job) error {
 		return nil
 	}
 	// Drift is not ours to judge. After a kill, though, any other version is taken for the killed run's.
-	found, err := d.driftOf(ctx, recorded, live)
+	found, err := d.Name.driftOf(ctx, recorded, live)
 	if err != nil || found.exists() {
 		return err
 	}

@@ -37,7 +37,7 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 		d.Observer.Warn(result.Warnf(result.CodeRecord,
 			"release %d ended %s, and may not have got to all of its jobs. Run it again to finish it.", latest.Number, latest.Status))
 	}
-	d.warnOfUnfinished()
+	warnOfUnfinished(d.Observer, d.record.Running())
 	if d.Name.JobID != "" {
 		return d.statusOf(ctx, jobs)
 	}
@@ -46,7 +46,7 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is no longer a part of the release, and was left running. To stop it, deploy with prune.", job.ID))
 		}
 	}
-	recorded := d.jobsOf(latest.Jobs, latest.Members())
+	recorded := d.Name.jobsOf(latest.Jobs, latest.Members())
 	if len(recorded) == 0 {
 		stopped := result.Errorf(result.CodeStopped, "release %d has stopped every job of this name. To run them again, deploy or roll back.", latest.Number)
 		return result.Result{Schema: result.Schema, Status: result.Failed, Reason: stopped.Code, Findings: result.Findings{stopped}}
@@ -55,19 +55,18 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 }
 
 // warnOfUnfinished names the jobs that keep the running release from being all that its commit says.
-func (d *Deployer) warnOfUnfinished() {
-	running := d.record.Running()
+func warnOfUnfinished(observer result.Observer, running record.Release) {
 	for _, job := range running.Members() {
 		switch {
 		case running.IsGood() && job.Reason == result.CodeVerifyFailed:
-			d.Observer.Warn(result.Warnf(result.CodeRecord,
+			observer.Warn(result.Warnf(result.CodeRecord,
 				"job %q failed its probes or queries when they were last made. To make them again, deploy it again.", job.ID))
 		case running.IsGood(), job.InDoubt, job.Reason == "":
 		case job.Passed:
-			d.Observer.Warn(result.Warnf(result.CodeRecord,
+			observer.Warn(result.Warnf(result.CodeRecord,
 				"job %q did not pass in release %d (%s), and runs what an earlier release had.", job.ID, running.Number, job.Reason))
 		default:
-			d.Observer.Warn(result.Warnf(result.CodeRecord, "job %q did not pass in release %d (%s), and has not passed since.", job.ID, running.Number, job.Reason))
+			observer.Warn(result.Warnf(result.CodeRecord, "job %q did not pass in release %d (%s), and has not passed since.", job.ID, running.Number, job.Reason))
 		}
 	}
 }
@@ -100,7 +99,7 @@ func lookAt(ctx context.Context, r *jobRun) error {
 		return err
 	}
 	recorded, isRecorded := d.record.Latest().Job(r.job.Ref)
-	found, err := d.driftOf(ctx, recorded, live)
+	found, err := d.Name.driftOf(ctx, recorded, live)
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,8 @@ func (pl planner) targetsToKeep(ctx context.Context, draft *jobPlan) (placement.
 
 	targets := placement.LiveTargets(draft.spec.Job, live)
 	ours := targets.AddTo(draft.spec).Job
-	if diff.First(ours, live) != "" && !pl.deployer.isStoredAs(ctx, job, ours, live) {
+	server := jobServer{ctx, pl.deployer.Cluster, job}
+	if diff.First(ours, live) != "" && !server.isStoredAs(ours, live) {
 		return nil, nil
 	}
 	run := pl.deployer.newJobRun(job, job.Result())

@@ -10,24 +10,27 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
+// releaseUndo takes a failed release back.
+type releaseUndo struct{ deployer *Deployer }
+
 // undoRelease reverts the jobs that succeeded in a release that failed, if they ask
 // for that. Those that failed have had their own recovery. neededBy gives the order.
-func (d *Deployer) undoRelease(ctx context.Context, rollouts []*rollout, neededBy [][]int) {
+func (u releaseUndo) undoRelease(ctx context.Context, rollouts []*rollout, neededBy [][]int) {
 	// If only what was healthy before has failed, that stays, and so does what an interrupted run has deployed beside it.
 	hasARolloutFailed := slices.ContainsFunc(rollouts, func(o *rollout) bool {
 		r := o.run
 		return !r.result.Status.OK() && (r.madeVersion != nil || o.hasJoined || r.result.RolledBack)
 	})
-	parallel.InOrder(d.Parallel, neededBy, func(i int) {
+	parallel.InOrder(u.deployer.Parallel, neededBy, func(i int) {
 		o, r := rollouts[i], rollouts[i].run
 		switch {
 		case !r.result.Status.OK() || !r.job.Options.Rollback || ctx.Err() != nil:
 		case r.madeVersion != nil:
-			d.undoJob(ctx, r, o.plan, *r.madeVersion)
+			u.undoJob(ctx, r, o.plan, *r.madeVersion)
 		case o.hasJoined:
-			d.undoJob(ctx, r, o.plan, *o.plan.live.Version)
-		case hasARolloutFailed && d.wasWrittenByInterruptedRun(o.plan):
-			d.undoInterrupted(ctx, r, o.plan)
+			u.undoJob(ctx, r, o.plan, *o.plan.live.Version)
+		case hasARolloutFailed && u.wasWrittenByInterruptedRun(o.plan):
+			u.undoInterrupted(ctx, r, o.plan)
 		default:
 			r.note("It was not rolled back: it was at this release before the run.")
 		}
@@ -35,7 +38,8 @@ func (d *Deployer) undoRelease(ctx context.Context, rollouts []*rollout, neededB
 }
 
 // wasWrittenByInterruptedRun reports whether a job's live version belongs to the named release that this run has taken up.
-func (d *Deployer) wasWrittenByInterruptedRun(p *jobPlan) bool {
+func (u releaseUndo) wasWrittenByInterruptedRun(p *jobPlan) bool {
+	d := u.deployer
 	if d.Name == nil || p.live == nil {
 		return false
 	}
@@ -46,21 +50,23 @@ func (d *Deployer) wasWrittenByInterruptedRun(p *jobPlan) bool {
 }
 
 // undoInterrupted takes back what an interrupted run has rolled out. The job may have been scaled before or since.
-func (d *Deployer) undoInterrupted(ctx context.Context, r *jobRun, p *jobPlan) {
+func (u releaseUndo) undoInterrupted(ctx context.Context, r *jobRun, p *jobPlan) {
+	d := u.deployer
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
-	past, err := d.historyOf(bounded, r.job.Ref)
+	past, err := historyOf(bounded, d.Cluster, r.job.Ref)
 	if err != nil {
 		r.note("It was not rolled back: %v", err)
 		return
 	}
 	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.job.Ref)
 	first := max(*past.Live().Oldest().Version, before.Version+1)
-	d.undoJob(ctx, r, p, min(first, *p.live.Version))
+	u.undoJob(ctx, r, p, min(first, *p.live.Version))
 }
 
 // undoJob takes back the rollout that began with a version.
-func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan, version uint64) {
+func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *jobPlan, version uint64) {
+	d := u.deployer
 	was := p.live
 	switch {
 	case jobspec.IsParent(p.spec.Job):
@@ -75,7 +81,7 @@ func (d *Deployer) undoJob(ctx context.Context, r *jobRun, p *jobPlan, version u
 	}
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	past, err := d.historyOf(ctx, r.job.Ref)
+	past, err := historyOf(ctx, d.Cluster, r.job.Ref)
 	undo := recovery{deployer: d, run: r}
 	switch {
 	case err != nil:

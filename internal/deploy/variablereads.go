@@ -28,7 +28,7 @@ type variableRead struct {
 
 // checkVariables finds the templates that would wait for a variable that neither exists nor is written by the run.
 // It says nothing of a variable that it cannot read.
-func (d *Deployer) checkVariables(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
+func (c jointChecks) checkVariables(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
 	var reads []variableRead
 	isSettled := map[jobspec.Ref]bool{}
 	for _, p := range plans {
@@ -44,13 +44,13 @@ func (d *Deployer) checkVariables(ctx context.Context, plans []*jobPlan) (findin
 		}
 	}
 	isMissing := make([]bool, len(asked))
-	parallel.Each(len(asked), d.Readers, func(i int) {
-		exists, err := d.Cluster.VariableExists(ctx, asked[i], asked[i].ID)
+	parallel.Each(len(asked), c.deployer.Readers, func(i int) {
+		exists, err := c.deployer.Cluster.VariableExists(ctx, asked[i], asked[i].ID)
 		isMissing[i] = err == nil && !exists
 	})
 	for _, read := range reads {
 		if i := slices.Index(asked, read.variable); i >= 0 && isMissing[i] {
-			findings = append(findings, read.plan.job.Options.Weigh(result.Findings{d.explainMissing(ctx, read)})...)
+			findings = append(findings, read.plan.job.Options.Weigh(result.Findings{c.explainMissing(ctx, read)})...)
 		}
 	}
 	return findings
@@ -82,14 +82,14 @@ func (p *jobPlan) variableReads() (reads []variableRead) {
 	return reads
 }
 
-func (d *Deployer) explainMissing(ctx context.Context, read variableRead) result.Finding {
+func (c jointChecks) explainMissing(ctx context.Context, read variableRead) result.Finding {
 	const missing = "reads the Nomad Variable %s, which does not exist in the namespace %q. "
 	path, namespace := read.variable.ID, read.variable.Namespace
 	finding := result.Warnf(result.CodeVariableMissing,
 		missing+"Task %q will wait until something writes it. Create it, or mend the path.", path, namespace, read.task.Name)
 	// To allow the missing variable is to allow the outage that follows from it.
 	isAllowed := read.plan.job.Options.Allows(read.template.About(read.call, finding))
-	if !read.mayBeWrittenFirst() && d.replacesRunning(ctx, read.plan, *read.group.Name) {
+	if !read.mayBeWrittenFirst() && c.replacesRunning(ctx, read.plan, *read.group.Name) {
 		finding = outage(missing+"The deploy would stop allocations that run, and their replacements would wait for it. "+
 			"Create it, or mend the path.", path, namespace)
 	}
@@ -110,7 +110,7 @@ func (r variableRead) mayBeWrittenFirst() bool {
 }
 
 // replacesRunning reports whether the deploy stops a running allocation of a group before a new one has proved healthy.
-func (d *Deployer) replacesRunning(ctx context.Context, p *jobPlan, group string) bool {
+func (c jointChecks) replacesRunning(ctx context.Context, p *jobPlan, group string) bool {
 	if p.live == nil || jobspec.IsParent(p.spec.Job) {
 		return false
 	}
@@ -120,7 +120,7 @@ func (d *Deployer) replacesRunning(ctx context.Context, p *jobPlan, group string
 	if updates.DestructiveUpdate == 0 && !isForced {
 		return false
 	}
-	snapshot, _, err := d.Cluster.Snapshot(ctx, p.job.Ref)
+	snapshot, _, err := c.deployer.Cluster.Snapshot(ctx, p.job.Ref)
 	return err == nil && slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
 		return a.TaskGroup == group && verdict.IsRunning(a)
 	})

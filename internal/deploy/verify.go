@@ -39,8 +39,8 @@ func newGate(r *jobRun) *gate {
 func (g *gate) hasEndedRun() bool { return g != nil && g.report != nil }
 
 // rehearseChecks asks Prometheus about a job's queries, before any write.
-func (d *Deployer) rehearseChecks(ctx context.Context, job release.Job) (findings result.Findings) {
-	for _, finding := range d.Verifier.Rehearse(ctx, job.Options.Verify) {
+func rehearseChecks(ctx context.Context, verifier *verify.Verifier, job release.Job) (findings result.Findings) {
+	for _, finding := range verifier.Rehearse(ctx, job.Options.Verify) {
 		findings = append(findings, finding.At(job.Place()))
 	}
 	return job.Options.Weigh(findings)

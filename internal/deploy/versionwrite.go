@@ -120,5 +120,5 @@ func (w versionWrite) findVersion(ctx context.Context, reply *api.JobRegisterRes
 
 // isWanted reports whether a stored version is the job that we sent.
 func (w versionWrite) isWanted(ctx context.Context, stored *api.Job) bool {
-	return w.run.deployer.isStoredAs(ctx, w.run.job, w.want, stored)
+	return jobServer{ctx, w.run.deployer.Cluster, w.run.job}.isStoredAs(w.want, stored)
 }

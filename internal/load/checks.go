@@ -12,7 +12,7 @@ import (
 func (l *loader) assignChecks() {
 	var names []string
 	for _, j := range l.jobs {
-		names = append(names, l.namesOf(j)...)
+		names = append(names, j.names(l.Config.IDSuffix)...)
 	}
 	for _, j := range l.jobs {
 		for _, check := range j.Options.Verify.Checks {
@@ -21,13 +21,13 @@ func (l *loader) assignChecks() {
 					check.Text, check.Job, suggest.Hint(check.Job, names))
 			}
 		}
-		j.Options.Verify = j.Options.Verify.Of(l.namesOf(j)...)
+		j.Options.Verify = j.Options.Verify.Of(j.names(l.Config.IDSuffix)...)
 	}
 }
 
-// namesOf returns what a check may call a job: its ID, with and without an id-suffix, and the name of its entry.
-func (l *loader) namesOf(j *job) []string {
-	names := []string{j.Ref.ID, strings.TrimSuffix(j.Ref.ID, l.Config.IDSuffix)}
+// names returns what a check may call a job: its ID, with and without an id-suffix, and the name of its entry.
+func (j *job) names(idSuffix string) []string {
+	names := []string{j.Ref.ID, strings.TrimSuffix(j.Ref.ID, idSuffix)}
 	if j.entry != nil {
 		names = append(names, j.entry.Name)
 	}

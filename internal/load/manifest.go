@@ -90,7 +90,7 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, defaults, sh
 	added := l.add(spec, opts)
 	added.FromManifest, added.entry, added.Once = true, entry, entry.Once
 	if entry.Once && l.needsDefinitions() {
-		l.checkOnce(added)
+		l.report(added.checkOnce(l.Config.Release != "")...)
 	}
 	if l.needsDefinitions() && !l.findings[firstOfEntry:].Refused() {
 		l.report(own.undeclaredIn([]*job{added})...)
@@ -100,16 +100,19 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, defaults, sh
 }
 
 // checkOnce refuses a once that could not be kept.
-func (l *loader) checkOnce(j *job) {
-	refuse := func(why string) { l.refuse(result.CodeManifest, j.entry.Place, "%s has once, %s", j.entry.Name, why) }
-	switch {
-	case l.Config.Release == "":
-		refuse("which needs the record of a named release. Give the manifest a name.")
-	case verdict.RunsForever(j.Spec.Job) || jobspec.IsParent(j.Spec.Job):
-		refuse("which is for a batch job that is neither periodic nor parameterized. Remove it.")
-	case !j.Options.Wait:
-		refuse("and with wait: false it would not be known to have run. Remove one of the two.")
+func (j *job) checkOnce(isNamed bool) result.Findings {
+	refusal := func(why string) result.Findings {
+		return result.Findings{result.Errorf(result.CodeManifest, "%s has once, %s", j.entry.Name, why).At(j.entry.Place)}
 	}
+	switch {
+	case !isNamed:
+		return refusal("which needs the record of a named release. Give the manifest a name.")
+	case verdict.RunsForever(j.Spec.Job) || jobspec.IsParent(j.Spec.Job):
+		return refusal("which is for a batch job that is neither periodic nor parameterized. Remove it.")
+	case !j.Options.Wait:
+		return refusal("and with wait: false it would not be known to have run. Remove one of the two.")
+	}
+	return nil
 }
 
 func (l *loader) addSidecars(ctx context.Context, spec *jobspec.Spec, entry *manifest.Job, vars jobspec.Options) *jobspec.Spec {

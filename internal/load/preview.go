@@ -46,7 +46,7 @@ func (l *loader) warnOfSharing() {
 		return
 	}
 	for _, j := range l.jobs {
-		l.report(slices.Concat(fixedRoutes(j.Spec), l.preview.sharedUpstreams(j.Spec), l.preview.sharedReads(j.Spec), l.sharedVolumes(j.Spec)).Distinct()...)
+		l.report(slices.Concat(fixedRoutes(j.Spec), l.preview.sharedUpstreams(j.Spec), l.preview.sharedReads(j.Spec), sharedVolumes(j.Spec, l.volumes, l.Config.IDSuffix)).Distinct()...)
 	}
 }
 
@@ -103,12 +103,12 @@ func (p *preview) sharedBy(call template.Call, job *api.Job) (_ result.Finding, 
 }
 
 // sharedVolumes leaves out the manifest's volumes, of which addVolumes warns.
-func (l *loader) sharedVolumes(spec *jobspec.Spec) (findings result.Findings) {
+func sharedVolumes(spec *jobspec.Spec, inManifest []*volume.Volume, idSuffix string) (findings result.Findings) {
 	for g, group := range spec.Job.TaskGroups {
 		for _, label := range slices.Sorted(maps.Keys(group.Volumes)) {
 			claim := group.Volumes[label]
-			isInManifest := slices.ContainsFunc(l.volumes, func(v *volume.Volume) bool { return v.Ref.ID == claim.Source })
-			if claim.ReadOnly || isInManifest || strings.Contains(claim.Source, l.Config.IDSuffix) {
+			isInManifest := slices.ContainsFunc(inManifest, func(v *volume.Volume) bool { return v.Ref.ID == claim.Source })
+			if claim.ReadOnly || isInManifest || strings.Contains(claim.Source, idSuffix) {
 				continue
 			}
 			findings = append(findings, result.Warnf(result.CodePreviewConflict,

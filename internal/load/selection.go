@@ -52,7 +52,7 @@ func (l *loader) assignCheckIndexes() {
 	ids := idsOf(l.jobs)
 	timesNamed := map[string]int{}
 	for _, check := range l.Config.CheckIndexes {
-		named := l.jobsNamed(check.Job)
+		named := jobsNamed(l.jobs, check.Job)
 		switch {
 		case check.Job == "" && len(l.jobs) == 1:
 			l.jobs[0].CheckIndex = &check.Index
@@ -66,7 +66,7 @@ func (l *loader) assignCheckIndexes() {
 			timesNamed[check.Job]++
 		case guard.IsName(check.Job):
 			// A guard may be of more jobs than job-id has picked, but it must be of that one.
-			if l.Config.JobID == "" || !l.isGuarded(l.jobs[0]) {
+			if l.Config.JobID == "" || !l.jobs[0].isGuardedBy(l.Config.CheckIndexes) {
 				l.refuse(result.CodeInput, result.Place{},
 					"check-index has the guard of a job that the run does not have. Give this run the jobs and the namespace of the run that made the guard.")
 				return
@@ -79,9 +79,9 @@ func (l *loader) assignCheckIndexes() {
 }
 
 // jobsNamed returns the jobs that an item of check-index may mean. An ID may itself have an @, and then wins.
-func (l *loader) jobsNamed(name string) []*job {
+func jobsNamed(jobs []*job, name string) []*job {
 	var byID, byLongerName []*job
-	for _, j := range l.jobs {
+	for _, j := range jobs {
 		inNamespace := j.Ref.ID + "@" + j.Ref.Namespace
 		inRegion := inNamespace + "@" + cmp.Or(j.Ref.Region, api.GlobalRegion)
 		switch name {
@@ -97,7 +97,7 @@ func (l *loader) jobsNamed(name string) []*job {
 	return byLongerName
 }
 
-func (l *loader) isGuarded(j *job) bool {
+func (j *job) isGuardedBy(checks []config.CheckIndex) bool {
 	name := guard.Name(j.Ref.ID, j.Ref.Namespace)
-	return slices.ContainsFunc(l.Config.CheckIndexes, func(check config.CheckIndex) bool { return check.Job == name })
+	return slices.ContainsFunc(checks, func(check config.CheckIndex) bool { return check.Job == name })
 }
