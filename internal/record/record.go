@@ -136,6 +136,11 @@ func (r Release) IsGood() bool {
 	return r.Status.HasPassed() && allPassed && len(r.Jobs) > 0
 }
 
+// isInDoubt reports whether it is unknown which specs the release has. An orphan is no part of it.
+func (r Release) isInDoubt() bool {
+	return slices.ContainsFunc(r.Members(), func(j Job) bool { return j.InDoubt })
+}
+
 // specs returns the Spec of each job that counts.
 func (r Release) specs(counts func(Job) bool) map[Name]Blob {
 	specs := map[Name]Blob{}
@@ -171,8 +176,7 @@ func (r Record) Latest() Release {
 // or was cancelled, and has left the jobs just as the good one before it had them.
 func (r Record) Running() Release {
 	latest := r.Latest()
-	isInDoubt := slices.ContainsFunc(latest.Jobs, func(j Job) bool { return j.InDoubt })
-	if good := r.LastGood(); good.Number > 0 && !isInDoubt && good.HasSameJobs(latest) {
+	if good := r.LastGood(); good.Number > 0 && !latest.isInDoubt() && good.HasSameJobs(latest) {
 		return good
 	}
 	return latest

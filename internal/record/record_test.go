@@ -203,3 +203,13 @@ func TestFingerprint(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOrphanInDoubtLeavesItsReleaseKnown(t *testing.T) {
+	r := recordOf(good("x", "a1", "b1?~"), failed("y", "a1", "b1?~"))
+	if running := r.Running().Number; running != 1 {
+		t.Errorf("release %d is running, want 1", running)
+	}
+	if target, err := r.Target(new(1)); err != nil || target.Number != 1 {
+		t.Errorf("the target is release %d (%v), want 1", target.Number, err)
+	}
+}

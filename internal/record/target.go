@@ -105,7 +105,7 @@ func (r Record) numbered(number int) (Release, error) {
 		return Release{}, result.Refusef(result.CodeInput,
 			"the record has no release %d. Its oldest is %d, and its latest %d.", number, r.Releases[0].Number, r.Latest().Number)
 	}
-	if slices.ContainsFunc(r.Releases[i].Jobs, func(j Job) bool { return j.InDoubt }) {
+	if r.Releases[i].isInDoubt() {
 		return Release{}, result.Refusef(result.CodeInput, "release %d was interrupted, so its jobs are not known. Pick another.", number)
 	}
 	return r.Releases[i], nil
