@@ -132,3 +132,19 @@ func TestAnEditOfMemoryByAKilledRunCanBeRolledBack(t *testing.T) {
 	tasks := w.job("a").TaskGroups[0].Tasks
 	equal(t, "the memory", *tasks[len(tasks)-1].Resources.MemoryMB, 64)
 }
+
+func TestARollbackLeavesOutABatchJobThatAKilledRunHasNotStartedAgain(t *testing.T) {
+	w := withName(t)
+	manifest := w.write("m.yml", "version: 1\njobs:\n  a: {file: a.hcl}\n  b: {file: b.hcl, needs: a}\n")
+	w.of("a", job{Group: w.heldTask()})
+	w.of("b", job{Type: "batch", Script: "true"})
+	w.do("deploy", "--manifest", manifest).is("healthy")
+	w.do("stop").is("done")
+	w.write("hold", "")
+	killed := w.start("deploy", "--release", w.id, "--manifest", manifest).until("-a: registered version")
+	check(t, killed.cmd.Process.Kill())
+	_ = killed.cmd.Wait()
+	check(t, os.Remove(w.path("hold")))
+	w.do("rollback").is("healthy")
+	w.do("status").is("healthy")
+}

@@ -42,7 +42,7 @@ func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.S
 	var record *preserve.Record
 	if p.preserved.OverridesFile || mayRunAnotherMarker(p.spec.Job, p.live, nil) {
 		var err error
-		record, err = pl.recordOf(ctx, p.job.Ref)
+		record, err = pl.pastOf(ctx, p.job.Ref)
 		if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (pl planner) applyPast(ctx context.Context, p *jobPlan, unmerged *jobspec.S
 	return nil
 }
 
-func (pl planner) recordOf(ctx context.Context, ref jobspec.Ref) (*preserve.Record, error) {
+func (pl planner) pastOf(ctx context.Context, ref jobspec.Ref) (*preserve.Record, error) {
 	versions, err := pl.deployer.Cluster.Versions(ctx, ref)
 	if err != nil {
 		return nil, err

@@ -23,6 +23,8 @@ type jobRun struct {
 	// purges says whether the job is removed.
 	purges   bool
 	foreseen verdict.Foreseen
+	// setsResources is true if the plan gives a task any resources but those with which it runs now.
+	setsResources bool
 
 	result result.Job
 	// madeVersion is the version that this run has made, or nil.
@@ -110,10 +112,11 @@ func (r *jobRun) watchExisting(version *api.Job) {
 	r.watchSubject(watch.Subject{Version: version, Existing: true})
 }
 
-// fitTo takes from a plan what the watch must know of it.
+// fitTo takes from a plan what the watch and the record must know of it.
 func (r *jobRun) fitTo(p *jobPlan) {
 	r.rules.FileMemory, r.foreseen = p.preserved.FileMemory, p.foreseen()
 	r.result.KeepsLiveValues = p.preserved.OverridesFile
+	r.setsResources = p.live == nil || p.preserved.ChangesResources
 }
 
 func (r *jobRun) watchSubject(subject watch.Subject) {

@@ -74,12 +74,8 @@ func (pl planner) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) pr
 	if pl.deployer.Name == nil {
 		return nil
 	}
-	return saidOfTasks(slices.Concat(pl.deployer.record.Said(ref), pl.saidBeforeRevert(ctx, ref, live)))
-}
-
-func saidOfTasks(groups []record.Group) preserve.Said {
 	said := preserve.Said{}
-	for _, group := range groups {
+	for _, group := range slices.Concat(pl.deployer.record.Said(ref), pl.saidBeforeRevert(ctx, ref, live)) {
 		for task, resources := range group.Tasks {
 			name := jobspec.TaskName{Group: group.Name, Task: task}
 			said[name] = append(said[name], resources)

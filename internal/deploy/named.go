@@ -11,7 +11,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// namedPlanner works out what a name adds to a plan. It writes nothing.
+// namedPlanner compares the record with the files and the cluster, mostly for a plan. It writes nothing.
 type namedPlanner struct{ deployer *Deployer }
 
 // show is Plan with what the record adds. It takes no lock.
@@ -100,7 +100,7 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 			l.noteRun(ctx, files[slices.IndexFunc(files, func(file release.Job) bool { return file.Ref == run.job.Ref })])
 		}
 	}
-	if !planned.verifies(d.record.Latest()) {
+	if !planned.repeatsChecksOf(d.record.Latest()) {
 		if err := l.noteOutsidePromotion(ctx); err != nil {
 			return notBegun(err)
 		}

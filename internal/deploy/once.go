@@ -47,6 +47,7 @@ func (n namedPlanner) withoutWhatHasRun(r CheckedRelease, status result.Status) 
 
 // withSkippedOnceJobsPassed returns jobs, with those that once has kept from running as passed. Their entries
 // may be those of a later attempt that has failed, or of a run that was killed before it could say more.
+// It leaves out a skipped job that the record does not have.
 func (l *ledger) withSkippedOnceJobsPassed(ctx context.Context, jobs []record.Job, files, remaining []release.Job) ([]record.Job, error) {
 	isSkipped := func(job record.Job) bool {
 		isThis := func(file release.Job) bool { return file.Ref == job.Ref() }

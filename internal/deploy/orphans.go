@@ -123,8 +123,8 @@ func (p pruner) prune(ctx context.Context, res result.Result, found orphans, run
 	return res.Settled(d.Cluster.Wrote()), removed
 }
 
-// haveAllPassed reports whether every job of a release has been seen to pass, by this run or an earlier one.
-// A rollback leaves a batch job as it is, so that job has no say in it.
+// haveAllPassed reports whether the jobs of a release have been seen to pass, by this run or an earlier one.
+// In a rollback, batch jobs do not count, since it leaves them as they are.
 func (p pruner) haveAllPassed(jobs []record.Job, runs []*jobRun) bool {
 	hasPassedNow := map[jobspec.Ref]bool{}
 	for _, r := range runs {
@@ -133,8 +133,8 @@ func (p pruner) haveAllPassed(jobs []record.Job, runs []*jobRun) bool {
 	return !slices.ContainsFunc(jobs, func(job record.Job) bool {
 		hasPassedBefore := job.Passed && !job.InDoubt
 		restored, _ := p.restores.Job(job.Ref())
-		hasASay := !job.Orphan && !restored.RunsToAnEnd
-		return hasASay && !hasPassedBefore && !hasPassedNow[job.Ref()]
+		counts := !job.Orphan && !restored.RunsToAnEnd
+		return counts && !hasPassedBefore && !hasPassedNow[job.Ref()]
 	})
 }
 

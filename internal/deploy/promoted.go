@@ -47,8 +47,8 @@ func (l *ledger) noteOutsidePromotion(ctx context.Context) (err error) {
 	return err
 }
 
-// verifies reports whether a deploy will make the checks of a version that the record has not seen pass.
-func (p *releasePlan) verifies(latest record.Release) bool {
+// repeatsChecksOf reports whether a deploy will make the checks of a version that has not passed in the latest release.
+func (p *releasePlan) repeatsChecksOf(latest record.Release) bool {
 	return slices.ContainsFunc(p.rollouts, func(o *rollout) bool {
 		recorded, _ := latest.Job(o.plan.job.Ref)
 		return o.plan.unchanged && !recorded.Passed && len(o.plan.job.Options.Verify.Checks) > 0

@@ -81,8 +81,9 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 			tellOfPassedOver(d.Observer, d.record.PassedOver(target))
 		}
 	}
-	// A failed release whose migration has run is still the live one, until a rollback is recorded.
-	if areJobsBack && d.record.Running().IsGood() {
+	// After a failed release whose migration has completed, the services are back and the record is not.
+	isRecordBack := d.record.Running().IsGood()
+	if areJobsBack && isRecordBack {
 		res := result.Of(untouched(), false)
 		res.Release = describeRelease(d.record, d.record.Running())
 		return res

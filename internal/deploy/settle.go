@@ -10,7 +10,6 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -78,8 +77,7 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (reco
 		return job, nil
 	}
 
-	mayBeOurs := r.madeVersion != nil || before.InDoubt
-	same, err := l.keptAs(ctx, job, version, mayBeOurs)
+	same, err := l.keptAs(ctx, job, version, r)
 	if err != nil {
 		return job, err
 	}
@@ -151,6 +149,10 @@ func (l *ledger) withoutDoubt(ctx context.Context, job record.Job) (record.Job, 
 	if err != nil || live == nil || modifyIndexOf(live) == job.ModifyIndex {
 		return job, err
 	}
+	wasStoppedBefore := *live.Stop && !job.HasSpec()
+	if wasStoppedBefore {
+		return job, nil
+	}
 	named := release.Job{Ref: job.Ref(), Options: d.Name.Options}
 	look := d.newJobRun(named, named.Result())
 	look.watchExisting(live)
@@ -162,13 +164,14 @@ func (l *ledger) withoutDoubt(ctx context.Context, job record.Job) (record.Job, 
 	return l.recordVersion(ctx, job, live, nil)
 }
 
-// keptAs returns the record's entry whose spec a stored version is, or the zero Job. isOurs
-// says that we may have made the version. Other counts or resources may then be an edit of the file's, and no tuning.
-func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, isOurs bool) (record.Job, error) {
+// keptAs returns the record's entry whose spec a stored version is, or the zero Job. If we may have
+// made the version, other counts or resources may be an edit of the file's, and no tuning.
+func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r *jobRun) (record.Job, error) {
 	latest, _ := l.deployer.record.Latest().Job(job.Ref())
 	if latest.ModifyIndex == *version.JobModifyIndex && latest.HasSpec() {
 		return latest, nil
 	}
+	mayBeOurs := r.madeVersion != nil || latest.InDoubt
 	restored, _ := l.restores.Job(job.Ref())
 	lastGood, _ := l.deployer.record.LastGood().Job(job.Ref())
 	candidates := []record.Job{restored, latest, lastGood}
@@ -183,15 +186,19 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, i
 		if err != nil {
 			return record.Job{}, err
 		}
-		// A rollback keeps tuning.
-		mayBeFromAFile := isOurs && candidate.Spec != restored.Spec
-		// An entry that is in doubt has the old spec, beside what the new file says.
+		// A rollback has not made the version from a file, but from the restored spec and the live tuning.
+		mayBeFromAFile := mayBeOurs && candidate.Spec != restored.Spec
+		// An entry that is in doubt may pair the old spec with what a new file says, so its Said proves nothing.
 		fileSaysTheSame := !l.revertsOneJob && !candidate.InDoubt && diff.Same(job.Said, candidate.Said)
-		// An edit that tuning has held back applies later, as after a stop, though the file then says the same.
-		mayBeAnEdit := mayBeFromAFile && (!fileSaysTheSame || preserve.HasAnEdit(version, kept, saidOfTasks(job.Said)))
-		isSame := !diff.HasDrifted(kept, version, !candidate.OwnsResources)
-		if mayBeAnEdit {
+		var isSame bool
+		switch {
+		case mayBeFromAFile && !fileSaysTheSame:
 			isSame = diff.SameRelease(kept, version) && (l.revertsOneJob || diff.SameCounts(kept, version))
+		case mayBeFromAFile && r.setsResources:
+			// An edit that tuning has held back applies later, as after a stop, though the file then says the same.
+			isSame = diff.SameRelease(kept, version)
+		default:
+			isSame = !diff.HasDrifted(kept, version, !candidate.OwnsResources)
 		}
 		if isSame {
 			return candidate, nil

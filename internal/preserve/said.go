@@ -34,15 +34,3 @@ func applyEdit[T any](field *T, live, said, file T) {
 		*field = file
 	}
 }
-
-// HasAnEdit reports whether a job differs from an earlier spec of it in a resource that is as a file says.
-// Such a difference is the file's doing, and no tuning.
-func HasAnEdit(job, earlier *api.Job, said Said) bool {
-	for name, inFiles := range said {
-		now, was := resourcesOf(job, name), resourcesOf(earlier, name)
-		if now != nil && was != nil && !diff.Same(withEdits(*now, *was, inFiles), *now) {
-			return true
-		}
-	}
-	return false
-}

@@ -46,7 +46,7 @@ func (m model) after(o namedObservation) model {
 			m.ran(s, r, o)
 		}
 	}
-	// A deploy that has started such a job, seen it fail and stopped it again has made that stop its own.
+	// Once a run has written a job, its state is the name's own. It may have failed, and been stopped again.
 	maps.DeleteFunc(m.stoppedOutside, func(job role, _ bool) bool {
 		was, now := o.before.jobs[job].job, o.after.jobs[job].job
 		wasRegistered := len(o.runs) > 0 && now != nil && (was == nil || *was.JobModifyIndex != *now.JobModifyIndex)
