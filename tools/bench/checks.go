@@ -29,8 +29,8 @@ func (b *bench) artifact() {
 	server := httptest.NewServer(http.FileServer(http.Dir(b.dir)))
 	defer server.Close()
 	inspect := func(size int64, fill func(io.Writer)) run {
-		job := b.write("job.hcl", fmt.Sprintf("job \"j\" {\ntask \"t\" {\ndriver = \"exec\"\nartifact {\nsource = %q\noptions { checksum = %q }\n}\n}\n}",
-			server.URL+"/a.tar.gz", b.archive("a.tar.gz", size, fill)))
+		checksum := b.archive("a.tar.gz", size, fill)
+		job := b.write("job.hcl", artifactJob(server.URL+"/a.tar.gz", fmt.Sprintf("checksum = %q", checksum)))
 		return run{args: []string{b.program, "check", "--artifacts=strict", job}}
 	}
 	race := func(check run, content string) {
@@ -58,6 +58,20 @@ func (b *bench) artifact() {
 	race(check, "programs")
 	weigh(check, "100 MB")
 	weigh(inspect(1000e6, programs), "1 GB")
+}
+
+// artifactJob is the text of a job with one artifact.
+func artifactJob(source, options string) string {
+	return fmt.Sprintf(`job "j" {
+  task "t" {
+    driver = "exec"
+    config { command = "/bin/true" }
+    artifact {
+      source = %q
+      options { %s }
+    }
+  }
+}`, source, options)
 }
 
 const fileSize = 1_000_000

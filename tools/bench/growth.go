@@ -28,7 +28,7 @@ func (b *bench) growth() {
 		}
 		name := fmt.Sprint(links, ".tar.gz")
 		b.write(name, string(fixture.TarGz(entries...)))
-		job := fmt.Sprintf("job \"j\" {\ntask \"t\" {\ndriver = \"exec\"\nartifact { source = %q }\n}\n}", server.URL+"/"+name)
+		job := artifactJob(server.URL+"/"+name, "")
 		return run{args: []string{b.program, "check", "--artifacts=strict", "--artifact-max-entries=0", b.write(name+".hcl", job)}}
 	})
 }
