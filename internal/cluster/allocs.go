@@ -62,7 +62,7 @@ func (c *Client) Endpoints(ctx context.Context, ref Ref) (map[string][]result.En
 	allocs, _, err := read(ctx, c, reading(ref, "the ports of job"), func(q *api.QueryOptions) ([]*api.AllocationListStub, *api.QueryMeta, error) {
 		q.Params = map[string]string{"resources": "true", "task_states": "false"}
 		q.Filter = "JobID == " + strconv.Quote(ref.ID) + ` and ClientStatus == "running"`
-		return c.api.Allocations().List(q)
+		return c.listAllocs("/v1/allocations", q)
 	})
 	endpoints := map[string][]result.Endpoint{}
 	for _, alloc := range allocs {

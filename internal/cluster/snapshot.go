@@ -37,7 +37,7 @@ func (c *Client) Snapshot(ctx context.Context, ref Ref) (s verdict.Snapshot, at 
 		}
 	}
 	s.Allocs, at[verdict.Allocations], err = read(ctx, c, reading(ref, "the allocations of job"), func(q *api.QueryOptions) ([]*api.AllocationListStub, *api.QueryMeta, error) {
-		return c.api.Jobs().Allocations(ref.ID, false, q)
+		return c.listAllocs(listPath(ref, verdict.Allocations), q)
 	})
 	return s, at, err
 }
@@ -45,7 +45,11 @@ func (c *Client) Snapshot(ctx context.Context, ref Ref) (s verdict.Snapshot, at 
 // Await returns when one of a job's lists has changed since index, or after at
 // most wait. One blocking query at a time keeps a job to one connection.
 func (c *Client) Await(ctx context.Context, ref Ref, list verdict.List, index uint64, wait time.Duration) error {
-	return c.await(ctx, reading(ref, "job"), "/v1/job/"+url.PathEscape(ref.ID)+"/"+string(list), index, wait)
+	return c.await(ctx, reading(ref, "job"), listPath(ref, list), index, wait)
+}
+
+func listPath(ref Ref, list verdict.List) string {
+	return "/v1/job/" + url.PathEscape(ref.ID) + "/" + string(list)
 }
 
 func (c *Client) await(ctx context.Context, op call, path string, index uint64, wait time.Duration) error {

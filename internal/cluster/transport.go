@@ -95,14 +95,18 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	resp, err := t.base.RoundTrip(req)
-	if err == nil && resp.StatusCode/100 == 3 {
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode/100 == 3 {
 		_ = resp.Body.Close()
 		return nil, redirectError{resp.Header.Get("Location")}
 	}
-	if err == nil && resp.StatusCode == http.StatusNotFound {
+	if resp.StatusCode == http.StatusNotFound {
 		return screenNotFound(resp)
 	}
-	return resp, err
+	noteIndex(req.Context(), resp.Header)
+	return resp, nil
 }
 
 // foreignNotFound is a 404 that is not Nomad's word on a job, a variable or the like.
