@@ -6,7 +6,7 @@ COPY scripts/rootfs.sh /rootfs.sh
 RUN sh /rootfs.sh /rootfs $ARCH
 
 FROM golang:1.26-bookworm AS build
-ENV CGO_ENABLED=0 GOFLAGS=-trimpath
+ENV CGO_ENABLED=0 GOFLAGS="-trimpath -tags=disable_grpc_modules"
 WORKDIR /src
 COPY go.mod go.sum ./
 # The libraries, and above all go-getter's cloud SDKs, are most of the build, so they get a layer of their own.

@@ -1,5 +1,8 @@
 # A static program, built the same way as in the image.
 export CGO_ENABLED = 0
+# go-getter reaches Google Cloud Storage over HTTP. This tag leaves out that library's gRPC
+# modules, which cost every process memory. The Dockerfile and the release set it too.
+export GOFLAGS := $(shell go env GOFLAGS) -tags=disable_grpc_modules
 
 .PHONY: build demo test test-race test-container record lint soak bench generate tzdata rehearse-release
 

@@ -17,7 +17,7 @@ for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 w
   [[ $platform = windows/* ]] && program+=.exe
   mkdir "dist/work/$name"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
-    go build -trimpath -ldflags "-s -w -X main.version=$version" -o "dist/work/$name/$program" ./entrypoint/nomad-deploy
+    go build -trimpath -tags disable_grpc_modules -ldflags "-s -w -X main.version=$version" -o "dist/work/$name/$program" ./entrypoint/nomad-deploy
   cp LICENSE "dist/work/$name"
   tar -C "dist/work/$name" --owner=0 --group=0 --mtime="@$(git log -1 --format=%ct)" -czf "dist/$name.tar.gz" "$program" LICENSE
   dist/work/cyclonedx-gomod bin -json -std -version "$version" -output "dist/$name.cdx.json" "dist/work/$name/$program"
