@@ -72,6 +72,7 @@ func TestReplicaThatCannotBeReplacedAloneIsRed(t *testing.T) {
 		w.kill(w.running()[0])
 		others := w.runningIDs()
 		w.recorded("left").deploy(j).is("failed/task-failed").changed(false).at(0).concludes("exited 1", "deploy with force", "Now: 1 of 2 running")
+		w.deploy(j, "--rollback").is("failed/task-failed").changed(false).at(0).concludes("was not rolled back", "deploy with force")
 		w.stillRun(others...)
 	})
 }

@@ -82,11 +82,9 @@ func (c recovery) recoverService(ctx context.Context) {
 		outcome = c.followAutoRevert(ctx, outcome)
 	case wantsRollback && (isUnfinished || c.editedCounts(past) != nil):
 		outcome = c.undoRollout(ctx, past, outcome)
-	case wantsRollback:
-		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
-	case !isUnfinished && r.madeVersion == nil && r.result.Status == result.Failed && r.result.Reason != result.CodeUnplaceable:
-		r.note("What is healthy was left alone. To replace every allocation, deploy with force.")
-	case isUnfinished:
+	case !isUnfinished:
+		noteLeftAlone(r)
+	default:
 		if outcome.Deployment == nil && asksForAutoRevert(outcome.Job) {
 			r.note("auto_revert cannot act, as Nomad has made no deployment for this version.")
 		}
@@ -95,6 +93,17 @@ func (c recovery) recoverService(ctx context.Context) {
 		return
 	}
 	noteServing(r, outcome)
+}
+
+// noteLeftAlone says why nothing was undone of a release that was healthy before, and what may mend it.
+func noteLeftAlone(r *jobRun) {
+	if r.job.Options.Rollback {
+		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
+	}
+	newAllocationsMayHelp := r.result.Status == result.Failed && r.result.Reason != result.CodeUnplaceable
+	if r.madeVersion == nil && newAllocationsMayHelp {
+		r.note("What is healthy was left alone. To replace every allocation, deploy with force.")
+	}
 }
 
 // asksForAutoRevert reports whether a group has auto_revert. It needs a deployment, and
