@@ -96,12 +96,23 @@ func TestEditInPlaceOfAServiceWhoseAllocationIsDead(t *testing.T) {
 		j.Job = "priority = 60"
 		w.recorded("rescheduled").deploy(j).is("healthy").at(1)
 
+		// With nothing left to disturb, it is rolled out anew.
 		w.id += "-final"
 		j.Job, j.Reschedule = "", ""
 		w.deploy(j).is("healthy")
 		w.kill(w.running()[0])
 		j.Job = "priority = 60"
+		w.deploy(j).is("healthy").at(1)
+		w.deploy(j).is("healthy").changed(false)
+
+		w.id += "-pair"
+		j.Job, j.Count = "", "2"
+		w.deploy(j).is("healthy")
+		w.kill(w.running()[0])
+		other := w.runningIDs()
+		j.Job = "priority = 60"
 		w.recorded("not replaced").deploy(j).is("failed/task-failed").concludes("an update in place does not replace it")
+		w.stillRun(other...)
 	})
 }
 

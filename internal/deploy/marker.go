@@ -31,16 +31,45 @@ func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
 	})
 }
 
-// stopHasLeftAFailure reports whether a stopped service still has an allocation that had failed for good. Nomad
-// would count it when the job runs again, and start one too few. A new marker replaces it, and nothing runs to be disturbed.
-func stopHasLeftAFailure(ctx context.Context, r *jobRun, live *api.Job) bool {
-	if live == nil || !*live.Stop || !verdict.RunsForever(live) {
+// wouldKeepAFailure reports whether Nomad would count an allocation that has failed for good, and so start one too few,
+// while nothing runs that a new marker could disturb. That is so for a stopped service, and for an update in place of a dead one.
+func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
+	if p.live == nil || !verdict.RunsForever(p.live) {
+		return false
+	}
+	isStopped, keeping := *p.live.Stop, p.groupsThatKeepFailures()
+	if !isStopped && len(keeping) == 0 {
 		return false
 	}
 	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, r.job.Ref)
-	return err == nil && slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
-		return a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == ""
+	if err != nil {
+		return false
+	}
+	isAnyAlive := slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
+		return a.DesiredStatus == api.AllocDesiredStatusRun && !verdict.IsOver(a)
 	})
+	if !isStopped && isAnyAlive {
+		return false
+	}
+	return slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
+		holdsItsSlot := a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == ""
+		return holdsItsSlot && (isStopped || slices.Contains(keeping, a.TaskGroup))
+	})
+}
+
+// groupsThatKeepFailures names the groups of a changed service in which neither the update nor a reschedule would replace a failed allocation.
+func (p *jobPlan) groupsThatKeepFailures() (names []string) {
+	if p.unchanged || *p.live.Type != api.JobTypeService {
+		return nil
+	}
+	for _, group := range jobspec.Canonical(p.spec.Job).TaskGroups {
+		updates := p.updatesOf(*group.Name)
+		isReplaced := updates.DestructiveUpdate+updates.Canary > 0
+		if *group.Count > 0 && !isReplaced && !verdict.MayReschedule(group) {
+			names = append(names, *group.Name)
+		}
+	}
+	return names
 }
 
 // mayRunAnotherMarker reports whether the live job's marker may belong to a retry

@@ -87,7 +87,7 @@ func (o *rollout) submit(ctx context.Context) error {
 		return err
 	}
 	switch {
-	case r.job.Options.Force && p.live != nil, stopHasLeftAFailure(ctx, r, p.live):
+	case r.job.Options.Force && p.live != nil, wouldKeepAFailure(ctx, r, p):
 		err = o.register(ctx, withNewMarker(p.spec))
 	case !p.unchanged:
 		err = o.register(ctx, p.spec)

@@ -52,9 +52,11 @@ func (g *group) awaitsPromotion() bool {
 	return g.state != nil && g.state.DesiredCanaries > 0 && !g.state.Promoted
 }
 
-// mayReschedule reports whether the group's policy lets Nomad replace a failed allocation at all.
-func (g *group) mayReschedule() bool {
-	policy := g.spec.ReschedulePolicy
+func (g *group) mayReschedule() bool { return MayReschedule(g.spec) }
+
+// MayReschedule reports whether a canonical group's policy lets Nomad replace a failed allocation at all.
+func MayReschedule(group *api.TaskGroup) bool {
+	policy := group.ReschedulePolicy
 	return policy != nil && (isSet(policy.Unlimited) || policy.Attempts != nil && *policy.Attempts > 0)
 }
 
