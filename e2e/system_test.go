@@ -77,6 +77,54 @@ func TestSystemJobOnTwoNodes(t *testing.T) {
 	})
 }
 
+func TestSystemJobThatLacksANodeIsNotPassed(t *testing.T) {
+	onTwoNodes(t, func(w *world, _ []*nomadtest.Agent) {
+		const soon = "--stable-for=1s"
+		j := job{Type: "system", Update: "min_healthy_time = \"1s\"\nmax_parallel = 2"}
+		w.deploy(j, soon).is("healthy")
+		w.byID("status", soon).is("healthy")
+		both := w.runningIDs()
+		_, err := w.agent.API.Allocations().Stop(&api.Allocation{ID: both[0]}, nil)
+		check(w.T, err)
+		w.eventually("the allocation has been stopped", func() bool { return !slices.Contains(w.runningIDs(), both[0]) })
+
+		w.byID("status", soon).is("failed/unhealthy").changed(false).concludes("no allocation on a node that suits it", "deploy again")
+		stayed := w.byID("rollback", soon, "--to-version=0").is("healthy").changed(true).at(0)
+		equal(w.T, "the number of allocations", len(stayed.Jobs[0].AllocationIDs), 2)
+		w.stillRun(both[1])
+		w.byID("rollback", soon, "--to-version=0").is("healthy").changed(false)
+	})
+}
+
+func TestSystemJobThatIsMeantForFewerNodesLacksNone(t *testing.T) {
+	onTwoNodes(t, func(w *world, _ []*nomadtest.Agent) {
+		const soon = "--stable-for=1s"
+		const oncePerDatacenter = `constraint { distinct_property = "${node.datacenter}" }`
+		id := w.id
+		for name, j := range map[string]job{
+			"constrained": {Job: onlyOn("node-2")},
+			"distinct":    {Job: oncePerDatacenter},
+		} {
+			w.id, j.Type, j.Update = id+"-"+name, "system", `min_healthy_time = "1s"`
+			w.deploy(j, soon).is("healthy")
+			w.byID("status", soon).is("healthy")
+			w.deploy(j, soon).is("healthy").changed(false)
+		}
+
+		w.id = id + "-cordoned"
+		_, err := w.agent.API.Nodes().ToggleEligibility(w.node("node-1").ID, false, nil)
+		check(w.T, err)
+		w.deploy(job{Type: "system", Update: `min_healthy_time = "1s"`}, soon).is("healthy")
+		w.byID("status", soon).is("healthy")
+	})
+}
+
+func TestStatusOfASystemJobSaysWhatItsTokenCannotSee(t *testing.T) {
+	w := online(t, nomadtest.Options{ACL: true})
+	w.deploy(job{Type: "system"}).is("healthy")
+	w.byID("status", "--token", w.token(named{w}.policy("status"))).is("healthy").says("may still lack an allocation")
+}
+
 func TestDisconnectedNodeIsNamed(t *testing.T) {
 	w := offline(t)
 	_, clients := w.ownCluster(1, 1)

@@ -132,7 +132,9 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 	}
 	return func(ctx context.Context) error {
 		r.gate = newGate(r)
-		r.watchExisting(live)
+		if err := watchOnEveryNode(ctx, r, live); err != nil {
+			return err
+		}
 		r.promotes = true
 		r.conclude(ctx)
 		return nil

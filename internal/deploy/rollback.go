@@ -27,12 +27,12 @@ func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64)
 		}
 		if back == nil {
 			return func(ctx context.Context) error {
-				stayAt(ctx, r, live, to)
+				err := stayAt(ctx, r, live, to)
 				// Beside jobs that go back, one that had nothing to do ends as the others of that kind do.
 				if goingBack.Load() > 0 && r.result.Status.OK() && !r.result.Changed {
 					r.result.Status = result.Done
 				}
-				return nil
+				return err
 			}, nil
 		}
 		goingBack.Add(1)
@@ -116,15 +116,18 @@ func rollBack(ctx context.Context, back reversion) error {
 }
 
 // stayAt judges a job that needs no rollback. An earlier run may have begun one, and been killed.
-func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) {
+func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) error {
 	if to == nil {
 		r.note("Version %d is already the way back from a bad release, so it stays. To go further back, set to-version.", *live.Version)
 	} else {
 		r.note("Version %d is the same release as version %d, so it stays. To restore the counts too, set preserve-counts to false.",
 			*live.Version, *to)
 	}
-	r.watchExisting(live)
+	if err := watchOnEveryNode(ctx, r, live); err != nil {
+		return err
+	}
 	awaitRollback(ctx, r, live)
+	return nil
 }
 
 func awaitRollback(ctx context.Context, r *jobRun, job *api.Job) {

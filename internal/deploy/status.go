@@ -162,7 +162,17 @@ func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
 		return err
 	}
 	r.recordIDs(outcome)
+	lacksANode := false
+	if outcome.Status == result.Healthy {
+		lacksANode, err = liveLacksANode(ctx, r, live, outcome)
+	}
 	switch {
+	case err != nil:
+		return err
+	case lacksANode:
+		r.end(result.Failed, result.CodeUnhealthy, "Version %d has no allocation on a node that suits it.", *live.Version)
+		r.note("Nomad does not replace a system job's allocation that was stopped. To have it placed, deploy again.")
+		return nil
 	case outcome.Status.OK():
 		r.end(outcome.Status, "", "%s", outcome.Message)
 		for _, warning := range outcome.Warnings {

@@ -21,7 +21,7 @@ import (
 // foreseen outage. Its old allocation is stopped before the new one has a place,
 // while a service's is kept until then.
 func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findings, error) {
-	if p.live == nil || *p.live.Stop || *p.live.Type != api.JobTypeSystem {
+	if !isRunningSystemJob(p.live) {
 		return nil, nil
 	}
 	var err error
@@ -120,31 +120,6 @@ func exhaustedNodes(metric *api.AllocationMetric) int {
 		return 0
 	}
 	return metric.CoalescedFailures + 1
-}
-
-// lacksANode reports whether a node that suits an unchanged system job has no allocation of it.
-func (p *jobPlan) lacksANode(allocs []*api.AllocationListStub) bool {
-	for name, suited := range p.suitedNodes {
-		if *p.live.LookupTaskGroup(name).Count == 0 {
-			continue
-		}
-		placed := 0
-		for _, a := range allocs {
-			if a.TaskGroup == name && a.ClientStatus != api.AllocClientStatusUnknown && !verdict.IsOver(a) {
-				placed++
-			}
-		}
-		// An allocation on an ineligible node can hide a missing one from the first count, but not from Nomad's.
-		updates := p.updatesOf(name)
-		plansMore := updates.Place > updates.Ignore+updates.InPlaceUpdate+updates.DestructiveUpdate
-		failure := p.response.FailedTGAllocs[name]
-		hasTooFew := placed < suited-exhaustedNodes(failure)
-		canPlaceMore := plansMore && failure == nil
-		if hasTooFew || canPlaceMore {
-			return true
-		}
-	}
-	return false
 }
 
 // withoutRuledOut corrects the counts of a system job's group. Nomad counts a replacement

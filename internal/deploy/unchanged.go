@@ -3,7 +3,6 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -43,9 +42,7 @@ func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repai
 	if modifyIndexOf(outcome.Snapshot.Job) != modifyIndexOf(p.live) {
 		return verdict.NoRepair, errStale
 	}
-	// A system job's snapshot does not show which nodes should have an allocation.
-	isSchedulerDone := !isUnderWay(outcome.Deployment) && !slices.ContainsFunc(outcome.Snapshot.Evals, verdict.IsDue)
-	if outcome.Repair == verdict.NoRepair && isSchedulerDone && p.lacksANode(outcome.Allocs) {
+	if outcome.Repair == verdict.NoRepair && p.lacksANode(outcome) {
 		return verdict.Evaluate, nil
 	}
 	return outcome.Repair, nil
