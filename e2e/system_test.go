@@ -80,19 +80,33 @@ func TestSystemJobOnTwoNodes(t *testing.T) {
 func TestSystemJobThatLacksANodeIsNotPassed(t *testing.T) {
 	onTwoNodes(t, func(w *world, _ []*nomadtest.Agent) {
 		const soon = "--stable-for=1s"
-		j := job{Type: "system", Update: "min_healthy_time = \"1s\"\nmax_parallel = 2"}
-		w.deploy(j, soon).is("healthy")
-		w.byID("status", soon).is("healthy")
-		both := w.runningIDs()
-		_, err := w.agent.API.Allocations().Stop(&api.Allocation{ID: both[0]}, nil)
-		check(w.T, err)
-		w.eventually("the allocation has been stopped", func() bool { return !slices.Contains(w.runningIDs(), both[0]) })
+		id := w.id
+		for _, c := range []struct {
+			name, constraint string
+			cordonsTheOther  bool
+		}{
+			{name: "plain"},
+			{name: "distinct", constraint: `constraint { distinct_property = "${node.unique.name}" }`},
+			{name: "cordoned", cordonsTheOther: true},
+		} {
+			w.id = id + "-" + c.name
+			w.deploy(job{Type: "system", Job: c.constraint, Update: "min_healthy_time = \"1s\"\nmax_parallel = 2"}, soon).is("healthy")
+			both := w.running()
+			if c.cordonsTheOther {
+				_, err := w.agent.API.Nodes().ToggleEligibility(both[1].NodeID, false, nil)
+				check(w.T, err)
+			}
+			w.byID("status", soon).is("healthy")
+			_, err := w.agent.API.Allocations().Stop(&api.Allocation{ID: both[0].ID}, nil)
+			check(w.T, err)
+			w.eventually("the allocation has been stopped", func() bool { return !slices.Contains(w.runningIDs(), both[0].ID) })
 
-		w.byID("status", soon).is("failed/unhealthy").changed(false).concludes("no allocation on a node that suits it", "deploy again")
-		stayed := w.byID("rollback", soon, "--to-version=0").is("healthy").changed(true).at(0)
-		equal(w.T, "the number of allocations", len(stayed.Jobs[0].AllocationIDs), 2)
-		w.stillRun(both[1])
-		w.byID("rollback", soon, "--to-version=0").is("healthy").changed(false)
+			w.byID("status", soon).is("failed/unhealthy").changed(false).concludes(`Group "app" has no allocation on a node`, "deploy again")
+			stayed := w.byID("rollback", soon, "--to-version=0").is("healthy").changed(true).at(0)
+			equal(w.T, "the number of allocations", len(stayed.Jobs[0].AllocationIDs), 2)
+			w.stillRun(both[1].ID)
+			w.byID("rollback", soon, "--to-version=0").is("healthy").changed(false)
+		}
 	})
 }
 

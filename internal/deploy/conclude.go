@@ -50,6 +50,10 @@ func (r *jobRun) follow(ctx context.Context) (outcome watch.Outcome, err error) 
 		if !outcome.IsFinal() {
 			outcome, err = r.watch.Follow(ctx)
 		}
+		if err == nil && outcome.Status == result.Healthy && r.mayLackANode {
+			r.mayLackANode = false
+			outcome, err = fillEmptyNodes(ctx, r, outcome)
+		}
 		if err == nil && outcome.Status.OK() && r.gate != nil {
 			outcome, err = r.gate.pass(ctx, outcome)
 		}

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -15,84 +16,86 @@ import (
 // Nomad does not replace a system job's allocation that someone has stopped, and no snapshot
 // shows which nodes should have one. So whatever passes an existing system job needs a plan of it.
 
-// lacksANode reports whether a node that suits an unchanged system job has no allocation of it, and none is on its way.
-func (p *jobPlan) lacksANode(outcome watch.Outcome) bool {
+// groupsLackingANode names the groups of an unchanged system job that have no allocation on a node that suits them.
+func (p *jobPlan) groupsLackingANode(outcome watch.Outcome) (names []string) {
 	isSchedulerAtWork := isUnderWay(outcome.Deployment) || slices.ContainsFunc(outcome.Snapshot.Evals, verdict.IsDue)
 	if isSchedulerAtWork {
-		return false
+		return nil
 	}
-	for name, suited := range p.suitedNodes {
-		group := p.live.LookupTaskGroup(name)
-		if *group.Count == 0 {
-			continue
-		}
-		placed := 0
-		for _, a := range outcome.Allocs {
-			if a.TaskGroup == name && a.ClientStatus != api.AllocClientStatusUnknown && !verdict.IsOver(a) {
-				placed++
-			}
-		}
-		// An allocation on an ineligible node can hide a missing one from the first count, but not from Nomad's.
-		updates := p.updatesOf(name)
-		plansMore := updates.Place > updates.Ignore+updates.InPlaceUpdate+updates.DestructiveUpdate
-		failure := p.response.FailedTGAllocs[name]
-		hasTooFew := placed < suited-exhaustedNodes(failure) && !hasDistinctProperty(p.live, group)
-		canPlaceMore := plansMore && failure == nil
-		if hasTooFew || canPlaceMore {
-			return true
+	for _, name := range slices.Sorted(maps.Keys(p.nodes)) {
+		if p.lacksANode(p.live.LookupTaskGroup(name), outcome.Allocs) {
+			names = append(names, name)
 		}
 	}
-	return false
+	return names
 }
 
-// hasDistinctProperty reports whether a group's allocations rule out nodes for each other. Fewer nodes than suit it then have one.
+func (p *jobPlan) lacksANode(group *api.TaskGroup, allocs []*api.AllocationListStub) bool {
+	if *group.Count == 0 {
+		return false
+	}
+	nodes, updates, failure := p.nodes[*group.Name], p.updatesOf(*group.Name), p.response.FailedTGAllocs[*group.Name]
+	toPlace := int(updates.Place)
+	if nodes.placeCountsKept {
+		toPlace -= int(updates.Ignore + updates.InPlaceUpdate + updates.DestructiveUpdate)
+	}
+	canPlaceMore := toPlace > 0 && failure == nil
+	if hasDistinctProperty(p.live, group) {
+		return canPlaceMore
+	}
+	placed := 0
+	for _, a := range allocs {
+		if a.TaskGroup == *group.Name && a.ClientStatus != api.AllocClientStatusUnknown && !verdict.IsOver(a) {
+			placed++
+		}
+	}
+	// The snapshot is newer than the plan, but it also has the allocations on ineligible nodes.
+	hasTooFew := min(placed, nodes.served) < nodes.suited-exhaustedNodes(failure)
+	return canPlaceMore || hasTooFew
+}
+
+// hasDistinctProperty reports whether a group's allocations rule out nodes for each other, so that not every suited node gets one.
 func hasDistinctProperty(job *api.Job, group *api.TaskGroup) bool {
 	return slices.ContainsFunc(slices.Concat(job.Constraints, group.Constraints), func(c *api.Constraint) bool {
 		return c.Operand == api.ConstraintDistinctProperty
 	})
 }
 
-// liveLacksANode is lacksANode for a command that has no plan of its own. Its token may not be allowed one.
-func liveLacksANode(ctx context.Context, r *jobRun, live *api.Job, outcome watch.Outcome) (bool, error) {
+// planForLackingGroups is groupsLackingANode for a command that has no plan of its own. Its token may not be allowed one.
+func planForLackingGroups(ctx context.Context, r *jobRun, outcome watch.Outcome) ([]string, error) {
+	live := outcome.Snapshot.Job
 	if !isRunningSystemJob(live) {
-		return false, nil
+		return nil, nil
 	}
 	p := &jobPlan{job: r.job, spec: jobspec.Stored(live), live: live}
 	var err error
 	p.response, err = r.deployer.Cluster.Plan(ctx, r.job.Ref, p.spec.Job, r.job.Options.PolicyOverride)
 	if cluster.Is(err, cluster.Denied, cluster.Refused) {
 		r.note("A node that suits the job may still lack an allocation. Only a plan would show that, and Nomad has refused one.")
-		return false, nil
+		return nil, nil
 	}
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	p.suitedNodes, err = planner{deployer: r.deployer}.countSuitedNodes(ctx, p)
-	return err == nil && p.lacksANode(outcome), err
+	p.nodes, err = planner{deployer: r.deployer}.surveyNodes(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return p.groupsLackingANode(outcome), nil
 }
 
-// watchOnEveryNode makes the run watch a live version. If that is a system job which lacks a node, it has Nomad place it there.
-func watchOnEveryNode(ctx context.Context, r *jobRun, live *api.Job) error {
-	r.watchExisting(live)
-	if !isRunningSystemJob(live) || !r.job.Options.Wait {
-		return nil
+// fillEmptyNodes has Nomad place a healthy system job on the nodes that it lacks. If there are any, the outcome is open again.
+func fillEmptyNodes(ctx context.Context, r *jobRun, healthy watch.Outcome) (watch.Outcome, error) {
+	lacking, err := planForLackingGroups(ctx, r, healthy)
+	if err != nil || len(lacking) == 0 {
+		return healthy, err
 	}
-	ctx, cancel := r.deployer.withDeadline(ctx)
-	defer cancel()
-	outcome, err := r.watch.Look(ctx)
-	hasOtherTrouble := outcome.Repair != verdict.NoRepair || outcome.IsFinal() && !outcome.Status.OK()
-	if err != nil || hasOtherTrouble {
-		return err
+	r.log("version %d lacks allocations; asking Nomad to place them", *healthy.Job.Version)
+	if err := evaluate(ctx, r, verdict.Evaluate); err != nil {
+		return healthy, err
 	}
-	lacksANode, err := liveLacksANode(ctx, r, live, outcome)
-	if err != nil || !lacksANode {
-		return err
-	}
-	r.log("version %d lacks allocations; asking Nomad to place them", *live.Version)
-	err = evaluate(ctx, r, verdict.Evaluate)
-	// What the first look has shown no longer holds.
-	r.watchExisting(live)
-	return err
+	r.watchExisting(healthy.Job)
+	return watch.Outcome{}, nil
 }
 
 func isRunningSystemJob(live *api.Job) bool {

@@ -37,8 +37,8 @@ type jobPlan struct {
 	live *api.Job
 	// response is nil in a draft.
 	response *api.JobPlanResponse
-	// suitedNodes counts, for each group of a system job that exists, the nodes that its constraints allow.
-	suitedNodes map[string]int
+	// nodes has an entry for each group of a system job that exists.
+	nodes map[string]nodeCounts
 	// unchanged is true if Nomad would store spec as it has stored live.
 	unchanged bool
 }

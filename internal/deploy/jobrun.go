@@ -25,6 +25,8 @@ type jobRun struct {
 	foreseen verdict.Foreseen
 	// setsResources is true if the plan gives a task any resources but those with which it runs now.
 	setsResources bool
+	// mayLackANode is true until a plan has shown whether the watched version, if it is a system job, runs on every node.
+	mayLackANode bool
 
 	result result.Job
 	// madeVersion is the version that this run has made, or nil.
@@ -110,6 +112,12 @@ func (r *jobRun) nameVersion(version *api.Job) {
 // watchExisting is watchNew for a version that was live before this run.
 func (r *jobRun) watchExisting(version *api.Job) {
 	r.watchSubject(watch.Subject{Version: version, Existing: true})
+}
+
+// watchUnplanned is watchExisting for a command that has made no plan of the version.
+func (r *jobRun) watchUnplanned(version *api.Job) {
+	r.mayLackANode = true
+	r.watchExisting(version)
 }
 
 // fitTo takes from a plan what the watch and the record must know of it.

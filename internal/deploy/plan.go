@@ -57,6 +57,9 @@ func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
 	if r.job.Options.Force {
 		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, as force is set.", version))
 	}
+	if wouldKeepAFailure(ctx, r, p) {
+		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, to replace what has failed.", version))
+	}
 	if !p.unchanged {
 		showChange(ctx, r, p, fmt.Sprintf("A deploy would change version %d.", version))
 		return nil
@@ -127,8 +130,8 @@ func (p *jobPlan) describeGroup(name string, updates *api.DesiredUpdates) result
 		group.Replace += group.Keep
 		group.Keep = 0
 	}
-	if suited, isKnown := p.suitedNodes[name]; isKnown {
-		group = withoutRuledOut(group, suited)
+	if nodes, isKnown := p.nodes[name]; isKnown {
+		group = withoutRuledOut(group, nodes.suited)
 	}
 	failed := p.response.FailedTGAllocs[name]
 	if failed != nil && !verdict.RunsEverywhere(job) && !p.awaitsVolume(job.LookupTaskGroup(name)) {

@@ -84,8 +84,8 @@ func (p *jobPlan) checkRenamedGroups() result.Findings {
 	for _, group := range job.TaskGroups {
 		failure := p.response.FailedTGAllocs[*group.Name]
 		placesNone := failure != nil && failure.CoalescedFailures+1 >= *group.Count
-		if suited, isKnown := p.suitedNodes[*group.Name]; isKnown {
-			placesNone = exhaustedNodes(failure) >= suited
+		if nodes, isKnown := p.nodes[*group.Name]; isKnown {
+			placesNone = exhaustedNodes(failure) >= nodes.suited
 		}
 		if *group.Count == 0 || !placesNone || p.awaitsVolume(group) {
 			return nil
@@ -111,7 +111,7 @@ func (p *jobPlan) unplaceableGroups(job *api.Job) []string {
 		return failed
 	}
 	// A node that is ruled out is no shortage, though it may be the only one that the plan has tried.
-	if slices.ContainsFunc(slices.Collect(maps.Values(p.suitedNodes)), func(suited int) bool { return suited > 0 }) {
+	if slices.ContainsFunc(slices.Collect(maps.Values(p.nodes)), func(nodes nodeCounts) bool { return nodes.suited > 0 }) {
 		return slices.DeleteFunc(failed, func(name string) bool { return p.response.FailedTGAllocs[name].NodesExhausted == 0 })
 	}
 	var placed uint64

@@ -132,9 +132,7 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 	}
 	return func(ctx context.Context) error {
 		r.gate = newGate(r)
-		if err := watchOnEveryNode(ctx, r, live); err != nil {
-			return err
-		}
+		r.watchUnplanned(live)
 		r.promotes = true
 		r.conclude(ctx)
 		return nil

@@ -79,7 +79,7 @@ func (v reversion) apply(ctx context.Context) error {
 		_ = setStable(ctx, r, v.live, true)
 	}
 	if err == nil && r.madeVersion == nil {
-		return watchOnEveryNode(ctx, r, v.live)
+		r.watchUnplanned(v.live)
 	}
 	return err
 }

@@ -27,12 +27,12 @@ func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64)
 		}
 		if back == nil {
 			return func(ctx context.Context) error {
-				err := stayAt(ctx, r, live, to)
+				stayAt(ctx, r, live, to)
 				// Beside jobs that go back, one that had nothing to do ends as the others of that kind do.
 				if goingBack.Load() > 0 && r.result.Status.OK() && !r.result.Changed {
 					r.result.Status = result.Done
 				}
-				return err
+				return nil
 			}, nil
 		}
 		goingBack.Add(1)
@@ -116,18 +116,15 @@ func rollBack(ctx context.Context, back reversion) error {
 }
 
 // stayAt judges a job that needs no rollback. An earlier run may have begun one, and been killed.
-func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) error {
+func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) {
 	if to == nil {
 		r.note("Version %d is already the way back from a bad release, so it stays. To go further back, set to-version.", *live.Version)
 	} else {
 		r.note("Version %d is the same release as version %d, so it stays. To restore the counts too, set preserve-counts to false.",
 			*live.Version, *to)
 	}
-	if err := watchOnEveryNode(ctx, r, live); err != nil {
-		return err
-	}
+	r.watchUnplanned(live)
 	awaitRollback(ctx, r, live)
-	return nil
 }
 
 func awaitRollback(ctx context.Context, r *jobRun, job *api.Job) {

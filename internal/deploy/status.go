@@ -162,15 +162,15 @@ func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
 		return err
 	}
 	r.recordIDs(outcome)
-	lacksANode := false
+	var lacking []string
 	if outcome.Status == result.Healthy {
-		lacksANode, err = liveLacksANode(ctx, r, live, outcome)
+		lacking, err = planForLackingGroups(ctx, r, outcome)
 	}
 	switch {
 	case err != nil:
 		return err
-	case lacksANode:
-		r.end(result.Failed, result.CodeUnhealthy, "Version %d has no allocation on a node that suits it.", *live.Version)
+	case len(lacking) > 0:
+		r.end(result.Failed, result.CodeUnhealthy, "Group %q has no allocation on a node that suits it.", lacking[0])
 		r.note("Nomad does not replace a system job's allocation that was stopped. To have it placed, deploy again.")
 		return nil
 	case outcome.Status.OK():

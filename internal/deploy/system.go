@@ -25,7 +25,7 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 		return nil, nil
 	}
 	var err error
-	p.suitedNodes, err = pl.countSuitedNodes(ctx, p)
+	p.nodes, err = pl.surveyNodes(ctx, p)
 	if err != nil || p.unchanged {
 		return nil, err
 	}
@@ -42,10 +42,10 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 	var findings result.Findings
 	job := jobspec.Canonical(p.spec.Job)
 	for i, group := range job.TaskGroups {
-		suited, isKnown := p.suitedNodes[*group.Name]
+		nodes, isKnown := p.nodes[*group.Name]
 		updates := p.updatesOf(*group.Name)
 		stopsAny := updates.Stop+updates.DestructiveUpdate > 0
-		fitsNowhere := isKnown && exhaustedNodes(full[*group.Name]) >= suited
+		fitsNowhere := isKnown && exhaustedNodes(full[*group.Name]) >= nodes.suited
 		if !stopsAny || !fitsNowhere || updates.InPlaceUpdate > 0 || *group.Count == 0 || p.awaitsVolume(group) {
 			continue
 		}
@@ -73,17 +73,36 @@ func withShortages(failures, other map[string]*api.AllocationMetric) map[string]
 	return all
 }
 
-// countSuitedNodes returns nil if Nomad refuses the plan that it needs, as a quota or a policy may.
-func (pl planner) countSuitedNodes(ctx context.Context, p *jobPlan) (map[string]int, error) {
-	failures, err := pl.failuresOf(ctx, p, exhaustEveryNode)
+// nodeCounts is what a plan that exhausts every node shows of one group of a system job.
+type nodeCounts struct {
+	// suited counts the eligible nodes that the group's constraints allow.
+	suited int
+	// served counts the eligible nodes that have an allocation of the group.
+	served int
+	// placeCountsKept is true if the server's count of allocations to place may include those that exist, as it does from Nomad 1.11 on.
+	placeCountsKept bool
+}
+
+// surveyNodes returns nil if Nomad refuses the plan that it needs, as a quota or a policy may.
+func (pl planner) surveyNodes(ctx context.Context, p *jobPlan) (map[string]nodeCounts, error) {
+	response, err := pl.planVariant(ctx, p, exhaustEveryNode)
 	if cluster.Is(err, cluster.Refused) {
 		return nil, nil
 	}
-	suited := map[string]int{}
-	for _, group := range jobspec.Canonical(p.spec.Job).TaskGroups {
-		suited[*group.Name] = exhaustedNodes(failures[*group.Name])
+	if err != nil {
+		return nil, err
 	}
-	return suited, err
+	counts := map[string]nodeCounts{}
+	for _, group := range jobspec.Canonical(p.spec.Job).TaskGroups {
+		updates := jobspec.Value(jobspec.Value(response.Annotations).DesiredTGUpdates[*group.Name])
+		counts[*group.Name] = nodeCounts{
+			suited: exhaustedNodes(response.FailedTGAllocs[*group.Name]),
+			served: int(updates.DestructiveUpdate),
+			// As no node has room, such a server counts only the allocations that it leaves alone. An older one counts the empty nodes.
+			placeCountsKept: updates.Place == updates.Ignore,
+		}
+	}
+	return counts, nil
 }
 
 // exhaustEveryNode makes a job ask for more disk than any node has. Its plan
@@ -108,10 +127,14 @@ func updateAllAtOnce(job *api.Job) {
 
 // failuresOf plans a variant of the job, and returns its failures to place, by group.
 func (pl planner) failuresOf(ctx context.Context, p *jobPlan, vary func(*api.Job)) (map[string]*api.AllocationMetric, error) {
+	response, err := pl.planVariant(ctx, p, vary)
+	return jobspec.Value(response).FailedTGAllocs, err
+}
+
+func (pl planner) planVariant(ctx context.Context, p *jobPlan, vary func(*api.Job)) (*api.JobPlanResponse, error) {
 	variant := jobspec.Clone(p.spec.Job)
 	vary(variant)
-	response, err := pl.deployer.Cluster.Plan(ctx, p.job.Ref, variant, p.job.Options.PolicyOverride)
-	return jobspec.Value(response).FailedTGAllocs, err
+	return pl.deployer.Cluster.Plan(ctx, p.job.Ref, variant, p.job.Options.PolicyOverride)
 }
 
 // exhaustedNodes counts the nodes on which a system job's group has found no room.

@@ -42,7 +42,7 @@ func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repai
 	if modifyIndexOf(outcome.Snapshot.Job) != modifyIndexOf(p.live) {
 		return verdict.NoRepair, errStale
 	}
-	if outcome.Repair == verdict.NoRepair && p.lacksANode(outcome) {
+	if outcome.Repair == verdict.NoRepair && len(p.groupsLackingANode(outcome)) > 0 {
 		return verdict.Evaluate, nil
 	}
 	return outcome.Repair, nil
