@@ -110,6 +110,48 @@ func TestSystemJobThatLacksANodeIsNotPassed(t *testing.T) {
 	})
 }
 
+func TestSystemJobWhoseOnlySuitedNodeIsEmpty(t *testing.T) {
+	onTwoNodes(t, func(w *world, _ []*nomadtest.Agent) {
+		const soon = "--stable-for=1s"
+		stopOn := func(node string) {
+			running := w.running()
+			id := running[slices.IndexFunc(running, func(a *api.AllocationListStub) bool { return a.NodeName == node })].ID
+			_, err := w.agent.API.Allocations().Stop(&api.Allocation{ID: id}, nil)
+			check(w.T, err)
+			w.eventually("the allocation has been stopped", func() bool { return !slices.Contains(w.runningIDs(), id) })
+		}
+		j := job{Type: "system", Job: onlyOn("node-2"), Update: "min_healthy_time = \"1s\"\nmax_parallel = 2"}
+		w.deploy(j, soon).is("healthy")
+		stopOn("node-2")
+		w.byID("status", soon).is("failed/unhealthy").concludes("no allocation on a node that suits it")
+		w.byID("rollback", soon, "--to-version=0").is("healthy").changed(true)
+
+		// A node that no longer suits the job may keep its allocation, which makes up for no other node.
+		w.id += "-meta"
+		j.Job = "constraint {\nattribute = \"${meta.run_for}\"\noperator = \"is_not_set\"\n}"
+		w.deploy(j, soon).is("healthy")
+		w.setRunFor("node-1", "1h")
+		stopOn("node-2")
+		w.deploy(j, soon).is("healthy").changed(true)
+		runsOnNode2 := slices.ContainsFunc(w.running(), func(a *api.AllocationListStub) bool { return a.NodeName == "node-2" })
+		equal(w.T, "whether it runs on node-2", runsOnNode2, true)
+	})
+}
+
+func TestSystemJobDoesNotWaitForAFullNodeThatWasCordoned(t *testing.T) {
+	onTwoNodes(t, func(w *world, _ []*nomadtest.Agent) {
+		const soon = "--stable-for=1s"
+		w.deploy(job{ID: w.id + "-hog", Job: onlyOn("node-2"), Resources: "cpu = 120000"}).is("healthy")
+		j := job{Type: "system", Resources: "cpu = 120000", Update: noDeployment}
+		w.deploy(j, "--wait=false").is("registered")
+		w.eventually("it runs on the other node", func() bool { return len(w.running()) == 1 })
+		_, err := w.agent.API.Nodes().ToggleEligibility(w.node("node-2").ID, false, nil)
+		check(w.T, err)
+		w.deploy(j, soon, "--placement-timeout=8s").is("healthy").at(0)
+		w.byID("status", soon).is("healthy")
+	})
+}
+
 func TestSystemJobThatIsMeantForFewerNodesLacksNone(t *testing.T) {
 	onTwoNodes(t, func(w *world, _ []*nomadtest.Agent) {
 		const soon = "--stable-for=1s"

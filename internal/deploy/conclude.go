@@ -45,13 +45,16 @@ func (r *jobRun) conclude(ctx context.Context) {
 // follow returns the verdict. On the way it makes the job's checks and promotes healthy canaries, if the run does that.
 func (r *jobRun) follow(ctx context.Context) (outcome watch.Outcome, err error) {
 	promotion := promotion{run: r}
+	outcome, err = fillIfNowhere(ctx, r)
+	if err != nil {
+		return outcome, err
+	}
 	// An unchanged job has had its first look, which may be all that it needs.
-	for outcome = r.watch.Latest(); ; outcome = (watch.Outcome{}) {
+	for ; ; outcome = (watch.Outcome{}) {
 		if !outcome.IsFinal() {
 			outcome, err = r.watch.Follow(ctx)
 		}
 		if err == nil && outcome.Status == result.Healthy && r.mayLackANode {
-			r.mayLackANode = false
 			outcome, err = fillEmptyNodes(ctx, r, outcome)
 		}
 		if err == nil && outcome.Status.OK() && r.gate != nil {

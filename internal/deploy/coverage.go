@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -16,42 +15,59 @@ import (
 // Nomad does not replace a system job's allocation that someone has stopped, and no snapshot
 // shows which nodes should have one. So whatever passes an existing system job needs a plan of it.
 
-// groupsLackingANode names the groups of an unchanged system job that have no allocation on a node that suits them.
-func (p *jobPlan) groupsLackingANode(outcome watch.Outcome) (names []string) {
+// groupsLackingANode names the groups of an unchanged system job that have no allocation on a node that suits them and has room.
+func (pl planner) groupsLackingANode(ctx context.Context, p *jobPlan, outcome watch.Outcome) (names []string, _ error) {
 	isSchedulerAtWork := isUnderWay(outcome.Deployment) || slices.ContainsFunc(outcome.Snapshot.Evals, verdict.IsDue)
-	if isSchedulerAtWork {
-		return nil
+	if p.nodes == nil || isSchedulerAtWork {
+		return nil, nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.nodes)) {
-		if p.lacksANode(p.live.LookupTaskGroup(name), outcome.Allocs) {
+	emptyNodes, err := pl.failuresOf(ctx, p, func(job *api.Job) {
+		exhaustEveryNode(job)
+		ruleOutNodesOf(job, outcome.Snapshot.Allocs)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, group := range p.live.TaskGroups {
+		name := *group.Name
+		lacksANode := exhaustedNodes(emptyNodes[name]) > exhaustedNodes(p.response.FailedTGAllocs[name])
+		if hasDistinctProperty(p.live, group) {
+			lacksANode = lacksANode && p.placesMore(name)
+		}
+		if lacksANode && *group.Count > 0 {
 			names = append(names, name)
 		}
 	}
-	return names
+	return names, nil
 }
 
-func (p *jobPlan) lacksANode(group *api.TaskGroup, allocs []*api.AllocationListStub) bool {
-	if *group.Count == 0 {
-		return false
-	}
-	nodes, updates, failure := p.nodes[*group.Name], p.updatesOf(*group.Name), p.response.FailedTGAllocs[*group.Name]
-	toPlace := int(updates.Place)
-	if nodes.placeCountsKept {
-		toPlace -= int(updates.Ignore + updates.InPlaceUpdate + updates.DestructiveUpdate)
-	}
-	canPlaceMore := toPlace > 0 && failure == nil
-	if hasDistinctProperty(p.live, group) {
-		return canPlaceMore
-	}
-	placed := 0
+// ruleOutNodesOf keeps each group from the nodes on which it has a live allocation.
+func ruleOutNodesOf(job *api.Job, allocs []*api.AllocationListStub) {
 	for _, a := range allocs {
-		if a.TaskGroup == *group.Name && a.ClientStatus != api.AllocClientStatusUnknown && !verdict.IsOver(a) {
-			placed++
+		group := job.LookupTaskGroup(a.TaskGroup)
+		if group != nil && a.DesiredStatus == api.AllocDesiredStatusRun && !verdict.IsOver(a) {
+			group.Constrain(api.NewConstraint("${node.unique.id}", "!=", a.NodeID))
 		}
 	}
-	// The snapshot is newer than the plan, but it also has the allocations on ineligible nodes.
-	hasTooFew := min(placed, nodes.served) < nodes.suited-exhaustedNodes(failure)
-	return canPlaceMore || hasTooFew
+}
+
+// placesMore reports whether Nomad's own plan of an unchanged system job adds an allocation to a group.
+func (p *jobPlan) placesMore(group string) bool {
+	updates := p.updatesOf(group)
+	var kept uint64
+	if p.nodes[group].placeCountsKept {
+		kept = updates.Ignore + updates.InPlaceUpdate + updates.DestructiveUpdate
+	}
+	return updates.Place > kept && p.response.FailedTGAllocs[group] == nil
+}
+
+// waitsInVain reports whether Nomad still waits for room for a system job, on a node that has since become ineligible.
+func (p *jobPlan) waitsInVain(outcome watch.Outcome) bool {
+	isBlocked := slices.ContainsFunc(outcome.Snapshot.Evals, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusBlocked })
+	isShortOfRoom := slices.ContainsFunc(p.live.TaskGroups, func(g *api.TaskGroup) bool {
+		return exhaustedNodes(p.response.FailedTGAllocs[*g.Name]) > 0
+	})
+	return isRunningSystemJob(p.live) && !outcome.IsFinal() && isBlocked && !isShortOfRoom
 }
 
 // hasDistinctProperty reports whether a group's allocations rule out nodes for each other, so that not every suited node gets one.
@@ -77,25 +93,39 @@ func planForLackingGroups(ctx context.Context, r *jobRun, outcome watch.Outcome)
 	if err != nil {
 		return nil, err
 	}
-	p.nodes, err = planner{deployer: r.deployer}.surveyNodes(ctx, p)
+	pl := planner{deployer: r.deployer}
+	p.nodes, err = pl.surveyNodes(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	return p.groupsLackingANode(outcome), nil
+	return pl.groupsLackingANode(ctx, p, outcome)
 }
 
-// fillEmptyNodes has Nomad place a healthy system job on the nodes that it lacks. If there are any, the outcome is open again.
-func fillEmptyNodes(ctx context.Context, r *jobRun, healthy watch.Outcome) (watch.Outcome, error) {
-	lacking, err := planForLackingGroups(ctx, r, healthy)
+// fillEmptyNodes has Nomad place a system job on the nodes that it lacks. If there are any, the outcome is open again.
+func fillEmptyNodes(ctx context.Context, r *jobRun, outcome watch.Outcome) (watch.Outcome, error) {
+	r.mayLackANode = false
+	lacking, err := planForLackingGroups(ctx, r, outcome)
 	if err != nil || len(lacking) == 0 {
-		return healthy, err
+		return outcome, err
 	}
-	r.log("version %d lacks allocations; asking Nomad to place them", *healthy.Job.Version)
+	r.log("version %d lacks allocations; asking Nomad to place them", *outcome.Job.Version)
 	if err := evaluate(ctx, r, verdict.Evaluate); err != nil {
-		return healthy, err
+		return outcome, err
 	}
-	r.watchExisting(healthy.Job)
+	r.watchExisting(outcome.Job)
 	return watch.Outcome{}, nil
+}
+
+// fillIfNowhere is fillEmptyNodes for a system job that has no allocation left. A wait for that one to be healthy would never end.
+func fillIfNowhere(ctx context.Context, r *jobRun) (watch.Outcome, error) {
+	if !r.mayLackANode || !isRunningSystemJob(r.judged) {
+		return r.watch.Latest(), nil
+	}
+	outcome, err := r.watch.Look(ctx)
+	if err != nil || outcome.IsFinal() || len(outcome.Allocs) > 0 {
+		return outcome, err
+	}
+	return fillEmptyNodes(ctx, r, outcome)
 }
 
 func isRunningSystemJob(live *api.Job) bool {

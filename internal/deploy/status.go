@@ -163,7 +163,8 @@ func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
 	}
 	r.recordIDs(outcome)
 	var lacking []string
-	if outcome.Status == result.Healthy {
+	runsNowhere := !outcome.IsFinal() && len(outcome.Allocs) == 0
+	if outcome.Status == result.Healthy || runsNowhere {
 		lacking, err = planForLackingGroups(ctx, r, outcome)
 	}
 	switch {

@@ -77,8 +77,6 @@ func withShortages(failures, other map[string]*api.AllocationMetric) map[string]
 type nodeCounts struct {
 	// suited counts the eligible nodes that the group's constraints allow.
 	suited int
-	// served counts the eligible nodes that have an allocation of the group.
-	served int
 	// placeCountsKept is true if the server's count of allocations to place may include those that exist, as it does from Nomad 1.11 on.
 	placeCountsKept bool
 }
@@ -97,7 +95,6 @@ func (pl planner) surveyNodes(ctx context.Context, p *jobPlan) (map[string]nodeC
 		updates := jobspec.Value(jobspec.Value(response.Annotations).DesiredTGUpdates[*group.Name])
 		counts[*group.Name] = nodeCounts{
 			suited: exhaustedNodes(response.FailedTGAllocs[*group.Name]),
-			served: int(updates.DestructiveUpdate),
 			// As no node has room, such a server counts only the allocations that it leaves alone. An older one counts the empty nodes.
 			placeCountsKept: updates.Place == updates.Ignore,
 		}

@@ -42,10 +42,14 @@ func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repai
 	if modifyIndexOf(outcome.Snapshot.Job) != modifyIndexOf(p.live) {
 		return verdict.NoRepair, errStale
 	}
-	if outcome.Repair == verdict.NoRepair && len(p.groupsLackingANode(outcome)) > 0 {
-		return verdict.Evaluate, nil
+	if outcome.Repair != verdict.NoRepair {
+		return outcome.Repair, nil
 	}
-	return outcome.Repair, nil
+	lacking, err := planner{deployer: r.deployer}.groupsLackingANode(ctx, p, outcome)
+	if len(lacking) > 0 || p.waitsInVain(outcome) {
+		return verdict.Evaluate, err
+	}
+	return verdict.NoRepair, err
 }
 
 // restsOnACheck reports whether a failing check is all that calls for a new rollout.
