@@ -217,3 +217,19 @@ func TestSystemJobThatIsHeldAtItsCanaries(t *testing.T) {
 	j.Update = `min_healthy_time = "1s"`
 	equal(t, "the number of allocations", len(w.deploy(j, soon).is("healthy").Jobs[0].AllocationIDs), 2)
 }
+
+func TestSystemJobIsNotBlamedForOneWithALongerName(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		const soon = "--stable-for=1s"
+		j := job{Type: "system", Update: `min_healthy_time = "1s"`}
+		w.deploy(j, soon).is("healthy")
+		tooBig := job{ID: w.id + "-big", Type: "system", Resources: "memory = 999999"}
+		check(w.T, w.nomadRun(w.file(tooBig)))
+		w.eventually("the other job is blocked", func() bool {
+			evals, _, err := w.agent.API.Jobs().Evaluations(tooBig.ID, nil)
+			return err == nil && slices.ContainsFunc(evals, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusBlocked })
+		})
+		w.byID("status", soon).is("healthy")
+		w.deploy(j, soon).is("healthy").changed(false)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -28,6 +29,8 @@ func (c *Client) Snapshot(ctx context.Context, ref Ref) (s verdict.Snapshot, at 
 	if err != nil {
 		return s, at, err
 	}
+	// Nomad 1.9 also lists the evaluations of every job whose ID starts with this one's.
+	s.Evals = slices.DeleteFunc(s.Evals, func(e *api.Evaluation) bool { return e.JobID != ref.ID })
 	if s.Job != nil && verdict.RunsForever(s.Job) {
 		s.Deployments, at[verdict.Deployments], err = read(ctx, c, reading(ref, "the deployments of job"), func(q *api.QueryOptions) ([]*api.Deployment, *api.QueryMeta, error) {
 			return c.api.Jobs().Deployments(ref.ID, false, q)
