@@ -135,7 +135,9 @@ func promoteTakesItsOwnRelease(o observation, p promote) error {
 	name := p.release.name()
 	status := o.last().result.Status
 	if o.before.release() == name {
-		if status != "healthy" {
+		// The deployment goes on counting a canary as healthy after it has died.
+		hasLiveCanaries := len(o.before.servingOf(name)) > 0
+		if status != "healthy" && hasLiveCanaries {
 			return fmt.Errorf("%s, though its canaries were healthy", status)
 		}
 		return nil
