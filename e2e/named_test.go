@@ -103,6 +103,17 @@ func TestANameTellsAnEditFromTuning(t *testing.T) {
 	equal(t, "the resources", resources(), "30 96")
 }
 
+func TestAnEditOfMemoryThatWasTakenBackAppliesLater(t *testing.T) {
+	w := withName(t)
+	sized := func(memory int) string { return w.of("a", job{Resources: fmt.Sprintf("cpu = 10\nmemory = %d", memory)}) }
+	w.do("deploy", sized(64), w.of("b", job{})).is("healthy")
+	// The new job stays, so the rollback has a release to record, though it does not touch a.
+	w.do("deploy", "--rollback", sized(96), w.of("b", job{}), w.of("c", job{Mock: mockCrash, Update: patiently})).is("failed/task-failed")
+	w.do("rollback", "--prune").is("healthy")
+	w.do("deploy", sized(96), w.of("b", job{})).is("healthy").changed(true)
+	equal(t, "the memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 96)
+}
+
 func TestRollbackRestoresAWholeRelease(t *testing.T) {
 	w := withName(t)
 	manifest := w.write("m.yml", "version: 1\nname: "+w.id+"\njobs:\n  a: {file: a.hcl}\n  b: {file: b.hcl, needs: a, secrets: KEY}\n")

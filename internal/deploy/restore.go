@@ -140,8 +140,8 @@ func restoredJobs(latest, target record.Release, toRestore []record.Job) []recor
 		jobs[i].Orphan = !isInTarget || restored.Orphan
 		isUntouched := !slices.ContainsFunc(toRestore, func(j record.Job) bool { return j.Name == job.Name })
 		if isUntouched && job.Passed && job.Spec == restored.Spec {
-			// Its reason is about a release that was taken back.
-			jobs[i].Reason = ""
+			// Its reason, and what its file said, are about a release that was taken back.
+			jobs[i].Reason, jobs[i].Said = "", restored.Said
 		}
 	}
 	for _, restored := range toRestore {
