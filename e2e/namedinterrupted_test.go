@@ -116,6 +116,18 @@ func TestAWholeRollbackFollowsAnInterruptedOneOfOneJob(t *testing.T) {
 	equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "11")
 }
 
+func TestAKilledRetryThatHasGoneBackIsNoDrift(t *testing.T) {
+	w := withName(t)
+	w.do("deploy", w.of("a", job{Update: patiently})).is("healthy")
+	bad := w.of("a", job{Mock: mockCrash, Update: patiently})
+	w.do("deploy", bad).is("failed/task-failed")
+	killed := w.start("deploy", "--release", w.id, "--rollback", bad).until("registered version 3")
+	check(t, killed.cmd.Process.Kill())
+	_ = killed.cmd.Wait()
+	w.settle("a")
+	w.do("status").is("healthy")
+}
+
 func TestAnEditOfMemoryByAKilledRunCanBeRolledBack(t *testing.T) {
 	w := withName(t)
 	sized := func(memory int) string {

@@ -71,7 +71,9 @@ func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []
 			i, jobs = len(jobs), append(jobs, record.Job{Name: record.NameOf(file.Ref)})
 		}
 		job := &jobs[i]
-		job.Orphan, job.InDoubt = false, job.InDoubt || willWrite[file.Ref]
+		// A job that has failed may be taken back, though its file is unchanged.
+		mayBeTakenBack := file.Options.Rollback && !job.Passed && job.Reason != "" && !job.RunsToAnEnd
+		job.Orphan, job.InDoubt = false, job.InDoubt || willWrite[file.Ref] || mayBeTakenBack
 		if hasFile := file.Spec.File != ""; hasFile {
 			job.Said, job.OwnsResources = record.SaidBy(file.Spec.Job), !file.Options.PreserveResources
 		}
