@@ -117,6 +117,21 @@ func TestEditInPlaceOfAServiceWhoseAllocationIsDead(t *testing.T) {
 	})
 }
 
+func TestRollbackToAServiceWhoseAllocationIsDead(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		j := job{Script: w.runsUntilTold(), Task: env("a"), Update: "canary = 1\nmin_healthy_time = \"1s\""}
+		w.deploy(j).is("healthy")
+		w.kill(w.running()[0])
+		next := j
+		next.Task = env("b")
+		w.deploy(next).is("awaiting-promotion")
+		w.byID("rollback").is("healthy").changed(true)
+		equal(w.T, "the live release", w.liveEnv(), "a")
+		w.byID("rollback").is("healthy").changed(false)
+		w.deploy(j).is("healthy").changed(false)
+	})
+}
+
 func TestEveryAllocationsChecksCount(t *testing.T) {
 	w := current(t)
 	var failing atomic.Bool

@@ -46,7 +46,9 @@ func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
 		return false
 	}
 	isAnyAlive := slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
-		return a.DesiredStatus == api.AllocDesiredStatusRun && !verdict.IsOver(a)
+		// Any new version stops the canaries of the one before.
+		isCanary := a.DeploymentStatus != nil && a.DeploymentStatus.Canary
+		return a.DesiredStatus == api.AllocDesiredStatusRun && !verdict.IsOver(a) && !isCanary
 	})
 	if !isStopped && isAnyAlive {
 		return false

@@ -30,6 +30,8 @@ type reversion struct {
 	// spec is old with the live counts that are kept, and keepsCounts says whether there are any.
 	spec        *jobspec.Spec
 	keepsCounts bool
+	// rollsOutAnew is true if spec has a new marker.
+	rollsOutAnew bool
 	// credentials are those of both versions.
 	credentials []string
 }
@@ -42,7 +44,19 @@ func newReversion(ctx context.Context, r *jobRun, past history.History, old *api
 	spec, keepsCounts := preserve.ForRollback(old, past.Live(), scalings, r.job.Options)
 	v := reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}
 	v.credentials = r.hideSecretsAndCredentialsOf(ctx, v.live, old)
+	if err == nil && v.wouldKeepAFailure(ctx) {
+		v.spec, v.rollsOutAnew = withNewMarker(spec), true
+	}
 	return v, err
+}
+
+// wouldKeepAFailure is false if Nomad will not plan the reversion.
+func (v reversion) wouldKeepAFailure(ctx context.Context) bool {
+	if *v.live.Type != api.JobTypeService || v.changesNothing() {
+		return false
+	}
+	p := v.plan(ctx)
+	return p != nil && wouldKeepAFailure(ctx, v.run, p)
 }
 
 // changesNothing reports whether the live job is what the reversion would make of it.
@@ -62,10 +76,10 @@ func (v reversion) apply(ctx context.Context) error {
 	}
 	write := versionWrite{run: r, live: v.live, want: v.spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		client := r.deployer.Cluster
-		if !v.keepsCounts {
+		if !v.keepsCounts && !v.rollsOutAnew {
 			return client.Revert(ctx, r.job.Ref, *v.old.Version, *v.live.Version)
 		}
-		// Nomad's revert would restore the old counts too.
+		// Nomad's revert would restore the old counts and the old marker too.
 		opts := &api.RegisterOptions{EnforceIndex: true, ModifyIndex: modifyIndexOf(v.live), PolicyOverride: r.job.Options.PolicyOverride}
 		return client.Register(ctx, r.job.Ref, v.spec.Job, opts)
 	}}
@@ -84,13 +98,21 @@ func (v reversion) apply(ctx context.Context) error {
 	return err
 }
 
-// describe returns what the reversion changes, or nil if Nomad will not plan it: a token may be able only to revert.
-func (v reversion) describe(ctx context.Context) *result.Plan {
+// plan returns nil if Nomad will not plan the reversion: a token may be able only to revert.
+func (v reversion) plan(ctx context.Context) *jobPlan {
 	r := v.run
 	response, err := r.deployer.Cluster.Plan(ctx, r.job.Ref, v.spec.Job, r.job.Options.PolicyOverride)
 	if err != nil {
 		return nil
 	}
-	p := &jobPlan{job: r.job, spec: v.spec, live: v.live, response: response}
-	return p.describe(r.diffOptions(v.credentials))
+	return &jobPlan{job: r.job, spec: v.spec, live: v.live, response: response}
+}
+
+// describe returns what the reversion changes, or nil if it has no plan.
+func (v reversion) describe(ctx context.Context) *result.Plan {
+	p := v.plan(ctx)
+	if p == nil {
+		return nil
+	}
+	return p.describe(v.run.diffOptions(v.credentials))
 }
