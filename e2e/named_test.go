@@ -105,7 +105,9 @@ func TestANameTellsAnEditFromTuning(t *testing.T) {
 
 func TestAnEditOfMemoryThatWasTakenBackAppliesLater(t *testing.T) {
 	w := withName(t)
-	sized := func(memory int) string { return w.of("a", job{Resources: fmt.Sprintf("cpu = 10\nmemory = %d", memory)}) }
+	sized := func(memory int) string {
+		return w.of("a", job{Resources: fmt.Sprintf("cpu = 10\nmemory = %d", memory)})
+	}
 	w.do("deploy", sized(64), w.of("b", job{})).is("healthy")
 	// The new job stays, so the rollback has a release to record, though it does not touch a.
 	w.do("deploy", "--rollback", sized(96), w.of("b", job{}), w.of("c", job{Mock: mockCrash, Update: patiently})).is("failed/task-failed")
