@@ -63,11 +63,14 @@ func (p *jobPlan) placesMore(group string) bool {
 
 // waitsInVain reports whether Nomad still waits for room for a system job, on a node that has since become ineligible.
 func (p *jobPlan) waitsInVain(outcome watch.Outcome) bool {
+	if p.nodes == nil {
+		return false
+	}
 	isBlocked := slices.ContainsFunc(outcome.Snapshot.Evals, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusBlocked })
 	isShortOfRoom := slices.ContainsFunc(p.live.TaskGroups, func(g *api.TaskGroup) bool {
 		return exhaustedNodes(p.response.FailedTGAllocs[*g.Name]) > 0
 	})
-	return isRunningSystemJob(p.live) && !outcome.IsFinal() && isBlocked && !isShortOfRoom
+	return !outcome.IsFinal() && isBlocked && !isShortOfRoom
 }
 
 // hasDistinctProperty reports whether a group's allocations rule out nodes for each other, so that not every suited node gets one.
