@@ -100,7 +100,11 @@ func rollbackGoesToLastGood(o observation, _ rollback) error {
 	if !o.before.isLive() || !o.history.isLiveForTheFirstTime() {
 		return nil
 	}
-	i := slices.IndexFunc(o.before.versions, func(v *api.Job) bool { return *v.Stable && !*v.Stop && releaseOf(v) != o.before.release() })
+	i := slices.IndexFunc(o.before.versions, func(v *api.Job) bool {
+		// A rollback marks only a release's newest version, so one from before a scaling stays stable.
+		wasRolledBack := slices.Contains(o.history.rolledBack, releaseOf(v))
+		return *v.Stable && !*v.Stop && !wasRolledBack && releaseOf(v) != o.before.release()
+	})
 	if i < 0 {
 		return nil
 	}

@@ -10,6 +10,8 @@ type history struct {
 	wasHealthy bool
 	// isWayBack says that the live release came back through a rollback or auto_revert.
 	isWayBack bool
+	// rolledBack has the releases that a rollback has left, and that have not been live since.
+	rolledBack []string
 }
 
 func (h history) hasBeenLive(release string) bool { return slices.Contains(h.releases, release) }
@@ -31,6 +33,7 @@ func (h history) after(o observation) history {
 			next.releases = slices.Compact(append(next.releases, releaseOf(version)))
 		}
 	}
+	next.rolledBack = h.rolledBackAfter(o)
 	if o.after.isStopped() {
 		return next
 	}
@@ -44,4 +47,12 @@ func (h history) after(o observation) history {
 		next.isWayBack = h.isWayBack
 	}
 	return next
+}
+
+func (h history) rolledBackAfter(o observation) []string {
+	left := slices.Clone(h.rolledBack)
+	if _, isRollback := o.verb.(rollback); isRollback && o.before.isLive() {
+		left = append(left, o.before.release())
+	}
+	return slices.DeleteFunc(left, func(release string) bool { return release == o.after.release() })
 }
