@@ -160,3 +160,17 @@ func TestARollbackLeavesOutABatchJobThatAKilledRunHasNotStartedAgain(t *testing.
 	w.do("rollback").is("healthy")
 	w.do("status").is("healthy")
 }
+
+func TestABatchJobHasStillCompletedAfterAKilledStop(t *testing.T) {
+	w := withName(t)
+	manifest := w.write("m.yml", "version: 1\njobs:\n  a: {file: a.hcl}\n  b: {file: b.hcl, needs: a}\n")
+	w.of("a", job{Task: `shutdown_delay = "5s"`})
+	w.of("b", job{Type: "batch", Script: "true"})
+	w.do("deploy", "--manifest", manifest).is("healthy")
+	killed := w.start("stop", "--release", w.id)
+	w.eventually("both jobs are stopped", func() bool { return *w.job("a").Stop && *w.job("b").Stop })
+	check(t, killed.cmd.Process.Kill())
+	_ = killed.cmd.Wait()
+	w.do("rollback").is("healthy").changed(true)
+	w.do("status").is("healthy").says("completed in an earlier run")
+}

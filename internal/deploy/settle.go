@@ -153,6 +153,12 @@ func (l *ledger) withoutDoubt(ctx context.Context, job record.Job) (record.Job, 
 	if wasStoppedBefore {
 		return job, nil
 	}
+	wasOnlyStopped := *live.Stop && *live.CreateIndex == job.CreateIndex && *live.Version == job.Version+1
+	if wasOnlyStopped && job.RunsToAnEnd && job.Passed {
+		// A stop does not undo what the job has completed.
+		job.Spec, job.RanEarlier = record.Blob{}, true
+		return l.recordVersion(ctx, job, live, nil)
+	}
 	named := release.Job{Ref: job.Ref(), Options: d.Name.Options}
 	look := d.newJobRun(named, named.Result())
 	look.watchExisting(live)

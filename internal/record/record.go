@@ -71,6 +71,7 @@ type Job struct {
 	Passed bool `json:"passed,omitempty"`
 	// RanEarlier is true if Passed rests only on the fingerprint of a once job's file, as after a kill,
 	// or when the file has gone back to a spec that has completed. Spec may then be a later attempt.
+	// It is also true if a killed run has stopped a batch job that had completed.
 	RanEarlier bool `json:"ran_earlier,omitempty"`
 	// Reason says why the last run that wrote or verified the job did not pass. It is empty if that one did.
 	Reason result.Code `json:"reason,omitempty"`
