@@ -132,6 +132,27 @@ func TestRollbackToAServiceWhoseAllocationIsDead(t *testing.T) {
 	})
 }
 
+func TestGoingBackWhenTheAllocationsOfTwoVersionsAreDead(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		good := job{Script: w.runsUntilTold(), Count: "2", Update: "max_parallel = 1\nmin_healthy_time = \"1s\""}
+		breakBoth := func() {
+			w.deploy(good).is("healthy")
+			bad := good
+			bad.Script = "exit 1"
+			w.deploy(bad).is("failed/task-failed")
+			w.kill(w.running()[0])
+		}
+		breakBoth()
+		w.byID("rollback").is("healthy").changed(true)
+		w.deploy(good).is("healthy").changed(false)
+
+		w.id += "-by-file"
+		breakBoth()
+		w.deploy(good).is("healthy").changed(true)
+		w.deploy(good).is("healthy").changed(false)
+	})
+}
+
 func TestEveryAllocationsChecksCount(t *testing.T) {
 	w := current(t)
 	var failing atomic.Bool

@@ -37,8 +37,11 @@ func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
 	if p.live == nil || !verdict.RunsForever(p.live) {
 		return false
 	}
-	isStopped, keeping := *p.live.Stop, p.groupsThatKeepFailures()
-	if !isStopped && len(keeping) == 0 {
+	isStopped := *p.live.Stop
+	inPlace, replaced := p.groupsThatNeverReschedule()
+	// A rollout that has not succeeded may have left allocations of two versions.
+	mayBeReplacedInPart := len(replaced) > 0 && !*p.live.Stable
+	if !isStopped && len(inPlace) == 0 && !mayBeReplacedInPart {
 		return false
 	}
 	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, r.job.Ref)
@@ -53,25 +56,43 @@ func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
 	if !isStopped && isAnyAlive {
 		return false
 	}
-	return slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
-		holdsItsSlot := a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == ""
-		return holdsItsSlot && (isStopped || slices.Contains(keeping, a.TaskGroup))
+	failures := failuresThatHoldASlot(snapshot.Allocs)
+	return slices.ContainsFunc(failures, func(a *api.AllocationListStub) bool {
+		// The plan does not say which allocations it replaces, and those of one of the versions may stay.
+		hasTwoVersions := slices.ContainsFunc(failures, func(other *api.AllocationListStub) bool {
+			return other.TaskGroup == a.TaskGroup && other.JobVersion != a.JobVersion
+		})
+		mayStay := hasTwoVersions && slices.Contains(replaced, a.TaskGroup)
+		return isStopped || mayStay || slices.Contains(inPlace, a.TaskGroup)
 	})
 }
 
-// groupsThatKeepFailures names the groups of a changed service in which neither the update nor a reschedule would replace a failed allocation.
-func (p *jobPlan) groupsThatKeepFailures() (names []string) {
-	if p.unchanged || *p.live.Type != api.JobTypeService {
-		return nil
-	}
-	for _, group := range jobspec.Canonical(p.spec.Job).TaskGroups {
-		updates := p.updatesOf(*group.Name)
-		isReplaced := updates.DestructiveUpdate+updates.Canary > 0
-		if *group.Count > 0 && !isReplaced && !verdict.MayReschedule(group) {
-			names = append(names, *group.Name)
+func failuresThatHoldASlot(allocs []*api.AllocationListStub) (failures []*api.AllocationListStub) {
+	for _, a := range allocs {
+		if a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == "" {
+			failures = append(failures, a)
 		}
 	}
-	return names
+	return failures
+}
+
+// groupsThatNeverReschedule names the groups of a changed service in which only an update would replace a failed allocation.
+// The update replaces no allocation of those that are inPlace, and at least one of the others.
+func (p *jobPlan) groupsThatNeverReschedule() (inPlace, replaced []string) {
+	if p.unchanged || *p.live.Type != api.JobTypeService {
+		return nil, nil
+	}
+	for _, group := range jobspec.Canonical(p.spec.Job).TaskGroups {
+		if *group.Count == 0 || verdict.MayReschedule(group) {
+			continue
+		}
+		if updates := p.updatesOf(*group.Name); updates.DestructiveUpdate+updates.Canary > 0 {
+			replaced = append(replaced, *group.Name)
+		} else {
+			inPlace = append(inPlace, *group.Name)
+		}
+	}
+	return inPlace, replaced
 }
 
 // mayRunAnotherMarker reports whether the live job's marker may belong to a retry
