@@ -56,24 +56,26 @@ func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
 	if !isStopped && isAnyAlive {
 		return false
 	}
-	failures := failuresThatHoldASlot(snapshot.Allocs)
-	return slices.ContainsFunc(failures, func(a *api.AllocationListStub) bool {
+	for group, versions := range failedVersionsByGroup(snapshot.Allocs) {
 		// The plan does not say which allocations it replaces, and those of one of the versions may stay.
-		hasTwoVersions := slices.ContainsFunc(failures, func(other *api.AllocationListStub) bool {
-			return other.TaskGroup == a.TaskGroup && other.JobVersion != a.JobVersion
-		})
-		mayStay := hasTwoVersions && slices.Contains(replaced, a.TaskGroup)
-		return isStopped || mayStay || slices.Contains(inPlace, a.TaskGroup)
-	})
-}
-
-func failuresThatHoldASlot(allocs []*api.AllocationListStub) (failures []*api.AllocationListStub) {
-	for _, a := range allocs {
-		if a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == "" {
-			failures = append(failures, a)
+		mayStay := len(versions) > 1 && slices.Contains(replaced, group)
+		if isStopped || mayStay || slices.Contains(inPlace, group) {
+			return true
 		}
 	}
-	return failures
+	return false
+}
+
+// failedVersionsByGroup returns the job versions of the failed allocations that still hold their slot, each version once.
+func failedVersionsByGroup(allocs []*api.AllocationListStub) map[string][]uint64 {
+	versions := map[string][]uint64{}
+	for _, a := range allocs {
+		holdsItsSlot := a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == ""
+		if holdsItsSlot && !slices.Contains(versions[a.TaskGroup], a.JobVersion) {
+			versions[a.TaskGroup] = append(versions[a.TaskGroup], a.JobVersion)
+		}
+	}
+	return versions
 }
 
 // groupsThatNeverReschedule names the groups of a changed service in which only an update would replace a failed allocation.
