@@ -298,9 +298,7 @@ func TestAKilledReleaseIsFinishedByTheNextRun(t *testing.T) {
 		return []string{w.of("a", job{Resources: "memory = " + memory, Update: `min_healthy_time = "3s"`}), w.of("b", job{Task: env(memory)})}
 	}
 	w.do("deploy", version("32")...).is("healthy")
-	killed := w.start(append([]string{"deploy", "--release", w.id, "--parallel=1"}, version("48")...)...).until("registered version 1")
-	check(t, killed.cmd.Process.Kill())
-	_ = killed.cmd.Wait()
+	w.start(append([]string{"deploy", "--release", w.id, "--parallel=1"}, version("48")...)...).until("registered version 1").kill()
 	w.do("history").is("done").says("started")
 
 	// The live 48 is the killed run's, so it is neither drift nor tuning.

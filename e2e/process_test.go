@@ -112,6 +112,13 @@ func (p *process) until(text string) *process {
 	return p
 }
 
+// kill ends the run with no chance to clean up, and waits until it is gone.
+func (p *process) kill() {
+	p.w.Helper()
+	check(p.w.T, p.cmd.Process.Kill())
+	_ = p.cmd.Wait()
+}
+
 // outcome is a finished run. Its methods assert, and return it for more.
 type outcome struct {
 	result.Result
