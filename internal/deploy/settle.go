@@ -216,12 +216,15 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r
 // takenBackTo returns the entry that a failed deploy has gone back to, or the zero Job.
 // Such a version has come back with whatever others had done to it: their tuning, and if isEdited their edits.
 func (l *ledger) takenBackTo(ctx context.Context, job record.Job, version *api.Job) (entry record.Job, isEdited bool, _ error) {
+	lastGood, _ := l.deployer.record.LastGood().Job(job.Ref())
 	for _, entry = range l.deployer.record.SincePassed(job.Ref()) {
 		if !entry.HasSpec() {
 			continue
 		}
 		kept, err := l.store.Spec(ctx, entry.Spec)
-		if err != nil || !diff.HasDrifted(kept, version, !entry.OwnsResources) {
+		// Other resources may be an edit that a killed run has applied, and so no tuning.
+		mayHaveOurEdit := entry.InDoubt && !diff.Same(entry.Said, lastGood.Said)
+		if err != nil || !diff.HasDrifted(kept, version, !entry.OwnsResources && !mayHaveOurEdit) {
 			return entry, false, err
 		}
 	}
