@@ -167,15 +167,24 @@ func TestABatchJobHasStillCompletedAfterAKilledStop(t *testing.T) {
 }
 
 func TestAKilledEditOfMemoryIsRolledBackAfterAFailedDeployHasReturnedToIt(t *testing.T) {
-	w := withName(t)
-	w.do("deploy", w.of("a", job{Resources: "memory = 64"})).is("healthy")
-	w.env["GITHUB_SHA"] = "killed"
-	w.start("deploy", "--release", w.id, w.of("a", job{Resources: "memory = 96"})).until("registered version 1").kill()
-	w.settle("a")
-	w.env["GITHUB_SHA"] = "failed"
-	w.do("deploy", "--rollback", w.of("a", job{Mock: mockCrash, Resources: "memory = 64"})).is("failed/task-failed")
-	w.do("rollback").is("healthy").changed(true)
-	equal(t, "the memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 64)
-	w.do("rollback").is("healthy").changed(false)
-	w.do("status").is("healthy")
+	t.Parallel()
+	for name, commits := range map[string]struct{ killed, failed string }{
+		"two commits": {"killed", "failed"},
+		"one commit":  {"same", "same"},
+		"no commit":   {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := withName(t)
+			w.do("deploy", w.of("a", job{Resources: "memory = 64"})).is("healthy")
+			w.env["GITHUB_SHA"] = commits.killed
+			w.start("deploy", "--release", w.id, w.of("a", job{Resources: "memory = 96"})).until("registered version 1").kill()
+			w.settle("a")
+			w.env["GITHUB_SHA"] = commits.failed
+			w.do("deploy", "--rollback", w.of("a", job{Mock: mockCrash, Resources: "memory = 64"})).is("failed/task-failed")
+			w.do("rollback").is("healthy").changed(true)
+			equal(t, "the memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 64)
+			w.do("rollback").is("healthy").changed(false)
+			w.do("status").is("healthy")
+		})
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -105,8 +106,24 @@ func (r Record) Ended(o Outcome) Record {
 func (o Outcome) finishes(earlier Release) bool {
 	isSameIntent := earlier.Commit == o.Release.Commit && earlier.Restores == o.Release.Restores
 	hadNoVerdict := earlier.Status.HasNoVerdict() || earlier.Status == result.AwaitingPromotion
-	isSameWork := earlier.Status == result.Started || earlier.HasSameJobs(o.Release)
+	isSameWork := earlier.HasSameJobs(o.Release)
+	if earlier.Status == result.Started {
+		// Two runs may share a commit, or have none, and still differ. What the killed
+		// one may have set must stay known until there is a good release again.
+		isSameWork = o.Release.IsGood() || !o.hasOtherResourcesThan(earlier)
+	}
 	return earlier.Number > 0 && isSameIntent && hadNoVerdict && isSameWork
+}
+
+// hasOtherResourcesThan reports whether the run's files differ from a release's in a count, or in a task's resources.
+func (o Outcome) hasOtherResourcesThan(earlier Release) bool {
+	if isRollback := o.Release.Restores != 0 || o.Release.Leaves != 0; isRollback {
+		return false
+	}
+	return slices.ContainsFunc(o.Release.Members(), func(job Job) bool {
+		was, _ := earlier.Job(job.Ref())
+		return was.InDoubt && !diff.Same(job.Said, was.Said)
+	})
 }
 
 func (r Record) trimmed() Record {

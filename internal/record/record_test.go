@@ -80,6 +80,14 @@ func TestEnded(t *testing.T) {
 			"the same commit after two kills", recordOf(first, started("y", "a1?"), started("y", "a1?")),
 			Outcome{Release: good("y", "a2")}, "1 healthy x, 2 cancelled y, 3 healthy y",
 		},
+		{
+			"the same files fail after a kill", recordOf(first, started("y", "a1?")),
+			Outcome{Release: failed("y", "a1"), MadeVersions: true}, "1 healthy x, 2 failed y",
+		},
+		{
+			"other resources of the same commit fail after a kill", recordOf(first, started("y", "a1?")),
+			Outcome{Release: failed("y", "a2!"), MadeVersions: true}, "1 healthy x, 2 cancelled y, 3 failed y",
+		},
 		{"another commit after a kill", recordOf(first, started("y", "a1?")), Outcome{Release: good("z", "a2")}, "1 healthy x, 2 cancelled y, 3 healthy z"},
 		{"new canaries after a failure", recordOf(first, failed("y", "a2!")), Outcome{Release: awaiting, MadeVersions: true}, "1 healthy x, 2 failed y, 3 awaiting-promotion y"},
 		{"a promotion", recordOf(first, awaiting), Outcome{Release: good("z", "a2"), OnlyFinishes: true}, "1 healthy x, 2 healthy y"},
