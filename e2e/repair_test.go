@@ -132,6 +132,27 @@ func TestRollbackToAServiceWhoseAllocationIsDead(t *testing.T) {
 	})
 }
 
+func TestRollbackBesideAnAllocationThatCannotBeReplacedAlone(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		j := job{Script: w.runsUntilTold(), Count: "2", Update: "canary = 1\nmin_healthy_time = \"1s\""}
+		w.deploy(j).is("healthy")
+		w.kill(w.running()[0])
+		healthy := w.runningIDs()
+		crashing := j
+		crashing.Script = "exit 1"
+		w.deploy(crashing).is("failed/task-failed")
+
+		back := w.byID("rollback").is("failed/task-failed").changed(true)
+		back.concludes("an update in place does not replace it", "1 of 2 running", "deploy --job-id "+w.id+" --force")
+		// Neither a stop nor the crashing version would help.
+		back.hides("job stop", "--to-version")
+		w.stillRun(healthy...)
+
+		w.byID("deploy", "--force", "--promote").is("healthy")
+		equal(w.T, "the running allocations", len(w.running()), 2)
+	})
+}
+
 func TestGoingBackWhenTheAllocationsOfTwoVersionsAreDead(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		good := job{Script: w.runsUntilTold(), Count: "2", Update: "max_parallel = 1\nmin_healthy_time = \"1s\""}

@@ -89,7 +89,7 @@ func (c recovery) recoverService(ctx context.Context) {
 			r.note("auto_revert cannot act, as Nomad has made no deployment for this version.")
 		}
 		noteServing(r, outcome)
-		noteWayBack(r, past)
+		noteWayBack(r, past, outcome)
 		return
 	}
 	noteServing(r, outcome)
@@ -183,7 +183,7 @@ func noteServing(r *jobRun, outcome watch.Outcome) {
 }
 
 // noteWayBack names the command that brings back the last good release, if there is one.
-func noteWayBack(r *jobRun, past history.History) {
+func noteWayBack(r *jobRun, past history.History, outcome watch.Outcome) {
 	// A rollback without the name would be drift.
 	if d := r.deployer; d.Name != nil && d.record.LastGood().Number > 0 {
 		r.result.Notes = append(r.result.Notes, result.Note{
@@ -202,10 +202,24 @@ func noteWayBack(r *jobRun, past history.History) {
 	switch {
 	case past.FollowsAStop():
 	case past.LiveIsRollback():
-		left := fmt.Sprint(*past[1].Newest().Version)
-		add("To try this release again", "deploy")
-		add("To return to version "+left+", which it has replaced", "rollback", "--to-version", left)
+		if outcome.NeedsForce {
+			add("To replace every allocation", "deploy", "--force")
+		} else {
+			add("To try this release again", "deploy")
+		}
+		if left := past[1]; !hasOnlyFailed(left, outcome.Snapshot.Deployments) {
+			version := fmt.Sprint(*left.Newest().Version)
+			add("To return to version "+version+", which it has replaced", "rollback", "--to-version", version)
+		}
 	case err == nil:
 		add(fmt.Sprintf("To go back to version %d", *good.Version), "rollback")
 	}
+}
+
+// hasOnlyFailed reports whether a release's rollout has failed, and no version of it was ever stable.
+func hasOnlyFailed(release history.Release, deployments []*api.Deployment) bool {
+	newest := release.Newest()
+	deployment := verdict.DeploymentOf(deployments, *newest.CreateIndex, *newest.Version)
+	hasFailed := deployment != nil && deployment.Status == api.DeploymentStatusFailed
+	return hasFailed && !release.WasHealthyBefore(*newest.Version)
 }

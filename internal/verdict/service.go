@@ -49,7 +49,8 @@ func (j *judge) awaitService() {
 	}
 	switch {
 	case j.MaxFailures != Never && j.anyGroup(hasDeadOld) && j.isStuck() && len(j.unplaced()) == 0:
-		j.giveUp(result.CodeTaskFailed, "Gave up, as Nomad will not replace it.")
+		j.end(result.Failed, result.CodeTaskFailed, "Nomad will not replace the failed allocation.")
+		j.v.NeedsForce = true
 	case j.anyGroup(j.isHeldAtCanaries) && j.isStuck():
 		j.end(result.Failed, "", "Nomad will replace no more allocations.")
 	case !j.rolling() && !j.moreToCome() && j.isShort() && j.confirmed(j.allocsFingerprint()):

@@ -113,6 +113,8 @@ type Verdict struct {
 	Nudge Repair
 	// GaveUp marks a failure by our rules, while Nomad is still trying.
 	GaveUp bool
+	// NeedsForce marks a failure that will last until every allocation is replaced.
+	NeedsForce bool
 	// RevertedTo is the version that auto_revert has brought back.
 	RevertedTo *uint64
 
