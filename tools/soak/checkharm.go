@@ -24,14 +24,26 @@ func goodReleaseIsGreen(o observation, d deploy) error {
 	if d.release.quality == late && !o.history.hasBeenLive(name) && ranOutOfRestarts {
 		return nil
 	}
-	// Where the job forbids rescheduling, Nomad replaces a failed allocation only together with the healthy ones.
-	hasFailedForGood := o.shape.Type == api.JobTypeService && !o.shape.Reschedule && slices.ContainsFunc(o.before.allocs, func(a allocation) bool {
-		return a.release == name && a.ClientStatus == api.AllocClientStatusFailed
-	})
-	if hasFailedForGood && len(o.before.servingOf(name)) > 0 && strings.Contains(o.last().log, "force") {
+	if o.needsForce(name) && strings.Contains(o.last().log, "force") {
 		return nil
 	}
 	return fmt.Errorf("%s/%s, though Nomad can run the release", o.last().result.Status, o.last().result.Reason)
+}
+
+// needsForce reports whether a release had healthy allocations before the step, and one that has failed for good.
+// Where the job forbids rescheduling, Nomad replaces that one only together with the healthy ones.
+func (o observation) needsForce(release string) bool {
+	hasFailed := slices.ContainsFunc(o.before.allocs, func(a allocation) bool {
+		return a.release == release && a.ClientStatus == api.AllocClientStatusFailed
+	})
+	return o.shape.Type == api.JobTypeService && !o.shape.Reschedule && hasFailed && len(o.before.servingOf(release)) > 0
+}
+
+// stillServing returns the allocations of a release that were serving before the step, and are after it.
+func (o observation) stillServing(release string) []allocation {
+	return slices.DeleteFunc(o.before.servingOf(release), func(old allocation) bool {
+		return !slices.ContainsFunc(o.after.serving(), func(a allocation) bool { return a.ID == old.ID })
+	})
 }
 
 func healthyReleaseIsNotUndone(o observation, d deploy) error {
@@ -57,10 +69,7 @@ func healthyWorkIsLeftAlone(o observation, d deploy) error {
 	if !o.before.isLive() || !o.canRun(name) || !needsNoRollout || promotes {
 		return nil
 	}
-	healthy := o.before.servingOf(name)
-	kept := slices.DeleteFunc(o.after.serving(), func(a allocation) bool {
-		return !slices.ContainsFunc(healthy, func(old allocation) bool { return old.ID == a.ID })
-	})
+	healthy, kept := o.before.servingOf(name), o.stillServing(name)
 	// The file's count may be lower than one that was set by hand, and then any of them may go.
 	if o.after.wanted() >= o.before.wanted() && len(kept) < min(len(healthy), o.after.wanted()) {
 		return fmt.Errorf("only %d of %d healthy allocations were kept", len(kept), len(healthy))
@@ -112,7 +121,10 @@ func rollbackGoesToLastGood(o observation, _ rollback) error {
 	if !o.canRun(lastGood) {
 		return nil
 	}
-	if o.after.release() != lastGood || !o.last().isGreen() {
+	// To be green here, the rollback would have to replace healthy allocations.
+	keptTheHealthy := len(o.stillServing(lastGood)) == len(o.before.servingOf(lastGood))
+	isRightlyRed := o.needsForce(lastGood) && keptTheHealthy && strings.Contains(o.last().log, "force")
+	if o.after.release() != lastGood || !o.last().isGreen() && !isRightlyRed {
 		return fmt.Errorf("%s on %s, though the last good release is %s", o.last().result.Status, o.after.release(), lastGood)
 	}
 	return nil
