@@ -66,3 +66,40 @@ func TestLimitThatKillsTheTaskGivesWayToAHigherOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAStableVersionShowsWhatRanOnceItsAllocationsAreCollected(t *testing.T) {
+	name := jobspec.TaskName{Group: "g", Task: "t"}
+	version := func(number uint64, cpu int, edits ...func(*api.Job)) *api.Job {
+		task := &api.Task{Name: name.Task, Resources: &api.Resources{CPU: &cpu}}
+		job := &api.Job{
+			Version: &number, JobModifyIndex: &number, Stable: new(false), Stop: new(false),
+			TaskGroups: []*api.TaskGroup{{Name: &name.Group, Count: new(1), Tasks: []*api.Task{task}}},
+		}
+		for _, edit := range edits {
+			edit(job)
+		}
+		return job
+	}
+	stable := func(job *api.Job) { job.Stable = new(true) }
+	stopped := func(job *api.Job) { job.Stop = new(true) }
+	scaledToZero := func(job *api.Job) { job.TaskGroups[0].Count = new(0) }
+	noRoom := []*api.Evaluation{{ModifyIndex: 9, Status: api.EvalStatusComplete, FailedTGAllocs: map[string]*api.AllocationMetric{name.Group: {}}}}
+	for _, c := range []struct {
+		name     string
+		versions []*api.Job
+		evals    []*api.Evaluation
+		// wantCPU is 0 if the file's values apply.
+		wantCPU int
+	}{
+		{"after a crash", []*api.Job{version(2, 120), version(1, 120, stable), version(0, 10, stable)}, nil, 120},
+		{"no version was stable", []*api.Job{version(1, 120), version(0, 120)}, nil, 0},
+		{"the job was stopped since", []*api.Job{version(2, 120), version(1, 50, stable, stopped), version(0, 50, stable)}, nil, 0},
+		{"the stable version ran nothing", []*api.Job{version(1, 120), version(0, 120, stable, scaledToZero)}, nil, 0},
+		{"the values fit no longer", []*api.Job{version(1, 120), version(0, 120, stable)}, noRoom, 0},
+	} {
+		record := &Record{Versions: c.versions, Snapshot: verdict.Snapshot{Evals: c.evals}}
+		if got := jobspec.Value(jobspec.Value(record.resourcesThatRan(c.versions[0], name)).CPU); got != c.wantCPU {
+			t.Errorf("%s: got a cpu of %d, want %d", c.name, got, c.wantCPU)
+		}
+	}
+}

@@ -61,11 +61,30 @@ func (r *Record) resourcesThatRan(live *api.Job, name jobspec.TaskName) *api.Res
 			newest = version
 		}
 	}
+	if r.lacksRoom(live, name.Group) {
+		return resourcesOf(newest, name)
+	}
 	// Nomad collects allocations that have ended, and then only a stable version shows that they ran.
-	if *live.Stable && !r.lacksRoom(live, name.Group) {
+	if *live.Stable {
 		return current
 	}
+	if stable := r.lastStable(name.Group); stable != nil && (newest == nil || *stable.Version > *newest.Version) {
+		newest = stable
+	}
 	return resourcesOf(newest, name)
+}
+
+// lastStable returns the newest stable version that has run a group since the job was last stopped, or nil.
+func (r *Record) lastStable(group string) *api.Job {
+	for _, version := range r.Versions {
+		if *version.Stop {
+			return nil
+		}
+		if g := version.LookupTaskGroup(group); *version.Stable && g != nil && *g.Count > 0 {
+			return version
+		}
+	}
+	return nil
 }
 
 // lacksRoom reports whether the scheduler has failed to place a group of the live version.
