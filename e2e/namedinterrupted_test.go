@@ -188,3 +188,37 @@ func TestAKilledEditOfMemoryIsRolledBackAfterAFailedDeployHasReturnedToIt(t *tes
 		})
 	}
 }
+
+func TestAKilledEditIsRolledBackHoweverTheNextDeploysFail(t *testing.T) {
+	t.Parallel()
+	small, crashing := job{Resources: "memory = 64"}, job{Resources: "memory = 64", Mock: mockCrash}
+	// files returns the flag for a manifest in which b needs a.
+	files := func(w named, a, b job) string { return w.manifest(w.listed("a", a), w.listed("b", b, "needs: [a]")) }
+	failsTwice := func(w named) {
+		w.do("deploy", files(w, small, crashing)).is("failed/task-failed")
+		w.do("deploy", "--rollback", files(w, small, crashing)).is("failed/task-failed")
+	}
+	skipsTheJob := func(w named) { w.do("deploy", files(w, crashing, small)).is("failed/task-failed") }
+	for name, c := range map[string]struct {
+		edit job
+		then func(named)
+	}{
+		"memory, and the job fails twice": {job{Resources: "memory = 96"}, failsTwice},
+		"memory, and the job is skipped":  {job{Resources: "memory = 96"}, skipsTheJob},
+		"a count, and the job is skipped": {job{Resources: "memory = 64", Count: "2"}, skipsTheJob},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := withName(t)
+			w.do("deploy", files(w, small, small)).is("healthy")
+			w.start("deploy", "--release", w.id, files(w, small, c.edit)).until("registered version 1").kill()
+			w.settle("b")
+			c.then(w)
+			w.do("rollback").is("healthy")
+			group := w.job("b").TaskGroups[0]
+			equal(t, "the memory", *group.Tasks[0].Resources.MemoryMB, 64)
+			equal(t, "the count", *group.Count, 1)
+			w.do("rollback").is("healthy").changed(false)
+			w.do("status").is("healthy")
+		})
+	}
+}

@@ -63,7 +63,7 @@ func (p *jobPlan) placesMore(group string) bool {
 
 // waitsInVain reports whether Nomad still waits for room for a system job, on a node that has since become ineligible.
 func (p *jobPlan) waitsInVain(outcome watch.Outcome) bool {
-	if p.nodes == nil {
+	if isSystemJob := p.nodes != nil; !isSystemJob {
 		return false
 	}
 	isBlocked := slices.ContainsFunc(outcome.Snapshot.Evals, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusBlocked })

@@ -74,8 +74,12 @@ func (pl planner) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) pr
 	if pl.deployer.Name == nil {
 		return nil
 	}
+	return saidByTask(slices.Concat(pl.deployer.record.Said(ref), pl.saidBeforeRevert(ctx, ref, live)))
+}
+
+func saidByTask(groups []record.Group) preserve.Said {
 	said := preserve.Said{}
-	for _, group := range slices.Concat(pl.deployer.record.Said(ref), pl.saidBeforeRevert(ctx, ref, live)) {
+	for _, group := range groups {
 		for task, resources := range group.Tasks {
 			name := jobspec.TaskName{Group: group.Name, Task: task}
 			said[name] = append(said[name], resources)

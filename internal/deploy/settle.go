@@ -155,7 +155,7 @@ func (l *ledger) withoutDoubt(ctx context.Context, job record.Job) (record.Job, 
 	}
 	wasOnlyStopped := *live.Stop && *live.CreateIndex == job.CreateIndex && *live.Version == job.Version+1
 	if wasOnlyStopped && job.RunsToAnEnd && job.Passed {
-		// A stop does not undo what the job has completed.
+		// A stop does not undo what the job has completed. With no spec, the entry gets the live one.
 		job.Spec, job.RanEarlier = record.Blob{}, true
 		return l.recordVersion(ctx, job, live, nil)
 	}
@@ -204,7 +204,7 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r
 			// An edit that tuning has held back applies later, as after a stop, though the file then says the same.
 			isSame = diff.SameRelease(kept, version)
 		default:
-			isSame = !diff.HasDrifted(kept, version, !candidate.OwnsResources)
+			isSame = l.isOnlyTuned(candidate, kept, version)
 		}
 		if isSame {
 			return candidate, nil
@@ -216,15 +216,12 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r
 // takenBackTo returns the entry that a failed deploy has gone back to, or the zero Job.
 // Such a version has come back with whatever others had done to it: their tuning, and if isEdited their edits.
 func (l *ledger) takenBackTo(ctx context.Context, job record.Job, version *api.Job) (entry record.Job, isEdited bool, _ error) {
-	lastGood, _ := l.deployer.record.LastGood().Job(job.Ref())
 	for _, entry = range l.deployer.record.SincePassed(job.Ref()) {
 		if !entry.HasSpec() {
 			continue
 		}
 		kept, err := l.store.Spec(ctx, entry.Spec)
-		// Other resources may be an edit that a killed run has applied, and so no tuning.
-		mayHaveOurEdit := entry.InDoubt && !diff.Same(entry.Said, lastGood.Said)
-		if err != nil || !diff.HasDrifted(kept, version, !entry.OwnsResources && !mayHaveOurEdit) {
+		if err != nil || l.isOnlyTuned(entry, kept, version) {
 			return entry, false, err
 		}
 	}
@@ -232,6 +229,22 @@ func (l *ledger) takenBackTo(ctx context.Context, job record.Job, version *api.J
 		return entry, true, nil
 	}
 	return record.Job{}, false, nil
+}
+
+// isOnlyTuned reports whether a version is an entry's kept spec, apart from what others have scaled or tuned.
+// A value that a file has asked for since the last good release is no tuning: a killed run may have set it.
+func (l *ledger) isOnlyTuned(entry record.Job, kept, version *api.Job) bool {
+	if diff.HasDrifted(kept, version, !entry.OwnsResources) {
+		return false
+	}
+	said := l.deployer.record.Said(entry.Ref())
+	lastGood, _ := l.deployer.record.LastGood().Job(entry.Ref())
+	hasOurCount := slices.ContainsFunc(version.TaskGroups, func(group *api.TaskGroup) bool {
+		asksForIt := func(g record.Group) bool { return g.Name == *group.Name && g.Count == *group.Count }
+		hasChanged := *kept.LookupTaskGroup(*group.Name).Count != *group.Count
+		return hasChanged && slices.ContainsFunc(said, asksForIt) && !slices.ContainsFunc(lastGood.Said, asksForIt)
+	})
+	return !hasOurCount && !saidByTask(said).HasEdit(saidByTask(lastGood.Said), kept, version)
 }
 
 // imagesOf names a version's images. One that was pinned has its tag too.

@@ -11,6 +11,18 @@ import (
 // It is nil for a run that has no name, and empty for a job that the record does not know yet.
 type Said map[jobspec.TaskName][]api.Resources
 
+// HasEdit reports whether a version differs from a kept one in a resource
+// that a file of s has set, and that no file of earlier accounts for.
+func (s Said) HasEdit(earlier Said, kept, version *api.Job) bool {
+	for name, said := range s {
+		was, now := resourcesOf(kept, name), resourcesOf(version, name)
+		if was != nil && now != nil && !diff.Same(withEdits(*now, *was, said), withEdits(*now, *was, earlier[name])) {
+			return true
+		}
+	}
+	return false
+}
+
 // withEdits returns the live resources, with the file's value in place of each that a file
 // of ours has put there. What is then left of the live ones, someone else has set.
 func withEdits(live, file api.Resources, said []api.Resources) api.Resources {

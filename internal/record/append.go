@@ -110,13 +110,13 @@ func (o Outcome) finishes(earlier Release) bool {
 	if earlier.Status == result.Started {
 		// Two runs may share a commit, or have none, and still differ. What the killed
 		// one may have set must stay known until there is a good release again.
-		isSameWork = o.Release.IsGood() || !o.hasOtherResourcesThan(earlier)
+		isSameWork = o.Release.IsGood() || !o.hasOtherSizesThan(earlier)
 	}
 	return earlier.Number > 0 && isSameIntent && hadNoVerdict && isSameWork
 }
 
-// hasOtherResourcesThan reports whether the run's files differ from a release's in a count, or in a task's resources.
-func (o Outcome) hasOtherResourcesThan(earlier Release) bool {
+// hasOtherSizesThan reports whether the run's files differ from a release's in a count, or in a task's resources.
+func (o Outcome) hasOtherSizesThan(earlier Release) bool {
 	if isRollback := o.Release.Restores != 0 || o.Release.Leaves != 0; isRollback {
 		return false
 	}
