@@ -143,7 +143,7 @@ func TestRollbackBesideAnAllocationThatCannotBeReplacedAlone(t *testing.T) {
 		w.deploy(crashing).is("failed/task-failed")
 
 		back := w.byID("rollback").is("failed/task-failed").changed(true)
-		back.concludes("an update in place does not replace it", "1 of 2 running", "deploy --job-id "+w.id+" --force")
+		back.concludes("an update in place does not replace it", "1 of 2 running", "deploy --job-id "+w.id+" --force --promote")
 		// Neither a stop nor the crashing version would help.
 		back.hides("job stop", "--to-version")
 		w.stillRun(healthy...)
@@ -172,6 +172,37 @@ func TestGoingBackWhenTheAllocationsOfTwoVersionsAreDead(t *testing.T) {
 		w.deploy(good).is("healthy").changed(true)
 		w.deploy(good).is("healthy").changed(false)
 	})
+}
+
+func TestGoingBackWhenOneAllocationIsDeadAndTheOtherUnhealthy(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		good := job{Script: w.runsUntilTold(), Count: "2", Update: "max_parallel = 1\n" + quickly}
+		w.deploy(good).is("healthy")
+		bad := good
+		bad.Group = w.checked(unavailable)
+		w.deploy(bad).is("failed/unhealthy")
+		running := w.running()
+		w.kill(running[slices.IndexFunc(running, func(a *api.AllocationListStub) bool { return a.JobVersion == 0 })])
+		w.byID("rollback").is("healthy").changed(true)
+		w.deploy(good).is("healthy").changed(false)
+	})
+}
+
+func TestANamedRollbackBesideADeadAllocationNamesWhatMendsIt(t *testing.T) {
+	w := withName(t)
+	j := job{Script: w.runsUntilTold(), Count: "2"}
+	w.do("deploy", w.of("a", j)).is("healthy")
+	j.Job = "priority = 60"
+	w.do("deploy", w.of("a", j)).is("healthy")
+	dead := w.allocsOf(w.id + "-a")[0]
+	w.write("kill-"+dead.ID, "")
+	w.eventually("the allocation has failed", func() bool {
+		return slices.ContainsFunc(w.allocsOf(w.id+"-a"), func(a *api.AllocationListStub) bool { return a.ClientStatus == "failed" })
+	})
+	w.do("rollback").is("failed/task-failed").concludes("with job-id, force and promote").hides("nomad-deploy rollback")
+	w.do("deploy", "--job-id", w.id+"-a", "--force", "--promote").is("healthy")
+	w.do("status").is("healthy")
+	equal(t, "the priority", *w.job("a").Priority, 50)
 }
 
 func TestEveryAllocationsChecksCount(t *testing.T) {

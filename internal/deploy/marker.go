@@ -32,7 +32,8 @@ func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
 }
 
 // wouldKeepAFailure reports whether Nomad would count an allocation that has failed for good, and so start one too few,
-// while nothing runs that a new marker could disturb. That is so for a stopped service, and for an update in place of a dead one.
+// while nothing healthy runs that a new marker could disturb. That is so for a stopped service, for an update in place of a dead one,
+// and after a failed rollout whose allocations are of two versions, as an update may replace only those of one.
 func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
 	if p.live == nil || !verdict.RunsForever(p.live) {
 		return false
@@ -48,17 +49,24 @@ func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
 	if err != nil {
 		return false
 	}
+	// Such an allocation runs, but it has failed its rollout, and its group is being replaced.
+	isWrittenOff := func(a *api.AllocationListStub) bool {
+		return verdict.IsRunning(a) && verdict.Marked(a, false) && slices.Contains(replaced, a.TaskGroup)
+	}
 	isAnyAlive := slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
 		// Any new version stops the canaries of the one before.
 		isCanary := a.DeploymentStatus != nil && a.DeploymentStatus.Canary
-		return a.DesiredStatus == api.AllocDesiredStatusRun && !verdict.IsOver(a) && !isCanary
+		return a.DesiredStatus == api.AllocDesiredStatusRun && !verdict.IsOver(a) && !isCanary && !isWrittenOff(a)
 	})
 	if !isStopped && isAnyAlive {
 		return false
 	}
 	for group, versions := range failedVersionsByGroup(snapshot.Allocs) {
 		// The plan does not say which allocations it replaces, and those of one of the versions may stay.
-		mayStay := len(versions) > 1 && slices.Contains(replaced, group)
+		spansVersions := len(versions) > 1 || slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
+			return a.TaskGroup == group && a.JobVersion != versions[0] && isWrittenOff(a)
+		})
+		mayStay := spansVersions && slices.Contains(replaced, group)
 		if isStopped || mayStay || slices.Contains(inPlace, group) {
 			return true
 		}
@@ -79,7 +87,7 @@ func failedVersionsByGroup(allocs []*api.AllocationListStub) map[string][]uint64
 }
 
 // groupsThatNeverReschedule names the groups of a changed service in which only an update would replace a failed allocation.
-// The update replaces no allocation of those that are inPlace, and at least one of the others.
+// In an inPlace group the update replaces no allocation. In a replaced group it replaces at least one.
 func (p *jobPlan) groupsThatNeverReschedule() (inPlace, replaced []string) {
 	if p.unchanged || *p.live.Type != api.JobTypeService {
 		return nil, nil

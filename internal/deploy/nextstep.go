@@ -1,0 +1,63 @@
+package deploy
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/history"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+)
+
+// noteWayBack names the command that brings back the last good release, if there is one.
+func noteWayBack(r *jobRun, past history.History, outcome watch.Outcome) {
+	// A rollback without the name would be drift.
+	if d := r.deployer; d.Name != nil && d.record.LastGood().Number > 0 {
+		noteWayBackByName(r, outcome)
+		return
+	}
+	add := func(text, command string, args ...string) {
+		args = append([]string{"--job-id", r.job.Ref.ID}, args...)
+		if r.job.Ref.Namespace != api.DefaultNamespace {
+			args = append(args, "--namespace", r.job.Ref.Namespace)
+		}
+		r.result.Notes = append(r.result.Notes, result.Note{Text: text, Command: result.ShellCommand("nomad-deploy "+command, args...)})
+	}
+	good, err := past.LastGood()
+	switch {
+	case past.FollowsAStop():
+	case past.LiveIsRollback():
+		if outcome.NeedsForce {
+			add("To replace every allocation", "deploy", "--force", "--promote")
+		} else {
+			add("To try this release again", "deploy")
+		}
+		if left := past[1]; !hasOnlyFailed(left, outcome.Snapshot.Deployments) {
+			version := fmt.Sprint(*left.Newest().Version)
+			add("To return to version "+version+", which it has replaced", "rollback", "--to-version", version)
+		}
+	case err == nil:
+		add(fmt.Sprintf("To go back to version %d", *good.Version), "rollback")
+	}
+}
+
+func noteWayBackByName(r *jobRun, outcome watch.Outcome) {
+	if outcome.NeedsForce {
+		// A rollback would leave the failed allocation too, and the files may be those of a bad release.
+		r.note("To replace every allocation of the live version, deploy under this name with job-id, force and promote, and with no file.")
+		return
+	}
+	r.result.Notes = append(r.result.Notes, result.Note{
+		Text: "To go back to the last good release", Command: result.ShellCommand("nomad-deploy rollback", r.deployer.Name.Flags...),
+	})
+}
+
+// hasOnlyFailed reports whether a release's rollout has failed, and no version of it was ever stable.
+func hasOnlyFailed(release history.Release, deployments []*api.Deployment) bool {
+	newest := release.Newest()
+	deployment := verdict.DeploymentOf(deployments, *newest.CreateIndex, *newest.Version)
+	hasFailed := deployment != nil && deployment.Status == api.DeploymentStatusFailed
+	return hasFailed && !release.WasHealthyBefore(*newest.Version)
+}
