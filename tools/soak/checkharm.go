@@ -121,9 +121,14 @@ func rollbackGoesToLastGood(o observation, _ rollback) error {
 	if !o.canRun(lastGood) {
 		return nil
 	}
-	// To be green here, the rollback would have to replace healthy allocations.
-	keptTheHealthy := len(o.stillServing(lastGood)) == len(o.before.servingOf(lastGood))
-	isRightlyRed := o.needsForce(lastGood) && keptTheHealthy && strings.Contains(o.last().log, "force")
+	// To be green beside such a failure, the rollback would have to replace healthy allocations.
+	healthy, kept := len(o.before.servingOf(lastGood)), len(o.stillServing(lastGood))
+	if o.needsForce(lastGood) && kept < min(healthy, o.after.wanted()) {
+		return fmt.Errorf("only %d of %d healthy allocations of %s were kept", kept, healthy, lastGood)
+	}
+	namesTheFailure := o.last().result.Reason == "task-failed" && strings.Contains(o.last().log, "force")
+	nothingElseServes := len(o.after.servingOf(lastGood)) == len(o.after.serving())
+	isRightlyRed := o.needsForce(lastGood) && namesTheFailure && nothingElseServes
 	if o.after.release() != lastGood || !o.last().isGreen() && !isRightlyRed {
 		return fmt.Errorf("%s on %s, though the last good release is %s", o.last().result.Status, o.after.release(), lastGood)
 	}
