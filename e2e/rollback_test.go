@@ -127,6 +127,35 @@ func TestRollbackAfterAStopLeavesTheStoppedRelease(t *testing.T) {
 	equal(t, "the live release", w.liveEnv(), "a")
 }
 
+func TestOnlyARollbackMarksAStoppedReleaseAsLeft(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		// Nomad retains six versions, so scaling drops those before the stopped release.
+		scaleOften := func() {
+			for _, count := range []int{2, 1, 2} {
+				w.scale(count)
+				w.byID("deploy").is("healthy")
+			}
+		}
+		deployTwoAndStop := func() {
+			w.deploy(releaseOf("a")).is("healthy")
+			w.deploy(releaseOf("b")).is("healthy")
+			w.byID("stop").is("done")
+		}
+		deployTwoAndStop()
+		w.byID("rollback").is("healthy").changed(true)
+		scaleOften()
+		w.byID("rollback").is("healthy").changed(false)
+		equal(w.T, "the live release", w.liveEnv(), "a")
+
+		w.id += "-deployed"
+		deployTwoAndStop()
+		w.deploy(releaseOf("c")).is("healthy")
+		scaleOften()
+		w.byID("rollback").is("healthy").changed(true)
+		equal(w.T, "the live release", w.liveEnv(), "b")
+	})
+}
+
 func TestPromoteKnowsWhichReleaseItsFileIs(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		file := func(name string) string {

@@ -108,11 +108,21 @@ func (h History) wasTakenBack(i int) bool {
 		return false
 	}
 	// Scaling may have pushed the older release out of the few versions that Nomad retains.
-	olderAreGone := i == len(h)-1 && *left.Oldest().Version > 0
-	if olderAreGone && left.WasHealthyBefore(*left.Newest().Version) {
+	olderAreGone := *h[len(h)-1].Oldest().Version > 0
+	if olderAreGone && h.isOldestThatWasStable(i) {
 		return successor.goodVersion() != nil
 	}
 	return slices.ContainsFunc(h[i+1:], func(older Release) bool { return older.goodVersion() != nil && older.isSame(successor) })
+}
+
+// isOldestThatWasStable reports whether a release was stable before its newest version, and no older one is good.
+func (h History) isOldestThatWasStable(i int) bool {
+	hadBeenStable, older := h[i].WasHealthyBefore(*h[i].Newest().Version), h[i+1:]
+	if h[i].IsStopped() && len(older) > 0 {
+		// A stop copies the mark of the version that was running.
+		hadBeenStable, older = *older[0].Newest().Stable, older[1:]
+	}
+	return hadBeenStable && !slices.ContainsFunc(older, func(r Release) bool { return r.goodVersion() != nil })
 }
 
 // lastGoodBefore is LastGood as seen from any release. It returns nil if there is none.
