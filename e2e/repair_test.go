@@ -205,6 +205,46 @@ func TestANamedRollbackBesideADeadAllocationNamesWhatMendsIt(t *testing.T) {
 	equal(t, "the priority", *w.job("a").Priority, 50)
 }
 
+func TestALowerCountAfterACrashingRelease(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		good := job{
+			Update:     "max_parallel = 3\nmin_healthy_time = \"1s\"",
+			Reschedule: "unlimited = true\ndelay = \"5s\"\ndelay_function = \"constant\"",
+		}
+		crashing := good
+		crashing.Count, crashing.Script = "3", crash
+		failAndWaitOutTheDelay := func() {
+			w.deploy(good).is("healthy")
+			w.deploy(crashing).is("failed/task-failed")
+			w.eventually("nothing runs", func() bool { return len(w.running()) == 0 })
+			time.Sleep(6 * time.Second)
+		}
+		failAndWaitOutTheDelay()
+		// Nomad's deployment now often waits for three allocations.
+		w.deploy(good).is("healthy")
+		w.deploy(good).is("healthy").changed(false)
+
+		w.id += "-back"
+		failAndWaitOutTheDelay()
+		w.byID("rollback").is("healthy").changed(true)
+		w.byID("rollback").is("healthy").changed(false)
+		equal(w.T, "the running allocations", len(w.running()), 1)
+	})
+}
+
+func TestALowerCountThatKeepsOnlyADeadAllocation(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		j := job{Script: w.runsUntilTold(), Count: "2"}
+		w.deploy(j).is("healthy")
+		running := w.running()
+		w.kill(running[slices.IndexFunc(running, func(a *api.AllocationListStub) bool { return strings.HasSuffix(a.Name, "[0]") })])
+		j.Count = "1"
+		w.deploy(j).is("healthy")
+		equal(w.T, "the running allocations", len(w.running()), 1)
+		w.deploy(j).is("healthy").changed(false)
+	})
+}
+
 func TestEveryAllocationsChecksCount(t *testing.T) {
 	w := current(t)
 	var failing atomic.Bool

@@ -65,6 +65,8 @@ func (r *jobRun) follow(ctx context.Context) (outcome watch.Outcome, err error) 
 		case outcome.Nudge != verdict.NoRepair && !r.gate.hasEndedRun():
 			err = r.nudge(ctx, outcome.Nudge)
 		case !outcome.IsFinal():
+		case r.mayRollOutAnew(outcome):
+			err = r.rollOutAnew(ctx, outcome)
 		case r.promotes && outcome.Status == result.AwaitingPromotion:
 			// This is the one place where canaries are promoted.
 			err = promotion.request(ctx, outcome.DeploymentID)

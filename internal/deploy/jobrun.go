@@ -31,6 +31,10 @@ type jobRun struct {
 	result result.Job
 	// madeVersion is the version that this run has made, or nil.
 	madeVersion *uint64
+	// stuckVersion is the version that the run had made first, if it has had to roll that out anew.
+	stuckVersion *uint64
+	// goesBackTo is the release that a rollback with a name restores, or 0.
+	goesBackTo int
 	// liveHadRun is the verdict's HadRun for the version that madeVersion has replaced.
 	liveHadRun bool
 	// gate is nil unless the run makes checks on the job. A way back makes none: they are about the new release.

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -72,7 +73,7 @@ func (c recovery) editedCounts(past history.History) *api.Job {
 	if made == nil || *past.Live().Newest().Version != *made {
 		return nil
 	}
-	return past.Live().BeforeCountEdit(*made)
+	return past.Live().BeforeCountEdit(*cmp.Or(c.run.stuckVersion, made))
 }
 
 // rollBack takes back what the run has rolled out, waits for that, and reports whether it has begun.

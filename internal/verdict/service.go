@@ -51,6 +51,9 @@ func (j *judge) awaitService() {
 	case j.MaxFailures != Never && j.anyGroup(hasDeadOld) && j.isStuck() && len(j.unplaced()) == 0:
 		j.end(result.Failed, result.CodeTaskFailed, "Nomad will not replace the failed allocation.")
 		j.v.NeedsForce = true
+	case j.anyGroup(j.isMiscounted) && j.isStuck() && j.isIdle() && j.atFullCount():
+		j.end(result.Failed, result.CodeDeploymentFailed, "Nomad's deployment waits for more allocations than the job has, so it cannot succeed.")
+		j.v.NeedsForce = true
 	case j.anyGroup(j.isHeldAtCanaries) && j.isStuck():
 		j.end(result.Failed, "", "Nomad will replace no more allocations.")
 	case !j.rolling() && !j.moreToCome() && j.isShort() && j.confirmed(j.allocsFingerprint()):
@@ -59,6 +62,15 @@ func (j *judge) awaitService() {
 }
 
 func hasDeadOld(g *group) bool { return len(g.deadOld) > 0 }
+
+// isMiscounted reports whether a service's deployment waits for more healthy allocations than a group has.
+// When a count is lowered, Nomad also counts the replacements of failed allocations that it then has no use for.
+func (j *judge) isMiscounted(g *group) bool {
+	if RunsEverywhere(j.spec) || g.state == nil || !j.rolling() {
+		return false
+	}
+	return g.state.DesiredTotal > *g.spec.Count && g.state.HealthyAllocs < g.state.DesiredTotal
+}
 
 // rolling is true for any status of the deployment but "successful", even one that we do not know.
 func (j *judge) rolling() bool {

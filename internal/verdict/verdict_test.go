@@ -133,10 +133,20 @@ func TestBatchThatNeverStartsIsRedAtTheHealthyDeadline(t *testing.T) {
 	}
 }
 
+func TestDeploymentThatWaitsForMoreThanTheCountIsRedAtOnce(t *testing.T) {
+	s := oneAlloc("service", "running", "running")
+	s.Allocs[0].DeploymentStatus = &api.AllocDeploymentStatus{Healthy: new(true)}
+	s.Deployments = []*api.Deployment{{Status: "running", TaskGroups: map[string]*api.DeploymentState{"g": {DesiredTotal: 3, HealthyAllocs: 1}}}}
+	v, after := settle(s)
+	if v.Reason != result.CodeDeploymentFailed || !v.NeedsForce || after > time.Minute {
+		t.Errorf("after %s the verdict is %q: %s", after, v.Reason, v.Message)
+	}
+}
+
 func TestDeploymentThatIsStuckWithAllHealthyIsNamed(t *testing.T) {
 	s := oneAlloc("service", "running", "running")
 	s.Allocs[0].DeploymentStatus = &api.AllocDeploymentStatus{Healthy: new(true)}
-	s.Deployments = []*api.Deployment{{Status: "running", TaskGroups: map[string]*api.DeploymentState{"g": {DesiredTotal: 2, HealthyAllocs: 1}}}}
+	s.Deployments = []*api.Deployment{{Status: "running", TaskGroups: map[string]*api.DeploymentState{"g": {DesiredTotal: 1}}}}
 	var v Verdict
 	var memory Memory
 	nudges := 0
