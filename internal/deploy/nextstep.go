@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -49,9 +50,18 @@ func noteWayBackByName(r *jobRun, outcome watch.Outcome) {
 		r.note("To replace every allocation of the live version, deploy under this name with job-id, force and promote, and with no file.")
 		return
 	}
-	r.result.Notes = append(r.result.Notes, result.Note{
-		Text: "To go back to the last good release", Command: result.ShellCommand("nomad-deploy rollback", r.deployer.Name.Flags...),
-	})
+	add := func(text string, flags ...string) {
+		command := result.ShellCommand("nomad-deploy rollback", slices.Concat(r.deployer.Name.Flags, flags)...)
+		r.result.Notes = append(r.result.Notes, result.Note{Text: text, Command: command})
+	}
+	if r.goesBackTo == 0 {
+		add("To go back to the last good release")
+		return
+	}
+	add(fmt.Sprintf("To try release %d again", r.goesBackTo))
+	if left := r.deployer.record.LastGood().Number; left > r.goesBackTo {
+		add(fmt.Sprintf("To return to release %d, which it has replaced", left), fmt.Sprint("--to-release=", left))
+	}
 }
 
 // hasOnlyFailed reports whether a release's rollout has failed, and no version of it was ever stable.

@@ -98,7 +98,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		return *refused
 	}
 	for _, o := range planned.rollouts {
-		o.goesBack = true
+		o.goesBack, o.run.goesBackTo = true, target.Number
 	}
 	planned.onJobEnd = func(r *jobRun) { r.result.RolledBack = r.madeVersion != nil && r.result.Status == result.Healthy }
 	intended := restoredJobs(latest, target, toRestore)

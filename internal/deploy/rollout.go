@@ -54,6 +54,10 @@ func (o *rollout) apply(ctx context.Context) error {
 	}
 	if o.run.madeVersion != nil && !o.plan.unchanged {
 		o.run.result.Plan = o.plan.describe(o.run.diffOptions(o.run.hideCredentialsOf(ctx, o.plan.live)))
+		if lines := o.run.result.Plan.Diff; o.goesBack && len(lines) > 0 {
+			changes := []result.Evidence{{Title: "changes", Lines: lines}}
+			o.run.deployer.Observer.Event(result.Event{Job: o.run.job.Ref.ID, Text: "going back", Evidence: changes})
+		}
 	}
 	if jobspec.IsParent(o.plan.spec.Job) || !o.run.job.Options.Wait {
 		o.endWithoutWaiting()
