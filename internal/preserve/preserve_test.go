@@ -92,6 +92,7 @@ func TestAStableVersionShowsWhatRanOnceItsAllocationsAreCollected(t *testing.T) 
 		wantCPU int
 	}{
 		{"after a crash", []*api.Job{version(2, 120), version(1, 120, stable), version(0, 10, stable)}, nil, 120},
+		{"the crashed version had another value", []*api.Job{version(1, 500), version(0, 120, stable)}, nil, 0},
 		{"no version was stable", []*api.Job{version(1, 120), version(0, 120)}, nil, 0},
 		{"the job was stopped since", []*api.Job{version(2, 120), version(1, 50, stable, stopped), version(0, 50, stable)}, nil, 0},
 		{"the stable version ran nothing", []*api.Job{version(1, 120), version(0, 120, stable, scaledToZero)}, nil, 0},

@@ -68,10 +68,34 @@ func (r *Record) resourcesThatRan(live *api.Job, name jobspec.TaskName) *api.Res
 	if *live.Stable {
 		return current
 	}
-	if stable := r.lastStable(name.Group); stable != nil && (newest == nil || *stable.Version > *newest.Version) {
-		newest = stable
+	if stable := resourcesOf(r.lastStable(name.Group), name); stable != nil && newest == nil {
+		return new(inCommon(*current, *stable))
 	}
 	return resourcesOf(newest, name)
+}
+
+// inCommon returns the settings in which two sets of resources agree, and leaves the others unset.
+func inCommon(a, b api.Resources) (common api.Resources) {
+	// A task has either cores or cpu, so the two are one setting.
+	if diff.Same(a.CPU, b.CPU) && diff.Same(a.Cores, b.Cores) {
+		common.CPU, common.Cores = a.CPU, a.Cores
+	}
+	if diff.Same(a.MemoryMB, b.MemoryMB) {
+		common.MemoryMB = a.MemoryMB
+	}
+	if diff.Same(a.MemoryMaxMB, b.MemoryMaxMB) {
+		common.MemoryMaxMB = a.MemoryMaxMB
+	}
+	if diff.Same(a.SecretsMB, b.SecretsMB) {
+		common.SecretsMB = a.SecretsMB
+	}
+	if diff.Same(a.Devices, b.Devices) {
+		common.Devices = a.Devices
+	}
+	if diff.Same(a.NUMA, b.NUMA) {
+		common.NUMA = a.NUMA
+	}
+	return common
 }
 
 // lastStable returns the newest stable version that has run a group since the job was last stopped, or nil.

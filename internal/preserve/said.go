@@ -16,7 +16,12 @@ type Said map[jobspec.TaskName][]api.Resources
 func (s Said) HasEdit(earlier Said, kept, version *api.Job) bool {
 	for name, said := range s {
 		was, now := resourcesOf(kept, name), resourcesOf(version, name)
-		if was != nil && now != nil && !diff.Same(withEdits(*now, *was, said), withEdits(*now, *was, earlier[name])) {
+		if was == nil || now == nil {
+			continue
+		}
+		// Each of these takes back to the kept value whatever its files may have set.
+		undoneByAll, undoneByEarlier := withEdits(*now, *was, said), withEdits(*now, *was, earlier[name])
+		if !diff.Same(undoneByAll, undoneByEarlier) {
 			return true
 		}
 	}
