@@ -78,11 +78,17 @@ func (h History) FollowsAStop() bool { return len(h) > 1 && h[1].IsStopped() }
 
 // LiveIsRollback reports whether the live release is what a rollback from the one before it has brought back.
 func (h History) LiveIsRollback() bool {
-	if len(h) < 2 || !h.wasTakenBack(1) {
+	if len(h) < 2 || !h.wasTakenBack(1) || h.isReturnInDoubt() {
 		return false
 	}
 	target := h.lastGoodBefore(1)
 	return target == nil || diff.SameRelease(target, h.Live().Newest())
+}
+
+// isReturnInDoubt reports whether the versions that Nomad retains cannot tell how the release before
+// the live one came to end as not stable: by a rollback, or by a scaling or a restart that failed.
+func (h History) isReturnInDoubt() bool {
+	return len(h) > 2 && !h[1].IsStopped() && h.mayHaveLostItsWayBack(1) && h.Live().goodVersion() != nil
 }
 
 // LiveWasLiveBefore reports whether the live release is a return to one that is older than a version.
@@ -107,22 +113,24 @@ func (h History) wasTakenBack(i int) bool {
 	if *left.Newest().Stable {
 		return false
 	}
-	// Scaling may have pushed the older release out of the few versions that Nomad retains.
-	olderAreGone := *h[len(h)-1].Oldest().Version > 0
-	if olderAreGone && h.isOldestThatWasStable(i) {
+	if h.mayHaveLostItsWayBack(i) {
 		return successor.goodVersion() != nil
 	}
 	return slices.ContainsFunc(h[i+1:], func(older Release) bool { return older.goodVersion() != nil && older.isSame(successor) })
 }
 
-// isOldestThatWasStable reports whether a release was stable before its newest version, and no older one is good.
-func (h History) isOldestThatWasStable(i int) bool {
-	hadBeenStable, older := h[i].WasHealthyBefore(*h[i].Newest().Version), h[i+1:]
+// mayHaveLostItsWayBack reports whether a release went from stable to not stable, while no older one is good.
+// Scaling may have pushed such a one out of the few versions that Nomad retains.
+func (h History) mayHaveLostItsWayBack(i int) bool {
+	last, older := h[i].Newest(), h[i+1:]
+	hadBeenStable := h[i].WasHealthyBefore(*last.Version)
 	if h[i].IsStopped() && len(older) > 0 {
-		// A stop copies the mark of the version that was running.
+		// A stopped version is the end of the release that was running, and starts with that one's mark.
 		hadBeenStable, older = *older[0].Newest().Stable, older[1:]
 	}
-	return hadBeenStable && !slices.ContainsFunc(older, func(r Release) bool { return r.goodVersion() != nil })
+	someAreGone := *h[len(h)-1].Oldest().Version > 0
+	hasOlderGood := slices.ContainsFunc(older, func(r Release) bool { return r.goodVersion() != nil })
+	return hadBeenStable && !*last.Stable && someAreGone && !hasOlderGood
 }
 
 // lastGoodBefore is LastGood as seen from any release. It returns nil if there is none.
@@ -152,6 +160,11 @@ func (h History) LastGood() (*api.Job, error) {
 	live := h.Live().Newest()
 	if *live.Version == 0 {
 		return nil, result.Refusef(result.CodeInput, "job %q is new, so there is no version to go back to.", *live.ID)
+	}
+	if h.isReturnInDoubt() {
+		return nil, result.Refusef(result.CodeInput,
+			"Nomad retains too few versions of job %q to tell whether it has already been rolled back from version %d. To go there, set to-version.",
+			*live.ID, *h[1].goodVersion().Version)
 	}
 	if len(h) == 1 {
 		return nil, result.Refusef(result.CodeInput,
