@@ -139,7 +139,7 @@ func TestRollbackBesideAnAllocationThatCannotBeReplacedAlone(t *testing.T) {
 		w.kill(w.running()[0])
 		healthy := w.runningIDs()
 		crashing := j
-		crashing.Script = "exit 1"
+		crashing.Script, crashing.Update = "exit 1", "canary = 1\nmin_healthy_time = \"30s\""
 		w.deploy(crashing).is("failed/task-failed")
 
 		back := w.byID("rollback").is("failed/task-failed").changed(true)
@@ -159,7 +159,8 @@ func TestGoingBackWhenTheAllocationsOfTwoVersionsAreDead(t *testing.T) {
 		breakBoth := func() {
 			w.deploy(good).is("healthy")
 			bad := good
-			bad.Script = "exit 1"
+			// On a busy machine, a crash may show only after a second or two.
+			bad.Script, bad.Update = "exit 1", "max_parallel = 1\nmin_healthy_time = \"30s\""
 			w.deploy(bad).is("failed/task-failed")
 			w.kill(w.running()[0])
 		}
@@ -199,7 +200,7 @@ func TestANamedRollbackBesideADeadAllocationNamesWhatMendsIt(t *testing.T) {
 	w.eventually("the allocation has failed", func() bool {
 		return slices.ContainsFunc(w.allocsOf(w.id+"-a"), func(a *api.AllocationListStub) bool { return a.ClientStatus == "failed" })
 	})
-	w.do("rollback").is("failed/task-failed").concludes("with job-id, force and promote").hides("nomad-deploy rollback")
+	w.do("rollback").is("failed/task-failed").concludes("with job-id, force and promote").hides("To try release", "To go back")
 	w.do("deploy", "--job-id", w.id+"-a", "--force", "--promote").is("healthy")
 	w.do("status").is("healthy")
 	equal(t, "the priority", *w.job("a").Priority, 50)
@@ -212,7 +213,7 @@ func TestALowerCountAfterACrashingRelease(t *testing.T) {
 			Reschedule: "unlimited = true\ndelay = \"5s\"\ndelay_function = \"constant\"",
 		}
 		crashing := good
-		crashing.Count, crashing.Script = "3", crash
+		crashing.Count, crashing.Script, crashing.Update = "3", crash, "max_parallel = 3\nmin_healthy_time = \"30s\""
 		failAndWaitOutTheDelay := func() {
 			w.deploy(good).is("healthy")
 			w.deploy(crashing).is("failed/task-failed")
@@ -223,6 +224,11 @@ func TestALowerCountAfterACrashingRelease(t *testing.T) {
 		// Nomad's deployment now often waits for three allocations.
 		w.deploy(good).is("healthy")
 		w.deploy(good).is("healthy").changed(false)
+
+		w.id += "-killed"
+		failAndWaitOutTheDelay()
+		w.begin(good).until("registered version").kill()
+		w.deploy(good).is("healthy")
 
 		w.id += "-back"
 		failAndWaitOutTheDelay()
@@ -241,6 +247,9 @@ func TestALowerCountThatKeepsOnlyADeadAllocation(t *testing.T) {
 		j.Count = "1"
 		w.deploy(j).is("healthy")
 		equal(w.T, "the running allocations", len(w.running()), 1)
+		source, _, err := w.agent.API.Jobs().Submission(w.id, int(*w.live().Version), nil)
+		check(w.T, err)
+		equal(w.T, "the format of the stored source", source.Format, "hcl2")
 		w.deploy(j).is("healthy").changed(false)
 	})
 }

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -13,11 +14,16 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/watch"
 )
 
-// mayRollOutAnew reports whether the run's own version is stuck by the scheduler's doing, and
-// a new rollout would replace nothing that ran before it. A run makes one such rollout at most.
+// mayRollOutAnew reports whether the run's rollout is stuck by the scheduler's doing, and
+// a new one would replace nothing that ran before it. A run tries that once at most.
 func (r *jobRun) mayRollOutAnew(outcome watch.Outcome) bool {
+	if !outcome.NeedsForce || r.stuckVersion != nil {
+		return false
+	}
 	live := outcome.Snapshot.Job
-	if !outcome.NeedsForce || r.madeVersion == nil || r.stuckVersion != nil || *live.Version != *r.madeVersion {
+	// A rollout that is still under way may be a killed run's.
+	isOurs := r.madeVersion != nil || isUnderWay(outcome.Deployment)
+	if !isOurs || *live.Version != *r.result.Version {
 		return false
 	}
 	return !slices.ContainsFunc(outcome.Snapshot.Allocs, func(a *api.AllocationListStub) bool {
@@ -32,7 +38,11 @@ func (r *jobRun) rollOutAnew(ctx context.Context, outcome watch.Outcome) error {
 	live := outcome.Snapshot.Job
 	r.stuckVersion = live.Version
 	r.log("version %d is stuck; rolling it out anew. %s", *live.Version, outcome.Message)
+	// A deployment that covered only some groups may have marked it. At worst auto_revert picks it, which is the same release.
+	_ = setStable(ctx, r, live, false)
 	spec := withNewMarker(jobspec.Stored(live))
+	// The source tells later runs which of the job's values are credentials. A version may have none.
+	spec.Submission, _ = r.deployer.Cluster.Submission(ctx, r.job.Ref, *live.Version)
 	opts := &api.RegisterOptions{
 		EnforceIndex: true, ModifyIndex: modifyIndexOf(live), PolicyOverride: r.job.Options.PolicyOverride, Submission: spec.SubmissionOver(live),
 	}
@@ -45,4 +55,12 @@ func (r *jobRun) rollOutAnew(ctx context.Context, outcome watch.Outcome) error {
 		return nil
 	}
 	return err
+}
+
+// firstVersion is the version with which the run's rollout began. It is nil if the run has made none.
+func (r *jobRun) firstVersion() *uint64 {
+	if r.madeVersion == nil {
+		return nil
+	}
+	return cmp.Or(r.stuckVersion, r.madeVersion)
 }

@@ -31,7 +31,7 @@ type jobRun struct {
 	result result.Job
 	// madeVersion is the version that this run has made, or nil.
 	madeVersion *uint64
-	// stuckVersion is the version that the run had made first, if it has had to roll that out anew.
+	// stuckVersion is the version that the run has tried to roll out anew, or nil.
 	stuckVersion *uint64
 	// goesBackTo is the release that a rollback with a name restores, or 0.
 	goesBackTo int

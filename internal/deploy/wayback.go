@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -73,7 +72,7 @@ func (c recovery) editedCounts(past history.History) *api.Job {
 	if made == nil || *past.Live().Newest().Version != *made {
 		return nil
 	}
-	return past.Live().BeforeCountEdit(*cmp.Or(c.run.stuckVersion, made))
+	return past.Live().BeforeCountEdit(*c.run.firstVersion())
 }
 
 // rollBack takes back what the run has rolled out, waits for that, and reports whether it has begun.
