@@ -46,9 +46,8 @@ func noteWayBack(r *jobRun, past history.History, outcome watch.Outcome) {
 
 func noteWayBackByName(r *jobRun, outcome watch.Outcome) {
 	if outcome.NeedsForce {
-		// A rollback would leave the failed allocation too, and the files may be those of a bad release.
+		// The files may be those of a bad release.
 		r.note("To replace every allocation of the live version, deploy under this name with job-id, force and promote, and with no file.")
-		return
 	}
 	add := func(text string, flags ...string) {
 		command := result.ShellCommand("nomad-deploy rollback", slices.Concat(r.deployer.Name.Flags, flags)...)
@@ -58,7 +57,9 @@ func noteWayBackByName(r *jobRun, outcome watch.Outcome) {
 		add("To go back to the last good release")
 		return
 	}
-	add(fmt.Sprintf("To try release %d again", r.goesBackTo))
+	if !outcome.NeedsForce {
+		add(fmt.Sprintf("To try release %d again", r.goesBackTo))
+	}
 	if left := r.deployer.record.LastGood().Number; left > r.goesBackTo {
 		add(fmt.Sprintf("To return to release %d, which it has replaced", left), fmt.Sprint("--to-release=", left))
 	}

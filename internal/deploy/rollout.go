@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -54,9 +55,10 @@ func (o *rollout) apply(ctx context.Context) error {
 	}
 	if o.run.madeVersion != nil && !o.plan.unchanged {
 		o.run.result.Plan = o.plan.describe(o.run.diffOptions(o.run.hideCredentialsOf(ctx, o.plan.live)))
-		if lines := o.run.result.Plan.Diff; o.goesBack && len(lines) > 0 {
-			changes := []result.Evidence{{Title: "changes", Lines: lines}}
-			o.run.deployer.Observer.Event(result.Event{Job: o.run.job.Ref.ID, Text: "going back", Evidence: changes})
+	}
+	if o.goesBack && o.plan.live != nil {
+		for _, line := range diff.Sizes(o.plan.live, o.plan.spec.Job) {
+			o.run.log("%s", line)
 		}
 	}
 	if jobspec.IsParent(o.plan.spec.Job) || !o.run.job.Options.Wait {
