@@ -99,6 +99,17 @@ func TestRollbackFindsAVersionThatHadNoDeployment(t *testing.T) {
 	})
 }
 
+func TestARunAfterAKillMarksAVersionThatHasNoDeployment(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		first, second := job{Task: env("a"), Update: noDeployment}, job{Task: env("b"), Update: noDeployment}
+		w.deploy(first, "--stable-for=2s").is("healthy")
+		w.begin(second, "--stable-for=1m").until("registered version 1").kill()
+		w.deploy(second, "--stable-for=2s").is("healthy").at(1)
+		equal(w.T, "the stable mark", *w.live().Stable, true)
+		w.deploy(second, "--stable-for=2s").is("healthy").changed(false)
+	})
+}
+
 func TestScalingSupersedesNothing(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		p := w.recorded("scaled").begin(job{}, "--stable-for=12s").until("deployment ")

@@ -146,7 +146,7 @@ func (r *jobRun) succeed(ctx context.Context, outcome watch.Outcome) {
 		r.deployer.Observer.Warn(warning.At(r.result.Place))
 	}
 	hasPassedChecks := r.gate != nil && outcome.Status == result.Healthy && !*outcome.Job.Stable
-	if r.madeVersion != nil && runsWithoutDeployment(outcome) || hasPassedChecks {
+	if hasPassedChecks || runsWithoutDeployment(outcome) && (r.madeVersion != nil || mayBeUndoneUnmarked(ctx, r, outcome.Job)) {
 		if err := setStable(ctx, r, outcome.Job, true); err != nil {
 			r.note("Version %d was not marked as one to roll back to. %v", version, err)
 		}

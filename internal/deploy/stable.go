@@ -88,6 +88,20 @@ func mayHaveFailedChecks(ctx context.Context, r *jobRun) bool {
 	return err != nil || slices.ContainsFunc(versions, func(version *api.Job) bool { return *version.Stable })
 }
 
+// mayBeUndoneUnmarked reports whether the live release lacks the stable mark that an older one has, as after a killed run.
+// If it failed later, a deploy with rollback might then take it for a rollout that never worked.
+func mayBeUndoneUnmarked(ctx context.Context, r *jobRun, live *api.Job) bool {
+	if *live.Stable || *live.Version == 0 {
+		return false
+	}
+	past, err := historyOf(ctx, r.deployer.Cluster, r.job.Ref)
+	if err != nil || past.Live().WasHealthyBefore(*live.Version) {
+		return false
+	}
+	_, noGoodRelease := past.LastGood()
+	return noGoodRelease == nil
+}
+
 // runsWithoutDeployment is true for a healthy version that Nomad will not mark stable, as only a deployment does that.
 func runsWithoutDeployment(outcome watch.Outcome) bool {
 	return outcome.Status == result.Healthy && outcome.Deployment == nil && len(outcome.Allocs) > 0
