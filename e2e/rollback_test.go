@@ -128,6 +128,20 @@ func TestStoppedJobStaysStopped(t *testing.T) {
 	})
 }
 
+func TestStoppedJobStaysStoppedThoughAutoRevertStartsAnOlderVersion(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		const slowly = "min_healthy_time = \"30s\"\n"
+		w.deploy(releaseOf("a")).is("healthy")
+		w.deploy(job{Mock: mockCrash, Update: slowly}).is("failed/task-failed")
+		w.byID("stop").is("done")
+		for range 2 {
+			w.deploy(job{Mock: mockCrash, Update: slowly + "auto_revert = true"}, "--rollback").
+				is("failed/task-failed").concludes("0 running; the job is stopped")
+			equal(w.T, "whether the job is stopped", *w.live().Stop, true)
+		}
+	})
+}
+
 func TestRollbackAfterAStopLeavesTheStoppedRelease(t *testing.T) {
 	w := current(t)
 	w.deploy(releaseOf("a")).is("healthy")

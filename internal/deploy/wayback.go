@@ -31,10 +31,34 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	case *versions[i].Stop:
 		r.note("auto_revert has stopped the job, as it was before.")
 		return stoppedAgain()
+	case r.job.Options.Rollback && hasRevertedPastAStop(versions, i):
+		if c.stopAgain(ctx) {
+			return stoppedAgain()
+		}
 	}
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	back.watchNew(versions[i], failed.Snapshot.Allocs)
 	return c.followWayBack(ctx, back, to, "auto_revert")
+}
+
+// hasRevertedPastAStop reports whether the version that auto_revert made is still live, and the release that
+// failed had followed a stop and was never healthy. Nomad passes over a stopped version that is not stable.
+func hasRevertedPastAStop(versions []*api.Job, reverted int) bool {
+	if reverted != 0 || len(versions) < 2 {
+		return false
+	}
+	past := history.Of(versions[1:])
+	return past.FollowsAStop() && !past.Live().WasHealthyBefore(*versions[0].Version)
+}
+
+// stopAgain stops a job that was stopped before the release that failed, and reports whether that has worked.
+func (c recovery) stopAgain(ctx context.Context) bool {
+	if err := deregister(ctx, c.run, false); err != nil {
+		c.run.note("The job was stopped before this release, and could not be stopped again. %v", err)
+		return false
+	}
+	c.run.note("The job was stopped before this release, so it has been stopped again.")
+	return true
 }
 
 // stoppedAgain is the outcome of going back to a job that was stopped.
@@ -50,12 +74,9 @@ func (c recovery) undoRollout(ctx context.Context, past history.History, failed 
 	case *past.Live().Oldest().Version > *r.result.Version:
 		r.note("It was not rolled back: someone else has changed the job since.")
 	case past.FollowsAStop() && c.editedCounts(past) == nil:
-		err := deregister(ctx, r, false)
-		if err == nil {
-			r.note("The job was stopped before this release, so it has been stopped again.")
+		if c.stopAgain(ctx) {
 			return stoppedAgain()
 		}
-		r.note("The job was stopped before this release, and could not be stopped again. %v", err)
 	case past.LiveIsRollback() && c.editedCounts(past) == nil:
 		r.note("It was not rolled back: this release is itself the way back from a bad one.")
 	default:
