@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/history"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -72,7 +73,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	switch {
 	case to != nil:
 		old, err = past.Version(*to)
-	case past.LiveIsRollback():
+	case past.LiveIsRollback(), deploymentShowsARollback(ctx, r, past):
 		return nil, nil
 	default:
 		old, err = past.LastGood()
@@ -90,6 +91,18 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 		return nil, err
 	}
 	return &back, nil
+}
+
+// deploymentShowsARollback settles what the versions leave in doubt. If the last version of the release before
+// the live one has had a successful deployment, it was stable, and a rollback has taken that mark.
+func deploymentShowsARollback(ctx context.Context, r *jobRun, past history.History) bool {
+	if !past.IsReturnInDoubt() {
+		return false
+	}
+	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, r.job.Ref)
+	left := past[1].Newest()
+	deployment := verdict.DeploymentOf(snapshot.Deployments, *left.CreateIndex, *left.Version)
+	return err == nil && deployment != nil && deployment.Status == api.DeploymentStatusSuccessful
 }
 
 func rollBack(ctx context.Context, back reversion) error {

@@ -66,7 +66,7 @@ func TestWhereARollbackGoes(t *testing.T) {
 		{versions: "A b a", want: stays},
 		{versions: "Z A B b3 A3", want: stays},
 		{versions: "A b A A2", want: stays},
-		{versions: "B B2 B3 B4 b5 A5", first: 1, want: stays},
+		{versions: "B B2 B3 B4 b5 A5", first: 1, want: nowhere},
 		{versions: "c c B b. A A3", first: 3, want: stays},
 		{versions: "c B b2 A2 A3 A4", first: 3, want: nowhere},
 		{versions: "c c B B. A A3", first: 3, want: "5"},
