@@ -44,6 +44,36 @@ func TestRollbackTwiceIsOnce(t *testing.T) {
 	})
 }
 
+func TestRollbackWhenScalingHasPushedOlderVersionsOut(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		fitsTwice := releaseOf("b")
+		fitsTwice.Group = "constraint {\ndistinct_property = \"${node.datacenter}\"\nvalue = \"2\"\n}"
+		deployAndScale := func(counts ...int) {
+			w.deploy(releaseOf("a")).is("healthy")
+			w.deploy(fitsTwice).is("healthy")
+			for _, count := range counts {
+				w.scale(count)
+				w.eventually("the scaling has succeeded", func() bool {
+					d := w.deployment()
+					return d.JobVersion == *w.live().Version && d.Status == "successful"
+				})
+			}
+		}
+		deployAndScale(2, 1, 2, 1)
+		w.byID("rollback").is("healthy").changed(true)
+		w.byID("rollback").is("healthy").changed(false).concludes("already the way back")
+		equal(w.T, "the live release", w.liveEnv(), "a")
+
+		// A failed edit of the count and a new release leave the same marks as that rollback.
+		w.id += "-failed"
+		deployAndScale(2, 1, 2)
+		fitsTwice.Count = "3"
+		w.deploy(fitsTwice, "--placement-timeout=1s").is("failed/unplaceable")
+		w.deploy(releaseOf("c")).is("healthy")
+		w.byID("rollback").is("rejected/input").says("too few versions", "to-version")
+	})
+}
+
 func TestRollbackAfterAutoRevertWritesNothing(t *testing.T) {
 	w := current(t)
 	for _, name := range []string{"z", "a"} {
@@ -107,6 +137,13 @@ func TestARunAfterAKillMarksAVersionThatHasNoDeployment(t *testing.T) {
 		w.deploy(second, "--stable-for=2s").is("healthy").at(1)
 		equal(w.T, "the stable mark", *w.live().Stable, true)
 		w.deploy(second, "--stable-for=2s").is("healthy").changed(false)
+
+		w.id += "-stopped"
+		w.deploy(first, "--stable-for=2s").is("healthy")
+		w.byID("stop").is("done")
+		w.begin(first, "--stable-for=1m").until("registered version 2").kill()
+		w.deploy(first, "--stable-for=2s").is("healthy").at(2)
+		equal(w.T, "the stable mark after a stop", *w.live().Stable, true)
 	})
 }
 

@@ -88,7 +88,7 @@ func mayHaveFailedChecks(ctx context.Context, r *jobRun) bool {
 	return err != nil || slices.ContainsFunc(versions, func(version *api.Job) bool { return *version.Stable })
 }
 
-// mayBeUndoneUnmarked reports whether the live release lacks the stable mark that an older one has, as after a killed run.
+// mayBeUndoneUnmarked reports whether the live release lacks the stable mark, as after a killed run, and has something to go back to.
 // If it failed later, a deploy with rollback might then take it for a rollout that never worked.
 func mayBeUndoneUnmarked(ctx context.Context, r *jobRun, live *api.Job) bool {
 	if *live.Stable || *live.Version == 0 {
@@ -98,8 +98,9 @@ func mayBeUndoneUnmarked(ctx context.Context, r *jobRun, live *api.Job) bool {
 	if err != nil || past.Live().WasHealthyBefore(*live.Version) {
 		return false
 	}
-	_, noGoodRelease := past.LastGood()
-	return noGoodRelease == nil
+	_, err = past.LastGood()
+	hasOlderGood := err == nil
+	return hasOlderGood || past.FollowsAStop()
 }
 
 // runsWithoutDeployment is true for a healthy version that Nomad will not mark stable, as only a deployment does that.
