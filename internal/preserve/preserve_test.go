@@ -103,4 +103,11 @@ func TestAStableVersionShowsWhatRanOnceItsAllocationsAreCollected(t *testing.T) 
 			t.Errorf("%s: got a cpu of %d, want %d", c.name, got, c.wantCPU)
 		}
 	}
+
+	versions := []*api.Job{version(2, 120), version(1, 120, stable), version(0, 10, stable)}
+	lingering := &api.AllocationListStub{TaskGroup: name.Group, JobVersion: 0, ClientStatus: api.AllocClientStatusLost}
+	record := &Record{Versions: versions, Snapshot: verdict.Snapshot{Allocs: []*api.AllocationListStub{lingering}}}
+	if got := *record.resourcesThatRan(versions[0], name).CPU; got != 120 {
+		t.Errorf("beside an older version's allocation: got a cpu of %d, want 120", got)
+	}
 }

@@ -68,7 +68,9 @@ func (r *Record) resourcesThatRan(live *api.Job, name jobspec.TaskName) *api.Res
 	if *live.Stable {
 		return current
 	}
-	if stable := resourcesOf(r.lastStable(name.Group), name); stable != nil && newest == nil {
+	lastStable := r.lastStable(name.Group)
+	stableIsNewer := lastStable != nil && (newest == nil || *lastStable.Version > *newest.Version)
+	if stable := resourcesOf(lastStable, name); stable != nil && stableIsNewer {
 		return new(inCommon(*current, *stable))
 	}
 	return resourcesOf(newest, name)
