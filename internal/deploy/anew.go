@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,7 +16,7 @@ import (
 // mayRollOutAnew reports whether the run's rollout is stuck by the scheduler's doing, and
 // a new one would replace nothing that ran before it. A run tries that once at most.
 func (r *jobRun) mayRollOutAnew(outcome watch.Outcome) bool {
-	if !outcome.NeedsForce || r.stuckVersion != nil {
+	if !outcome.NeedsForce || r.hasTriedAnew {
 		return false
 	}
 	live := outcome.Snapshot.Job
@@ -36,9 +35,10 @@ func (r *jobRun) mayRollOutAnew(outcome watch.Outcome) bool {
 // If Nomad does not take it, the run judges the live version again.
 func (r *jobRun) rollOutAnew(ctx context.Context, outcome watch.Outcome) error {
 	live := outcome.Snapshot.Job
-	r.stuckVersion = live.Version
+	r.hasTriedAnew = true
 	r.log("version %d is stuck; rolling it out anew. %s", *live.Version, outcome.Message)
-	// A deployment that covered only some groups may have marked it. At worst auto_revert picks it, which is the same release.
+	// A deployment that covered only some groups may have marked it as stable.
+	// An error does no harm: auto_revert may then pick this version, which is the same release.
 	_ = setStable(ctx, r, live, false)
 	spec := withNewMarker(jobspec.Stored(live))
 	// The source tells later runs which of the job's values are credentials. A version may have none.
@@ -55,12 +55,4 @@ func (r *jobRun) rollOutAnew(ctx context.Context, outcome watch.Outcome) error {
 		return nil
 	}
 	return err
-}
-
-// firstVersion is the version with which the run's rollout began. It is nil if the run has made none.
-func (r *jobRun) firstVersion() *uint64 {
-	if r.madeVersion == nil {
-		return nil
-	}
-	return cmp.Or(r.stuckVersion, r.madeVersion)
 }

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -31,8 +32,10 @@ type jobRun struct {
 	result result.Job
 	// madeVersion is the version that this run has made, or nil.
 	madeVersion *uint64
-	// stuckVersion is the version that the run has tried to roll out anew, or nil.
-	stuckVersion *uint64
+	// firstVersion is madeVersion, unless the run has made a second one to roll its own out anew.
+	firstVersion *uint64
+	// hasTriedAnew says whether the run has tried to roll out a stuck version anew.
+	hasTriedAnew bool
 	// goesBackTo is the release that a rollback with a name restores, or 0.
 	goesBackTo int
 	// liveHadRun is the verdict's HadRun for the version that madeVersion has replaced.
@@ -101,6 +104,7 @@ func (r *jobRun) hasSeenItPass() bool {
 // happened to the allocations in before is not held against it.
 func (r *jobRun) watchNew(version *api.Job, before []*api.AllocationListStub) {
 	r.madeVersion = version.Version
+	r.firstVersion = cmp.Or(r.firstVersion, version.Version)
 	// The plan's LeavesOld holds only for an unchanged job.
 	r.foreseen.LeavesOld = false
 	r.watchSubject(watch.Subject{Version: version, Before: before})

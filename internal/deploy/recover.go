@@ -129,7 +129,7 @@ func (c recovery) isUnfinished(past history.History, outcome watch.Outcome) bool
 		return false
 	}
 	// The versions below this number were there before the run.
-	firstNew := *cmp.Or(r.firstVersion(), new(judged+1))
+	firstNew := *cmp.Or(r.firstVersion, new(judged+1))
 	wasScaledBeyondRoom := r.madeVersion != nil && !c.judgedOwnVersion() && r.result.Reason == result.CodeUnplaceable
 	if past[i].WasHealthyBefore(firstNew) || wasScaledBeyondRoom {
 		return false

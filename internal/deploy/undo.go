@@ -26,7 +26,7 @@ func (u releaseUndo) undoRelease(ctx context.Context, rollouts []*rollout, neede
 		switch {
 		case !r.result.Status.OK() || !r.job.Options.Rollback || ctx.Err() != nil:
 		case r.madeVersion != nil:
-			u.undoJob(ctx, r, o.plan, *r.firstVersion())
+			u.undoJob(ctx, r, o.plan, *r.firstVersion)
 		case o.hasJoined:
 			u.undoJob(ctx, r, o.plan, *o.plan.live.Version)
 		case hasARolloutFailed && u.wasWrittenByInterruptedRun(o.plan):

@@ -24,6 +24,7 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	r.log("auto_revert is bringing back version %d", to)
 	versions, err := c.deployer.Cluster.Versions(ctx, r.job.Ref)
 	i := slices.IndexFunc(versions, func(v *api.Job) bool { return *v.Version == *r.result.Version+1 })
+	isStillLive := i == 0
 	switch {
 	case err != nil || i < 0:
 		r.note("auto_revert is bringing back version %d, but we could not follow it.", to)
@@ -31,7 +32,7 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	case *versions[i].Stop:
 		r.note("auto_revert has stopped the job, as it was before.")
 		return stoppedAgain()
-	case r.job.Options.Rollback && hasRevertedPastAStop(versions, i):
+	case r.job.Options.Rollback && isStillLive && hasRevertedPastAStop(versions):
 		if c.stopAgain(ctx) {
 			return stoppedAgain()
 		}
@@ -41,10 +42,10 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	return c.followWayBack(ctx, back, to, "auto_revert")
 }
 
-// hasRevertedPastAStop reports whether the version that auto_revert made is still live, and the release that
-// failed had followed a stop and was never healthy. Nomad passes over a stopped version that is not stable.
-func hasRevertedPastAStop(versions []*api.Job, reverted int) bool {
-	if reverted != 0 || len(versions) < 2 {
+// hasRevertedPastAStop takes versions whose first is auto_revert's. It reports whether the release that failed
+// had followed a stop and was never healthy. Nomad passes over a stopped version that is not stable.
+func hasRevertedPastAStop(versions []*api.Job) bool {
+	if len(versions) < 2 {
 		return false
 	}
 	past := history.Of(versions[1:])
@@ -93,7 +94,7 @@ func (c recovery) editedCounts(past history.History) *api.Job {
 	if made == nil || *past.Live().Newest().Version != *made {
 		return nil
 	}
-	return past.Live().BeforeCountEdit(*c.run.firstVersion())
+	return past.Live().BeforeCountEdit(*c.run.firstVersion)
 }
 
 // rollBack takes back what the run has rolled out, waits for that, and reports whether it has begun.
