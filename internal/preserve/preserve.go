@@ -7,6 +7,7 @@
 package preserve
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -125,6 +126,12 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 		name := jobspec.TaskName{Group: *inFile.Name, Task: task.Name}
 		asked, current := inFile.Tasks[i].Resources, resourcesOf(m.live, name)
 		toKeep := m.resourcesToKeep(name, *asked)
+		place := m.file.Place(at.Item("Tasks", i).Field("Resources"))
+		if lost := m.unprovenValues(name, *asked); len(lost) > 0 {
+			m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesReset,
+				"task %q does not keep %s. Nomad has no allocation or stable version left to show that it ran with that. To keep it, put it in the file.",
+				task.Name, strings.Join(lost, ", or ")).At(place))
+		}
 		if !diff.Same(toKeep, current) {
 			m.ChangesResources = true
 		}
@@ -140,7 +147,7 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 		if len(kept) > 0 {
 			m.OverridesFile = true
 			m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesPreserved,
-				"task %q keeps %s. %s", task.Name, strings.Join(kept, ", and "), m.howToApply()).At(m.file.Place(at.Item("Tasks", i).Field("Resources"))))
+				"task %q keeps %s. %s", task.Name, strings.Join(kept, ", and "), m.howToApply()).At(place))
 		}
 	}
 }
@@ -171,4 +178,21 @@ func (m *merger) resourcesToKeep(name jobspec.TaskName, asked api.Resources) *ap
 		return &raised
 	}
 	return ran
+}
+
+// unprovenValues describes the live values that give way to the file's only because nothing shows whether they have run.
+func (m *merger) unprovenValues(name jobspec.TaskName, asked api.Resources) []string {
+	live := resourcesOf(m.live, name)
+	if live == nil || m.record == nil || m.record.lacksRoom(m.live, name.Group) {
+		return nil
+	}
+	overriding := func(resources api.Resources) []string {
+		if m.opts.PreservesOnlyTuning {
+			resources = withEdits(resources, asked, m.said[name])
+		}
+		_, kept, _ := mergeResources(asked, resources)
+		return kept
+	}
+	proven := overriding(jobspec.Value(m.record.resourcesThatRan(m.live, name)))
+	return slices.DeleteFunc(overriding(*live), func(value string) bool { return slices.Contains(proven, value) })
 }

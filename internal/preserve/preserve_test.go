@@ -8,6 +8,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
@@ -109,5 +110,37 @@ func TestAStableVersionShowsWhatRanOnceItsAllocationsAreCollected(t *testing.T) 
 	record := &Record{Versions: versions, Snapshot: verdict.Snapshot{Allocs: []*api.AllocationListStub{lingering}}}
 	if got := *record.resourcesThatRan(versions[0], name).CPU; got != 120 {
 		t.Errorf("beside an older version's allocation: got a cpu of %d, want 120", got)
+	}
+}
+
+func TestAValueThatNothingShowsToHaveRunGivesWayWithAWarning(t *testing.T) {
+	parse := func(memory string) *jobspec.Spec {
+		spec, _ := jobspec.Parse("f", []byte("job \"j\" {\ntask \"t\" {\nresources {\nmemory = "+memory+"\n}\n}\n}"), jobspec.Options{})
+		return spec
+	}
+	live := jobspec.Canonical(parse("64").Job)
+	ran := verdict.Snapshot{Allocs: []*api.AllocationListStub{{TaskGroup: "t"}}}
+	noRoom := verdict.Snapshot{Evals: []*api.Evaluation{{Status: api.EvalStatusComplete, FailedTGAllocs: map[string]*api.AllocationMetric{"t": {}}}}}
+	ourOwn := Said{{Group: "t", Task: "t"}: {resources(t, "memory = 64")}}
+	for _, c := range []struct {
+		name     string
+		snapshot verdict.Snapshot
+		said     Said
+		want     []result.Code
+	}{
+		{"its allocations are collected", verdict.Snapshot{}, nil, []result.Code{result.CodeResourcesReset}},
+		{"it was tuned under a name", verdict.Snapshot{}, Said{}, []result.Code{result.CodeResourcesReset}},
+		{"a file of the name has set it", verdict.Snapshot{}, ourOwn, nil},
+		{"it fits no node", noRoom, nil, nil},
+		{"an allocation has run with it", ran, nil, []result.Code{result.CodeResourcesPreserved}},
+	} {
+		opts := config.Options{PreserveResources: true, PreservesOnlyTuning: c.said != nil}
+		var got []result.Code
+		for _, finding := range Merge(parse("32"), live, &Record{Versions: []*api.Job{live}, Snapshot: c.snapshot}, opts, c.said).Findings {
+			got = append(got, finding.Code)
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%s:\n%s", c.name, diff)
+		}
 	}
 }

@@ -39,6 +39,7 @@ const (
 	CodeResourcesPreserved Code = "resources-preserved"
 	CodeCountPreserved     Code = "count-preserved"
 	CodeCountReset         Code = "count-reset"
+	CodeResourcesReset     Code = "resources-reset"
 	CodeOutage             Code = "outage"
 	CodeMixedRollback      Code = "mixed-rollback"
 	CodeRollbackReturns    Code = "rollback-returns"
