@@ -99,7 +99,8 @@ func TestANameTellsAnEditFromTuning(t *testing.T) {
 	w.do("deploy", sized(20, 96)).is("healthy").changed(false).isRelease(2).warns(result.CodeResourcesPreserved)
 	w.do("deploy", sized(20, 128)).is("healthy").isRelease(3)
 	equal(t, "the resources", resources(), "30 128")
-	w.do("rollback").is("healthy").isRelease(4)
+	w.edit("web", func(task *api.Task) { task.Meta = map[string]string{"by": "hand"} })
+	w.do("rollback").is("healthy").isRelease(4).says("so a rollback keeps it", "The rollback undoes that")
 	equal(t, "the resources", resources(), "30 96")
 }
 

@@ -75,6 +75,9 @@ func (n namedPlanner) warnOfDrift(ctx context.Context, planned *releasePlan) {
 		switch found, err := d.Name.driftOf(ctx, recorded, p.live); {
 		case err != nil:
 			warnings[i] = result.Findings{result.Warnf(result.CodeRecord, "job %q could not be compared with its record. %v", p.job.Ref.ID, err)}
+		case found.exists() && planned.rollouts[i].goesBack:
+			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
+				"job %q was %s outside this name. The rollback undoes that.", p.job.Ref.ID, found.what)}
 		case found.exists():
 			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
 				"job %q was %s outside this name. This undoes that. To keep it, change the files to match.",

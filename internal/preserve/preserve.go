@@ -153,7 +153,10 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 }
 
 func (m *merger) howToApply() string {
+	isKeptSpec := m.file.File == ""
 	switch {
+	case isKeptSpec:
+		return "That was set outside this name, so a rollback keeps it."
 	case m.said == nil:
 		return "To apply the file's, set preserve-resources to false. To have your edits apply and keep only what others have set, set release."
 	case m.opts.PreservesOnlyTuning:
