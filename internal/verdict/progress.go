@@ -111,7 +111,12 @@ func (j *judge) serving() string {
 func (j *judge) lastStoppedVersion() (version uint64, found bool) {
 	for _, a := range j.Allocs {
 		wasStoppedForUs := a.JobVersion < j.Version && !isWanted(a) && !isFailed(a) && a.ModifyIndex > *j.spec.JobModifyIndex
-		if wasStoppedForUs {
+		// A client may still report on an allocation after an earlier rollout has replaced it.
+		wasReplacedBefore := func(next *api.AllocationListStub) bool {
+			isInItsPlace := next.Name == a.Name && (next.NodeID == a.NodeID || !RunsEverywhere(j.spec))
+			return isInItsPlace && a.CreateIndex < next.CreateIndex && next.CreateIndex < *j.spec.JobModifyIndex && IsRunning(next)
+		}
+		if wasStoppedForUs && !slices.ContainsFunc(j.Allocs, wasReplacedBefore) {
 			version, found = max(version, a.JobVersion), true
 		}
 	}
