@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -250,4 +251,47 @@ func TestACountFromTheFileIsNoScaling(t *testing.T) {
 	w.deploy(b).is("healthy")
 	w.byID("rollback").is("healthy")
 	equal(t, "the release and its count", fmt.Sprint(w.liveEnv(), w.liveCount()), "a1")
+}
+
+func TestAFailedEditOfTheCountNamesTheWayBack(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		w.deploy(releaseOf("a")).is("healthy")
+		b := releaseOf("b")
+		b.Job = "constraint { distinct_hosts = true }"
+		w.deploy(b).is("healthy")
+		b.Count = "2"
+		const wayBack = "--to-version 1 --preserve-counts false"
+		w.deploy(b, "--placement-timeout=1s").is("failed/unplaceable").concludes(wayBack).hides("was stopped")
+		w.deploy(b, "--placement-timeout=1s", "--rollback").is("failed/unplaceable").concludes(wayBack)
+
+		w.byID("rollback", "--to-version=1").is("healthy").changed(true)
+		w.byID("rollback", strings.Fields(wayBack)...).is("healthy").changed(false)
+		equal(w.T, "the release and its count", fmt.Sprint(w.liveEnv(), w.liveCount()), "b1")
+	})
+}
+
+func TestARollbackSaysThatItPassesOverTheOldCounts(t *testing.T) {
+	w := current(t)
+	w.deploy(releaseOf("a")).is("healthy")
+	b := releaseOf("b")
+	b.Job = "constraint { distinct_hosts = true }"
+	w.deploy(b).is("healthy")
+	b.Count = "2"
+	w.deploy(b, "--placement-timeout=1s").is("failed/unplaceable")
+	w.byID("rollback").is("healthy").says("passing over version 1")
+}
+
+func TestAHigherCountIsNotTakenBackAtTheCostOfHealthyAllocations(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		j := job{
+			Script:     `[ "$NOMAD_ALLOC_INDEX" = 2 ] && exit 1; ` + sleep,
+			Update:     quickly,
+			Reschedule: "unlimited = true\ndelay = \"1m\"\ndelay_function = \"constant\"",
+		}
+		w.deploy(j).is("healthy")
+		first := w.runningIDs()
+		j.Count = "3"
+		w.deploy(j, "--rollback").is("failed/task-failed").concludes("It was not rolled back: at the old count")
+		w.stillRun(first...)
+	})
 }

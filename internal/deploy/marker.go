@@ -74,12 +74,16 @@ func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
 	return false
 }
 
+// holdsItsSlot reports whether an allocation has failed, and has been neither stopped nor replaced.
+func holdsItsSlot(a *api.AllocationListStub) bool {
+	return a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == ""
+}
+
 // failedVersionsByGroup returns the job versions of the failed allocations that still hold their slot, each version once.
 func failedVersionsByGroup(allocs []*api.AllocationListStub) map[string][]uint64 {
 	versions := map[string][]uint64{}
 	for _, a := range allocs {
-		holdsItsSlot := a.DesiredStatus == api.AllocDesiredStatusRun && a.ClientStatus == api.AllocClientStatusFailed && a.NextAllocation == ""
-		if holdsItsSlot && !slices.Contains(versions[a.TaskGroup], a.JobVersion) {
+		if holdsItsSlot(a) && !slices.Contains(versions[a.TaskGroup], a.JobVersion) {
 			versions[a.TaskGroup] = append(versions[a.TaskGroup], a.JobVersion)
 		}
 	}

@@ -14,34 +14,51 @@ import (
 
 // noteWayBack names the command that brings back the last good release, if there is one.
 func noteWayBack(r *jobRun, past history.History, outcome watch.Outcome) {
-	// A rollback without the name would be drift.
-	if d := r.deployer; d.Name != nil && d.record.LastGood().Number > 0 {
+	if goesBackByName(r.deployer) {
 		noteWayBackByName(r, outcome)
 		return
-	}
-	add := func(text, command string, args ...string) {
-		args = append([]string{"--job-id", r.job.Ref.ID}, args...)
-		if r.job.Ref.Namespace != api.DefaultNamespace {
-			args = append(args, "--namespace", r.job.Ref.Namespace)
-		}
-		r.result.Notes = append(r.result.Notes, result.Note{Text: text, Command: result.ShellCommand("nomad-deploy "+command, args...)})
 	}
 	good, err := past.LastGood()
 	switch {
 	case past.FollowsAStop():
 	case past.LiveIsRollback():
 		if outcome.NeedsForce {
-			add("To replace every allocation", "deploy", "--force", "--promote")
+			noteOwnCommand(r, "To replace every allocation", "deploy", "--force", "--promote")
 		} else {
-			add("To try this release again", "deploy")
+			noteOwnCommand(r, "To try this release again", "deploy")
 		}
 		if left := past[1]; !hasOnlyFailed(left, outcome.Snapshot.Deployments) {
 			version := fmt.Sprint(*left.Newest().Version)
-			add("To return to version "+version+", which it has replaced", "rollback", "--to-version", version)
+			noteOwnCommand(r, "To return to version "+version+", which it has replaced", "rollback", "--to-version", version)
 		}
 	case err == nil:
-		add(fmt.Sprintf("To go back to version %d", *good.Version), "rollback")
+		noteOwnCommand(r, fmt.Sprintf("To go back to version %d", *good.Version), "rollback")
 	}
+}
+
+// noteWayBackToCounts is noteWayBack for a release that was healthy, as the version good, until its counts were edited.
+func noteWayBackToCounts(r *jobRun, good *api.Job, outcome watch.Outcome) {
+	switch {
+	case wouldStopHealthy(good, outcome.Snapshot):
+		r.note("Mend the allocations that fail before you lower the count: Nomad would keep those, and stop healthy ones.")
+	case goesBackByName(r.deployer):
+		noteWayBackByName(r, outcome)
+	default:
+		version := fmt.Sprint(*good.Version)
+		noteOwnCommand(r, "To go back to the counts of version "+version, "rollback", "--to-version", version, "--preserve-counts", "false")
+	}
+}
+
+// goesBackByName reports whether the run's name has a release to go back to. A rollback without the name would then be drift.
+func goesBackByName(d *Deployer) bool { return d.Name != nil && d.record.LastGood().Number > 0 }
+
+// noteOwnCommand adds a note with a command of ours for the run's job.
+func noteOwnCommand(r *jobRun, text, command string, args ...string) {
+	args = append([]string{"--job-id", r.job.Ref.ID}, args...)
+	if r.job.Ref.Namespace != api.DefaultNamespace {
+		args = append(args, "--namespace", r.job.Ref.Namespace)
+	}
+	r.result.Notes = append(r.result.Notes, result.Note{Text: text, Command: result.ShellCommand("nomad-deploy "+command, args...)})
 }
 
 func noteWayBackByName(r *jobRun, outcome watch.Outcome) {

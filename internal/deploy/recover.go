@@ -84,6 +84,11 @@ func (c recovery) recoverService(ctx context.Context) {
 		outcome = c.undoRollout(ctx, past, outcome)
 	case !isUnfinished:
 		noteLeftAlone(r)
+		noteServing(r, outcome)
+		if good := past.Live().BeforeUnprovenCounts(); good != nil {
+			noteWayBackToCounts(r, good, outcome)
+		}
+		return
 	default:
 		if outcome.Deployment == nil && asksForAutoRevert(outcome.Job) {
 			r.note("auto_revert cannot act, as Nomad has made no deployment for this version.")

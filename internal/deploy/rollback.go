@@ -86,6 +86,10 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 			"%s goes to version %d, which someone had left for the older release that is live now. If that version is bad, set to-version.",
 			*live.ID, *old.Version))
 	}
+	if before := past.Live().BeforeUnprovenCounts(); to == nil && before != nil {
+		r.deployer.Observer.Event(result.Event{Job: *live.ID, Text: fmt.Sprintf(
+			"passing over version %d, which is the live release at other counts; to-version can name it", *before.Version)})
+	}
 	back, err := newReversion(ctx, r, past, old)
 	if err != nil || back.changesNothing() {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/history"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/watch"
@@ -71,14 +72,17 @@ func stoppedAgain() watch.Outcome {
 func (c recovery) undoRollout(ctx context.Context, past history.History, failed watch.Outcome) watch.Outcome {
 	r := c.run
 	r.log("%s: %s", r.result.Status, r.result.Message)
+	beforeEdit := c.editedCounts(past)
 	switch {
 	case *past.Live().Oldest().Version > *r.result.Version:
 		r.note("It was not rolled back: someone else has changed the job since.")
-	case past.FollowsAStop() && c.editedCounts(past) == nil:
+	case beforeEdit != nil && wouldStopHealthy(beforeEdit, failed.Snapshot):
+		r.note("It was not rolled back: at the old count, Nomad would keep the allocations that fail, and stop healthy ones.")
+	case past.FollowsAStop() && beforeEdit == nil:
 		if c.stopAgain(ctx) {
 			return stoppedAgain()
 		}
-	case past.LiveIsRollback() && c.editedCounts(past) == nil:
+	case past.LiveIsRollback() && beforeEdit == nil:
 		r.note("It was not rolled back: this release is itself the way back from a bad one.")
 	default:
 		if outcome, hasBegun := c.rollBack(ctx, past); hasBegun {
@@ -95,6 +99,26 @@ func (c recovery) editedCounts(past history.History) *api.Job {
 		return nil
 	}
 	return past.Live().BeforeCountEdit(*c.run.firstVersion)
+}
+
+// wouldStopHealthy reports whether an old version's lower count would cost allocations that it needs. A failed
+// allocation that waits for its replacement counts toward the total, yet Nomad picks only among the others to stop.
+func wouldStopHealthy(old *api.Job, now verdict.Snapshot) bool {
+	return slices.ContainsFunc(old.TaskGroups, func(group *api.TaskGroup) bool {
+		running, awaitingReplacement := 0, 0
+		for _, a := range now.Allocs {
+			switch {
+			case a.TaskGroup != *group.Name:
+			case verdict.IsRunning(a):
+				running++
+			case holdsItsSlot(a) && a.FollowupEvalID != "":
+				awaitingReplacement++
+			}
+		}
+		isLowered := *group.Count < jobspec.Value(jobspec.Value(now.Job.LookupTaskGroup(*group.Name)).Count)
+		left := max(0, *group.Count-awaitingReplacement)
+		return isLowered && left < min(running, *group.Count)
+	})
 }
 
 // rollBack takes back what the run has rolled out, waits for that, and reports whether it has begun.

@@ -44,6 +44,16 @@ func (r Release) BeforeCountEdit(version uint64) *api.Job {
 	return r[i+1]
 }
 
+// BeforeUnprovenCounts returns the release's newest stable version, if the
+// versions after it have ended at other counts. Otherwise it returns nil.
+func (r Release) BeforeUnprovenCounts() *api.Job {
+	good := r.goodVersion()
+	if good == nil || diff.SameCounts(good, r.Newest()) {
+		return nil
+	}
+	return good
+}
+
 // goodVersion returns the newest version that is known to have worked, or nil. A
 // periodic or parameterized job has nothing to be healthy, so any version of it will do.
 func (r Release) goodVersion() *api.Job {

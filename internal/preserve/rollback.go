@@ -37,7 +37,8 @@ func ForRollback(old *api.Job, live history.Release, scalings Scalings, opts con
 		if opts.PreserveCounts == "false" || live.IsStopped() {
 			return
 		}
-		isSameRelease := diff.SameRelease(old, live.Newest())
+		// An earlier rollback to this version has settled the counts.
+		isAlreadyBack := diff.SameRelease(old, live.Newest()) && *old.Version < *live.Oldest().Version
 		for _, group := range job.TaskGroups {
 			liveGroup := live.Newest().LookupTaskGroup(*group.Name)
 			if liveGroup == nil {
@@ -47,7 +48,7 @@ func ForRollback(old *api.Job, live history.Release, scalings Scalings, opts con
 				return e.Count != nil && int(*e.Count) == *liveGroup.Count && int64(e.Time) >= *live.Oldest().SubmitTime
 			})
 			count := withinBounds(*liveGroup.Count, group.Scaling)
-			isKept := isSameRelease || wasScaled || keepsCount(group, opts)
+			isKept := isAlreadyBack || wasScaled || keepsCount(group, opts)
 			if isKept && count != *group.Count {
 				group.Count, keepsAny = &count, true
 			}
