@@ -262,10 +262,10 @@ func TestAFailedEditOfTheCountNamesTheWayBack(t *testing.T) {
 		b.Count = "2"
 		const wayBack = "--to-version 1 --preserve-counts false"
 		w.deploy(b, "--placement-timeout=1s").is("failed/unplaceable").concludes(wayBack).hides("was stopped")
-		w.deploy(b, "--placement-timeout=1s", "--rollback").is("failed/unplaceable").concludes(wayBack)
+		w.deploy(b, "--placement-timeout=1s", "--rollback").is("failed/unplaceable").concludes(wayBack).hides("outside it")
 
 		w.byID("rollback", "--to-version=1").is("healthy").changed(true)
-		w.byID("rollback", strings.Fields(wayBack)...).is("healthy").changed(false)
+		w.byID("rollback", strings.Fields(wayBack)...).is("healthy").changed(false).hides("To restore the counts")
 		equal(w.T, "the release and its count", fmt.Sprint(w.liveEnv(), w.liveCount()), "b1")
 	})
 }
@@ -291,7 +291,9 @@ func TestAHigherCountIsNotTakenBackAtTheCostOfHealthyAllocations(t *testing.T) {
 		w.deploy(j).is("healthy")
 		first := w.runningIDs()
 		j.Count = "3"
-		w.deploy(j, "--rollback").is("failed/task-failed").concludes("It was not rolled back: at the old count")
+		w.deploy(j, "--rollback").is("failed/task-failed").concludes("It was not rolled back. At the old count")
+		w.byID("rollback").is("rejected/input").says("To go back to the counts of version 0")
+		w.byID("rollback", "--to-version=0").is("rejected/outage").changed(false)
 		w.stillRun(first...)
 	})
 }

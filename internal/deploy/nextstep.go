@@ -40,7 +40,7 @@ func noteWayBack(r *jobRun, past history.History, outcome watch.Outcome) {
 func noteWayBackToCounts(r *jobRun, good *api.Job, outcome watch.Outcome) {
 	switch {
 	case wouldStopHealthy(good, outcome.Snapshot):
-		r.note("Mend the allocations that fail before you lower the count: Nomad would keep those, and stop healthy ones.")
+		r.note("%s", lowerCountStopsHealthy)
 	case goesBackByName(r.deployer):
 		noteWayBackByName(r, outcome)
 	default:

@@ -80,13 +80,14 @@ func (c recovery) recoverService(ctx context.Context) {
 	switch {
 	case outcome.RevertedTo != nil:
 		outcome = c.followAutoRevert(ctx, outcome)
-	case wantsRollback && (isUnfinished || c.editedCounts(past) != nil):
+	case wantsRollback && (isUnfinished || c.beforeOwnCountEdit(past) != nil):
 		outcome = c.undoRollout(ctx, past, outcome)
 	case !isUnfinished:
-		noteLeftAlone(r)
+		atOtherCounts := past.Live().StableAtOtherCounts()
+		noteLeftAlone(r, atOtherCounts != nil)
 		noteServing(r, outcome)
-		if good := past.Live().BeforeUnprovenCounts(); good != nil {
-			noteWayBackToCounts(r, good, outcome)
+		if atOtherCounts != nil {
+			noteWayBackToCounts(r, atOtherCounts, outcome)
 		}
 		return
 	default:
@@ -101,8 +102,12 @@ func (c recovery) recoverService(ctx context.Context) {
 }
 
 // noteLeftAlone says why nothing was undone of a release that was healthy before, and what may mend it.
-func noteLeftAlone(r *jobRun) {
-	if r.job.Options.Rollback {
+func noteLeftAlone(r *jobRun, hadOtherCounts bool) {
+	switch {
+	case !r.job.Options.Rollback:
+	case hadOtherCounts:
+		r.note("It was not rolled back: this release was healthy before, and this run did not change its counts.")
+	default:
 		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
 	}
 	newAllocationsMayHelp := r.result.Status == result.Failed && r.result.Reason != result.CodeUnplaceable

@@ -173,6 +173,7 @@ func (n namedPlanner) keptJobs(ctx context.Context, target record.Release, recor
 		// Canaries of a release that has been live need nobody's approval, and keptSpec has settled the counts.
 		opts.Promote, opts.Rollback, opts.Force, opts.PreserveCounts = true, false, false, "false"
 		opts.PreserveResources, opts.PreservesOnlyTuning = !recorded[i].OwnsResources, true
+		opts.IsRestored = true
 		jobs[i] = preflight.Job{Job: job}
 		return err
 	})

@@ -86,7 +86,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 			"%s goes to version %d, which someone had left for the older release that is live now. If that version is bad, set to-version.",
 			*live.ID, *old.Version))
 	}
-	if before := past.Live().BeforeUnprovenCounts(); to == nil && before != nil {
+	if before := past.Live().StableAtOtherCounts(); to == nil && before != nil {
 		r.deployer.Observer.Event(result.Event{Job: *live.ID, Text: fmt.Sprintf(
 			"passing over version %d, which is the live release at other counts; to-version can name it", *before.Version)})
 	}
@@ -94,7 +94,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	if err != nil || back.changesNothing() {
 		return nil, err
 	}
-	return &back, nil
+	return &back, back.refuseToStopHealthy(ctx)
 }
 
 // deploymentShowsARollback settles what the versions leave in doubt. If the last version of the release before
@@ -137,8 +137,11 @@ func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) {
 	if to == nil {
 		r.note("Version %d is already the way back from a bad release, so it stays. To go further back, set to-version.", *live.Version)
 	} else {
-		r.note("Version %d is the same release as version %d, so it stays. To restore the counts too, set preserve-counts to false.",
-			*live.Version, *to)
+		advice := " To restore the counts too, set preserve-counts to false."
+		if r.job.Options.PreserveCounts == "false" {
+			advice = ""
+		}
+		r.note("Version %d is the same release as version %d, so it stays.%s", *live.Version, *to, advice)
 	}
 	r.watchUnplanned(live)
 	awaitRollback(ctx, r, live)

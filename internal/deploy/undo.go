@@ -90,7 +90,7 @@ func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *jobPlan, version
 	case *past.Live().Oldest().Version > version:
 		r.note("It was not rolled back: someone else has changed the job since.")
 		return
-	case undo.editedCounts(past) != nil:
+	case undo.beforeOwnCountEdit(past) != nil:
 	case past.Live().WasHealthyBefore(version):
 		r.note("It was not rolled back: it was only restarted.")
 		return

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/history"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/watch"
@@ -72,12 +71,12 @@ func stoppedAgain() watch.Outcome {
 func (c recovery) undoRollout(ctx context.Context, past history.History, failed watch.Outcome) watch.Outcome {
 	r := c.run
 	r.log("%s: %s", r.result.Status, r.result.Message)
-	beforeEdit := c.editedCounts(past)
+	beforeEdit := c.beforeOwnCountEdit(past)
 	switch {
 	case *past.Live().Oldest().Version > *r.result.Version:
 		r.note("It was not rolled back: someone else has changed the job since.")
 	case beforeEdit != nil && wouldStopHealthy(beforeEdit, failed.Snapshot):
-		r.note("It was not rolled back: at the old count, Nomad would keep the allocations that fail, and stop healthy ones.")
+		r.note("It was not rolled back. %s", lowerCountStopsHealthy)
 	case past.FollowsAStop() && beforeEdit == nil:
 		if c.stopAgain(ctx) {
 			return stoppedAgain()
@@ -92,8 +91,8 @@ func (c recovery) undoRollout(ctx context.Context, past history.History, failed 
 	return failed
 }
 
-// editedCounts returns the version before this run's, if the run has changed only counts. Otherwise it returns nil.
-func (c recovery) editedCounts(past history.History) *api.Job {
+// beforeOwnCountEdit returns the version before this run's, if the run has changed only counts. Otherwise it returns nil.
+func (c recovery) beforeOwnCountEdit(past history.History) *api.Job {
 	made := c.run.madeVersion
 	if made == nil || *past.Live().Newest().Version != *made {
 		return nil
@@ -101,32 +100,12 @@ func (c recovery) editedCounts(past history.History) *api.Job {
 	return past.Live().BeforeCountEdit(*c.run.firstVersion)
 }
 
-// wouldStopHealthy reports whether an old version's lower count would cost allocations that it needs. A failed
-// allocation that waits for its replacement counts toward the total, yet Nomad picks only among the others to stop.
-func wouldStopHealthy(old *api.Job, now verdict.Snapshot) bool {
-	return slices.ContainsFunc(old.TaskGroups, func(group *api.TaskGroup) bool {
-		running, awaitingReplacement := 0, 0
-		for _, a := range now.Allocs {
-			switch {
-			case a.TaskGroup != *group.Name:
-			case verdict.IsRunning(a):
-				running++
-			case holdsItsSlot(a) && a.FollowupEvalID != "":
-				awaitingReplacement++
-			}
-		}
-		isLowered := *group.Count < jobspec.Value(jobspec.Value(now.Job.LookupTaskGroup(*group.Name)).Count)
-		left := max(0, *group.Count-awaitingReplacement)
-		return isLowered && left < min(running, *group.Count)
-	})
-}
-
 // rollBack takes back what the run has rolled out, waits for that, and reports whether it has begun.
 func (c recovery) rollBack(ctx context.Context, past history.History) (_ watch.Outcome, hasBegun bool) {
 	r := c.run
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	old, err := past.LastGood()
-	if before := c.editedCounts(past); before != nil {
+	if before := c.beforeOwnCountEdit(past); before != nil {
 		old, err = before, nil
 		back.job.Options.PreserveCounts = "false"
 	}

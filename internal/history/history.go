@@ -44,9 +44,9 @@ func (r Release) BeforeCountEdit(version uint64) *api.Job {
 	return r[i+1]
 }
 
-// BeforeUnprovenCounts returns the release's newest stable version, if the
-// versions after it have ended at other counts. Otherwise it returns nil.
-func (r Release) BeforeUnprovenCounts() *api.Job {
+// StableAtOtherCounts returns the release's newest stable version, if its counts are not those of the
+// newest version. That is so after an edit of a count has failed. Otherwise it returns nil.
+func (r Release) StableAtOtherCounts() *api.Job {
 	good := r.goodVersion()
 	if good == nil || diff.SameCounts(good, r.Newest()) {
 		return nil
@@ -175,6 +175,10 @@ func (h History) LastGood() (*api.Job, error) {
 		return nil, result.Refusef(result.CodeInput,
 			"Nomad retains too few versions of job %q to tell whether it has already been rolled back from version %d. To go there, set to-version.",
 			*live.ID, *h[1].goodVersion().Version)
+	}
+	if good := h.Live().StableAtOtherCounts(); good != nil {
+		return nil, result.Refusef(result.CodeInput,
+			"job %q has no other release to go back to. To go back to the counts of version %d, set to-version.", *live.ID, *good.Version)
 	}
 	if len(h) == 1 {
 		return nil, result.Refusef(result.CodeInput,

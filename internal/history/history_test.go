@@ -17,7 +17,7 @@ import (
 func versionsOf(text string, first uint64, isPeriodic bool) (versions []*api.Job) {
 	for i, word := range strings.Fields(text) {
 		spec := word[:1]
-		group := &api.TaskGroup{Name: new("g"), Meta: map[string]string{"spec": strings.ToLower(spec)}}
+		group := &api.TaskGroup{Name: new("g"), Count: new(1), Meta: map[string]string{"spec": strings.ToLower(spec)}}
 		if count, err := strconv.Atoi(word[1:]); err == nil {
 			group.Count = &count
 		}

@@ -129,8 +129,8 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 		place := m.file.Place(at.Item("Tasks", i).Field("Resources"))
 		if lost := m.unprovenValues(name, *asked); len(lost) > 0 {
 			m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesReset,
-				"task %q does not keep %s. Nomad has no allocation or stable version left to show that it ran with that. To keep it, put it in the file.",
-				task.Name, strings.Join(lost, ", or ")).At(place))
+				"task %q does not keep %s. Only values that have run are kept, and no allocation or stable version is left to show that.",
+				task.Name, strings.Join(lost, "; nor ")).At(place))
 		}
 		if !diff.Same(toKeep, current) {
 			m.ChangesResources = true
@@ -153,9 +153,8 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 }
 
 func (m *merger) howToApply() string {
-	isKeptSpec := m.file.File == ""
 	switch {
-	case isKeptSpec:
+	case m.opts.IsRestored:
 		return "That was set outside this name, so a rollback keeps it."
 	case m.said == nil:
 		return "To apply the file's, set preserve-resources to false. To have your edits apply and keep only what others have set, set release."

@@ -31,13 +31,14 @@ func ForNamedRollback(old, live *api.Job, isOurs func(group string, count int) b
 
 // ForRollback returns an old version, ready to be registered, with the live counts
 // that are kept. Those are the ones that a deploy would keep, and those that someone has
-// scaled to during the live release. keepsAny is false if old's own counts all stand.
+// scaled to during the live release. If the job has already returned to old's release, all are kept.
+// keepsAny is false if old's own counts all stand.
 func ForRollback(old *api.Job, live history.Release, scalings Scalings, opts config.Options) (_ *jobspec.Spec, keepsAny bool) {
 	spec := jobspec.Stored(old).Edit(jobspec.KeepSource, func(job *api.Job) {
 		if opts.PreserveCounts == "false" || live.IsStopped() {
 			return
 		}
-		// An earlier rollback to this version has settled the counts.
+		// The job has left that version's release and returned to it, which has settled the counts.
 		isAlreadyBack := diff.SameRelease(old, live.Newest()) && *old.Version < *live.Oldest().Version
 		for _, group := range job.TaskGroups {
 			liveGroup := live.Newest().LookupTaskGroup(*group.Name)
