@@ -117,8 +117,8 @@ func (h History) LiveWasLiveBefore(version uint64) bool {
 func (h History) wasTakenBack(i int) bool {
 	left, successor := h[i], h[i-1]
 	if successor.IsStopped() && i > 1 && h.wasTakenBack(i-1) {
-		// The rollback came after a stop, and could mark only the stopped version.
-		return true
+		// The rollback came after a stop, and could mark only the stopped version. It may have started the same release again.
+		return !left.isSame(h[i-2])
 	}
 	if *left.Newest().Stable {
 		return false

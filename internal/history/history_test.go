@@ -48,6 +48,7 @@ func TestWhereARollbackGoes(t *testing.T) {
 		{versions: "A A3 A'", want: nowhere},
 		{versions: "a B", want: nowhere},
 		{versions: "A B", want: "0"},
+		{versions: "A a. a b", want: "0"},
 		{versions: "A b", want: "0"},
 		{versions: "A b C", want: "0"},
 		{versions: "A B B3", want: "0"},
