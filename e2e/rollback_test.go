@@ -219,6 +219,23 @@ func TestOnlyARollbackMarksAStoppedReleaseAsLeft(t *testing.T) {
 	})
 }
 
+func TestRollbackTwiceIsOnceThoughTheFirstDropsItsOwnTarget(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		slow := releaseOf("a")
+		slow.Update = "min_healthy_time = \"5s\""
+		w.deploy(slow).is("healthy")
+		w.deploy(releaseOf("b")).is("healthy")
+		// Nomad retains six versions, so the rollback's own pushes out the one that it copies.
+		for _, count := range []int{2, 1, 2, 1} {
+			w.scale(count)
+			w.byID("deploy").is("healthy")
+		}
+		w.byID("rollback", "--wait=false").is("registered")
+		w.byID("rollback").is("healthy").changed(false)
+		equal(w.T, "the live release", w.liveEnv(), "a")
+	})
+}
+
 func TestPromoteKnowsWhichReleaseItsFileIs(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		file := func(name string) string {

@@ -100,7 +100,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 // deploymentShowsARollback settles what the versions leave in doubt. If the last version of the release before
 // the live one has had a successful deployment, it was stable, and a rollback has taken that mark.
 func deploymentShowsARollback(ctx context.Context, r *jobRun, past history.History) bool {
-	if !past.IsReturnInDoubt() {
+	if !past.MayFollowARollback() {
 		return false
 	}
 	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, r.job.Ref)

@@ -88,17 +88,22 @@ func (h History) FollowsAStop() bool { return len(h) > 1 && h[1].IsStopped() }
 
 // LiveIsRollback reports whether the live release is what a rollback from the one before it has brought back.
 func (h History) LiveIsRollback() bool {
-	if len(h) < 2 || !h.wasTakenBack(1) || h.IsReturnInDoubt() {
+	if len(h) < 2 || !h.wasTakenBack(1) || h.isReturnInDoubt() {
 		return false
 	}
 	target := h.lastGoodBefore(1)
 	return target == nil || diff.SameRelease(target, h.Live().Newest())
 }
 
-// IsReturnInDoubt reports whether the versions that Nomad retains cannot tell how the release before
+// MayFollowARollback reports whether the versions that Nomad retains cannot tell how the release before
 // the live one came to end as not stable: by a rollback, or by an edit of a count or a restart that failed.
-func (h History) IsReturnInDoubt() bool {
-	return len(h) > 1 && !h[1].IsStopped() && h.mayHaveLostItsWayBack(1) && h.Live().goodVersion() != nil
+func (h History) MayFollowARollback() bool {
+	return len(h) > 1 && !h[1].IsStopped() && h.mayHaveLostItsWayBack(1)
+}
+
+// isReturnInDoubt is MayFollowARollback for a live release that works, and so is not left on a guess.
+func (h History) isReturnInDoubt() bool {
+	return h.MayFollowARollback() && h.Live().goodVersion() != nil
 }
 
 // LiveWasLiveBefore reports whether the live release is a return to one that is older than a version.
@@ -171,7 +176,7 @@ func (h History) LastGood() (*api.Job, error) {
 	if *live.Version == 0 {
 		return nil, result.Refusef(result.CodeInput, "job %q is new, so there is no version to go back to.", *live.ID)
 	}
-	if h.IsReturnInDoubt() {
+	if h.isReturnInDoubt() {
 		return nil, result.Refusef(result.CodeInput,
 			"Nomad retains too few versions of job %q to tell whether it has already been rolled back from version %d. To go there, set to-version.",
 			*live.ID, *h[1].goodVersion().Version)
