@@ -129,7 +129,8 @@ func (h History) wasTakenBack(i int) bool {
 		return false
 	}
 	if h.mayHaveLostItsWayBack(i) {
-		return successor.goodVersion() != nil
+		// Only a rollback takes the mark from a stopped version.
+		return left.IsStopped() || successor.goodVersion() != nil
 	}
 	return slices.ContainsFunc(h[i+1:], func(older Release) bool { return older.goodVersion() != nil && older.isSame(successor) })
 }
@@ -141,7 +142,10 @@ func (h History) mayHaveLostItsWayBack(i int) bool {
 	hadBeenStable := h[i].WasHealthyBefore(*last.Version)
 	if h[i].IsStopped() && len(older) > 0 {
 		// A stopped version is the end of the release that was running, and starts with that one's mark.
-		hadBeenStable, older = *older[0].Newest().Stable, older[1:]
+		// Nomad keeps the newest stable version longer than others, so the one before it in the list may be another.
+		before := older[0].Newest()
+		wasRunning := *before.Version+1 == *h[i].Oldest().Version
+		hadBeenStable, older = wasRunning && *before.Stable, older[1:]
 	}
 	someAreGone := *h[len(h)-1].Oldest().Version > 0
 	hasOlderGood := slices.ContainsFunc(older, func(r Release) bool { return r.goodVersion() != nil })

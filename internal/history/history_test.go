@@ -14,8 +14,12 @@ import (
 
 // versionsOf reads versions, oldest first. A letter is a spec, in upper case if the
 // version is stable. A digit is the count, "'" a rollout marker, and "." a stop.
+// A "-" stands for a version that Nomad has dropped.
 func versionsOf(text string, first uint64, isPeriodic bool) (versions []*api.Job) {
 	for i, word := range strings.Fields(text) {
+		if word == "-" {
+			continue
+		}
 		spec := word[:1]
 		group := &api.TaskGroup{Name: new("g"), Count: new(1), Meta: map[string]string{"spec": strings.ToLower(spec)}}
 		if count, err := strconv.Atoi(word[1:]); err == nil {
@@ -69,6 +73,8 @@ func TestWhereARollbackGoes(t *testing.T) {
 		{versions: "A b A A2", want: stays},
 		{versions: "B B2 B3 B4 b5 A5", first: 1, want: nowhere},
 		{versions: "c c B b. A A3", first: 3, want: stays},
+		{versions: "c B B2 B3 b. a", first: 1, want: stays},
+		{versions: "B - c. d e f g", first: 1, want: "1"},
 		{versions: "c B b2 A2 A3 A4", first: 3, want: nowhere},
 		{versions: "c c B B. A A3", first: 3, want: "5"},
 		{versions: "c Z B b2 A2 A3", first: 3, want: "5"},
