@@ -62,7 +62,10 @@ func (m *model) ran(c namedCommand, r run, o namedObservation) {
 			m.released[c.commit.sha] = c.commit
 		}
 		m.forget()
-	case r.result.Status == "rejected", r.result.Status == "drifted":
+	case r.result.Status == "rejected":
+	case c.verb == "rollback" && r.result.Status == "drifted":
+		// It has left the current release all the same. It is red only for a job that it did not have to touch.
+		m.current = m.wayBack
 	case c.verb == "deploy":
 		m.deployed(c.commit, r)
 	case c.verb == "rollback" && r.isGreen():
