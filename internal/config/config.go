@@ -151,10 +151,10 @@ type Options struct {
 	// PreservesOnlyTuning is true for auto. Without a record, every live value counts as tuning.
 	PreservesOnlyTuning bool
 	// IsRestored is true for a job that a named rollback deploys from the record, and not from a file.
-	IsRestored bool
-	PreserveCounts      string
-	PolicyOverride      bool
-	Force               bool
+	IsRestored     bool
+	PreserveCounts string
+	PolicyOverride bool
+	Force          bool
 
 	Wait             bool
 	MaxFailures      verdict.FailureLimit
