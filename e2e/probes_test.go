@@ -88,6 +88,24 @@ func TestAReleaseThatServesTheWrongTextIsRolledBack(t *testing.T) {
 	}
 }
 
+func TestAReleaseThatFailedItsChecksIsNotTakenForAWayBack(t *testing.T) {
+	w := current(t)
+	deploy := func(build string, flags ...string) *outcome {
+		return w.deploy(w.shop(build, allAtOnce), flags...)
+	}
+	deploy("1").is("healthy")
+	deploy("2").is("healthy")
+	// Nomad retains six versions, so scaling drops the first release.
+	for _, count := range []int{1, 3, 2} {
+		w.scale(count)
+		w.byID("deploy").is("healthy")
+	}
+	deploy("2", "--force", expects("other"), "--verify-timeout=2s").is("failed/verify-failed")
+	deploy("3", expects("other"), "--verify-timeout=2s").is("failed/verify-failed")
+	w.byID("rollback").is("healthy").changed(true)
+	equal(t, "the live build", w.liveBuild(), "2")
+}
+
 func TestProbesGateCanaries(t *testing.T) {
 	w := current(t)
 	const page, soon = "--verify-url=http://${endpoint.http}/", "--verify-timeout=2s"

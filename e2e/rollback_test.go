@@ -236,6 +236,23 @@ func TestRollbackTwiceIsOnceThoughTheFirstDropsItsOwnTarget(t *testing.T) {
 	})
 }
 
+func TestRollbackTwiceIsOnceForAReleaseThatWasStoppedAndStartedAgain(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		w.deploy(releaseOf("a")).is("healthy")
+		w.deploy(releaseOf("b")).is("healthy")
+		for _, count := range []int{2, 1} {
+			w.scale(count)
+			w.byID("deploy").is("healthy")
+		}
+		w.byID("stop").is("done")
+		w.deploy(releaseOf("b")).is("healthy")
+		// This makes a seventh version, so Nomad drops the one that it copies.
+		w.byID("rollback").is("healthy").changed(true)
+		w.byID("rollback").is("healthy").changed(false)
+		equal(w.T, "the live release", w.liveEnv(), "a")
+	})
+}
+
 func TestPromoteKnowsWhichReleaseItsFileIs(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		file := func(name string) string {
@@ -308,7 +325,7 @@ func TestAHigherCountIsNotTakenBackAtTheCostOfHealthyAllocations(t *testing.T) {
 		w.deploy(j).is("healthy")
 		first := w.runningIDs()
 		j.Count = "3"
-		w.deploy(j, "--rollback").is("failed/task-failed").concludes("It was not rolled back. At the old count")
+		w.deploy(j, "--rollback").is("failed/task-failed").concludes("It was not rolled back. If the count went back down")
 		w.byID("rollback").is("rejected/input").says("To go back to the counts of version 0")
 		w.byID("rollback", "--to-version=0").is("rejected/outage").changed(false)
 		w.stillRun(first...)

@@ -13,7 +13,7 @@ import (
 )
 
 // lowerCountStopsHealthy is what a user is told where wouldStopHealthy holds.
-const lowerCountStopsHealthy = "At the old count, Nomad would stop healthy allocations and keep failed ones. " +
+const lowerCountStopsHealthy = "If the count went back down, Nomad would stop healthy allocations and keep failed ones. " +
 	"Mend what makes those fail, or deploy the lower count to accept that."
 
 // wouldStopHealthy reports whether going back to a lower count would leave too few allocations running.
@@ -39,7 +39,8 @@ func wouldStopHealthy(old *api.Job, now verdict.Snapshot) bool {
 	})
 }
 
-// refuseToStopHealthy guards a reversion that changes only counts. Any other has a bad release to replace.
+// refuseToStopHealthy guards a reversion that changes only counts.
+// One that goes to another release is meant to replace what runs, so it is not held up.
 func (v reversion) refuseToStopHealthy(ctx context.Context) error {
 	if !diff.SameRelease(v.old, v.live) {
 		return nil

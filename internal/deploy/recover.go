@@ -84,7 +84,7 @@ func (c recovery) recoverService(ctx context.Context) {
 		outcome = c.undoRollout(ctx, past, outcome)
 	case !isUnfinished:
 		atOtherCounts := past.Live().StableAtOtherCounts()
-		noteLeftAlone(r, atOtherCounts != nil)
+		noteLeftAlone(r, atOtherCounts)
 		noteServing(r, outcome)
 		if atOtherCounts != nil {
 			noteWayBackToCounts(r, atOtherCounts, outcome)
@@ -102,11 +102,11 @@ func (c recovery) recoverService(ctx context.Context) {
 }
 
 // noteLeftAlone says why nothing was undone of a release that was healthy before, and what may mend it.
-func noteLeftAlone(r *jobRun, hadOtherCounts bool) {
+func noteLeftAlone(r *jobRun, atOtherCounts *api.Job) {
 	switch {
 	case !r.job.Options.Rollback:
-	case hadOtherCounts:
-		r.note("It was not rolled back: this release was healthy before, and this run did not change its counts.")
+	case atOtherCounts != nil:
+		r.note("It was not rolled back: this release was healthy as version %d, but the job had changed before this run.", *atOtherCounts.Version)
 	default:
 		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
 	}

@@ -100,13 +100,23 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 // deploymentShowsARollback settles what the versions leave in doubt. If the last version of the release before
 // the live one has had a successful deployment, it was stable, and a rollback has taken that mark.
 func deploymentShowsARollback(ctx context.Context, r *jobRun, past history.History) bool {
-	if !past.MayFollowARollback() {
+	left := past.PerhapsRolledBack()
+	if left == nil {
 		return false
 	}
 	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, r.job.Ref)
-	left := past[1].Newest()
-	deployment := verdict.DeploymentOf(snapshot.Deployments, *left.CreateIndex, *left.Version)
-	return err == nil && deployment != nil && deployment.Status == api.DeploymentStatusSuccessful
+	if err != nil {
+		return false
+	}
+	hasLostItsMark := func(version *api.Job) bool {
+		deployment := verdict.DeploymentOf(snapshot.Deployments, *version.CreateIndex, *version.Version)
+		return !*version.Stable && deployment != nil && deployment.Status == api.DeploymentStatusSuccessful
+	}
+	// The job is read after its deployments, so that one which has only just succeeded has left its mark.
+	live, err := r.deployer.Cluster.Job(ctx, r.job.Ref)
+	// Checks that do not pass take the mark too. A rollback makes none, so such a live version is a deploy's.
+	hasFailedChecks := err == nil && live != nil && hasLostItsMark(live)
+	return hasLostItsMark(left) && !hasFailedChecks
 }
 
 func rollBack(ctx context.Context, back reversion) error {

@@ -1,0 +1,80 @@
+package history
+
+import (
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// LiveIsRollback reports whether the live release is what a rollback has brought back.
+func (h History) LiveIsRollback() bool {
+	switch {
+	case h.Live().IsStopped():
+		return false
+	case h.isRestarted():
+		stopped := h[1:].timeline()
+		target := stopped.target()
+		return !*stopped[0].Newest().Stable && target != nil && diff.SameRelease(target, h.Live().Newest())
+	}
+	return h.timeline().liveIsRollback()
+}
+
+// isRestarted reports whether the live release is the one that was running before the job's last stop.
+func (h History) isRestarted() bool {
+	return h.FollowsAStop() && h.Live().continues(h[1:].timeline()[0])
+}
+
+// PerhapsRolledBack returns the last version of the release before the live one, if the versions that
+// Nomad retains cannot tell whether a rollback has left it. Otherwise it returns nil.
+func (h History) PerhapsRolledBack() *api.Job {
+	t := h.timeline()
+	if h.Live().IsStopped() || h.isRestarted() || !t.isInDoubt() {
+		return nil
+	}
+	return t[1].Newest()
+}
+
+// LiveWasLiveBefore reports whether the live release is a return to one that is older than a version.
+// A second try of a release that was taken back is no such return.
+func (h History) LiveWasLiveBefore(version uint64) bool {
+	if h.Live().IsStopped() {
+		return false
+	}
+	t := h.timeline()
+	for i := 1; i < len(t); i++ {
+		if *t[i].Newest().Version < version && t[i].isSame(t[0]) && !t.wasTakenBack(i) {
+			return true
+		}
+	}
+	return false
+}
+
+// LastGood returns the version to roll back to: that of the newest release which
+// worked, was not itself taken back, and differs from the live one.
+func (h History) LastGood() (*api.Job, error) {
+	t := h.timeline()
+	if good := t.target(); good != nil {
+		return good, nil
+	}
+	live := h.Live().Newest()
+	if *live.Version == 0 {
+		return nil, result.Refusef(result.CodeInput, "job %q is new, so there is no version to go back to.", *live.ID)
+	}
+	if t.isInDoubt() && t[1].isGood() {
+		return nil, result.Refusef(result.CodeInput,
+			"Nomad retains too few versions of job %q to tell whether it has already been rolled back from version %d. To go there, set to-version.",
+			*live.ID, *t[1].goodVersion().Version)
+	}
+	if good := h.Live().StableAtOtherCounts(); good != nil {
+		return nil, result.Refusef(result.CodeInput,
+			"job %q has no other release to go back to. To go back to the counts of version %d, set to-version, and set preserve-counts to false.",
+			*live.ID, *good.Version)
+	}
+	if len(h) == 1 {
+		return nil, result.Refusef(result.CodeInput,
+			"Nomad retains no other release of job %q, so there is no version to go back to. Deploy the old file instead.", *live.ID)
+	}
+	return nil, result.Refusef(result.CodeInput,
+		"no older version of job %q is both stable and different. To pick one, use the rollback command with to-version.", *live.ID)
+}
