@@ -213,7 +213,8 @@ func editsApplyAndTuningStays(o namedObservation) error {
 
 func rollbackRestoresTheRightRelease(o namedObservation) error {
 	_, r, isFinished := o.finished("rollback")
-	if !isFinished || !r.isGreen() || o.modelBefore.wayBack == nil {
+	hasGoneBack := isFinished && (r.isGreen() || r.result.Status == "drifted")
+	if !hasGoneBack || o.modelBefore.wayBack == nil {
 		return nil
 	}
 	// A release stands for several commits if they differ only in a memory that tuning has overridden.

@@ -63,9 +63,10 @@ func (m *model) ran(c namedCommand, r run, o namedObservation) {
 		}
 		m.forget()
 	case r.result.Status == "rejected":
-	case c.verb == "rollback" && r.result.Status == "drifted":
-		// It has left the current release all the same. It is red only for a job that it did not have to touch.
+	case c.verb == "rollback" && r.result.Status == "drifted" && m.wayBack != nil:
+		// It has gone back all the same, and the checks hold it to that.
 		m.current = m.wayBack
+		maps.DeleteFunc(m.members, func(job role, _ bool) bool { return !m.wayBack.has(job) })
 	case c.verb == "deploy":
 		m.deployed(c.commit, r)
 	case c.verb == "rollback" && r.isGreen():
