@@ -106,7 +106,7 @@ func noteLeftAlone(r *jobRun, atOtherCounts *api.Job) {
 	switch {
 	case !r.job.Options.Rollback:
 	case atOtherCounts != nil:
-		r.note("It was not rolled back: this release was healthy as version %d, but the job had changed before this run.", *atOtherCounts.Version)
+		r.note("It was not rolled back: this release was healthy at the counts of version %d, but this run did not start from that.", *atOtherCounts.Version)
 	default:
 		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
 	}

@@ -70,12 +70,12 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 		return nil, result.Refusef(result.CodeSuperseded, "someone else is changing job %q. Run this again when that has ended.", *live.ID)
 	}
 	var old *api.Job
-	switch {
-	case to != nil:
+	if to != nil {
 		old, err = past.Version(*to)
-	case past.LiveIsRollback(), deploymentShowsARollback(ctx, r, past):
-		return nil, nil
-	default:
+	} else {
+		if stays, err := isAlreadyBack(ctx, r, past); stays || err != nil {
+			return nil, err
+		}
 		old, err = past.LastGood()
 	}
 	if err != nil {
@@ -97,16 +97,18 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	return &back, back.refuseToStopHealthy(ctx)
 }
 
-// deploymentShowsARollback settles what the versions leave in doubt. If the last version of the release before
+// isAlreadyBack reports whether the live release is the way back from a bad one.
+//
+// Deployments can settle what the versions leave in doubt. If the last version of the release before
 // the live one has had a successful deployment, it was stable, and a rollback has taken that mark.
-func deploymentShowsARollback(ctx context.Context, r *jobRun, past history.History) bool {
+func isAlreadyBack(ctx context.Context, r *jobRun, past history.History) (bool, error) {
 	left := past.PerhapsRolledBack()
 	if left == nil {
-		return false
+		return past.LiveIsRollback(), nil
 	}
 	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, r.job.Ref)
 	if err != nil {
-		return false
+		return false, err
 	}
 	hasLostItsMark := func(version *api.Job) bool {
 		deployment := verdict.DeploymentOf(snapshot.Deployments, *version.CreateIndex, *version.Version)
@@ -114,9 +116,14 @@ func deploymentShowsARollback(ctx context.Context, r *jobRun, past history.Histo
 	}
 	// The job is read after its deployments, so that one which has only just succeeded has left its mark.
 	live, err := r.deployer.Cluster.Job(ctx, r.job.Ref)
-	// Checks that do not pass take the mark too. A rollback makes none, so such a live version is a deploy's.
-	hasFailedChecks := err == nil && live != nil && hasLostItsMark(live)
-	return hasLostItsMark(left) && !hasFailedChecks
+	if err != nil || live == nil || !hasLostItsMark(left) {
+		return false, err
+	}
+	if hasLostItsMark(live) {
+		// It may be a rollback whose tasks have died since, or a new release that has failed its checks.
+		return false, nothingToDo{past.RefuseToGuess()}
+	}
+	return true, nil
 }
 
 func rollBack(ctx context.Context, back reversion) error {

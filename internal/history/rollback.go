@@ -1,6 +1,8 @@
 package history
 
 import (
+	"cmp"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
@@ -13,6 +15,7 @@ func (h History) LiveIsRollback() bool {
 	case h.Live().IsStopped():
 		return false
 	case h.isRestarted():
+		// A rollback has started it if the stop lacks its mark, and this is where a rollback of the stopped job goes.
 		stopped := h[1:].timeline()
 		target := stopped.target()
 		return !*stopped[0].Newest().Stable && target != nil && diff.SameRelease(target, h.Live().Newest())
@@ -33,6 +36,15 @@ func (h History) PerhapsRolledBack() *api.Job {
 		return nil
 	}
 	return t[1].Newest()
+}
+
+// RefuseToGuess is the error for a history in which the release before the live one has perhaps been rolled back.
+func (h History) RefuseToGuess() error {
+	left := h.timeline()[1]
+	version := cmp.Or(left.goodVersion(), left.Oldest())
+	return result.Refusef(result.CodeInput,
+		"Nomad retains too few versions of job %q to tell whether it has already been rolled back from version %d. To go there, set to-version.",
+		*version.ID, *version.Version)
 }
 
 // LiveWasLiveBefore reports whether the live release is a return to one that is older than a version.
@@ -61,10 +73,8 @@ func (h History) LastGood() (*api.Job, error) {
 	if *live.Version == 0 {
 		return nil, result.Refusef(result.CodeInput, "job %q is new, so there is no version to go back to.", *live.ID)
 	}
-	if t.isInDoubt() && t[1].isGood() {
-		return nil, result.Refusef(result.CodeInput,
-			"Nomad retains too few versions of job %q to tell whether it has already been rolled back from version %d. To go there, set to-version.",
-			*live.ID, *t[1].goodVersion().Version)
+	if t.isInDoubt() {
+		return nil, h.RefuseToGuess()
 	}
 	if good := h.Live().StableAtOtherCounts(); good != nil {
 		return nil, result.Refusef(result.CodeInput,

@@ -9,6 +9,7 @@ import (
 )
 
 // timeline is a History in which a release goes on through a stop, and through a start of the same spec.
+// So its releases can have stopped versions among the others, and their oldest version stands for their spec.
 // A rollback takes the stable mark from the live version only, so a release's newest version shows how it ended.
 type timeline []Release
 
@@ -23,6 +24,7 @@ func (h History) timeline() (t timeline) {
 	return t
 }
 
+// continues reports whether r is the stop of an older release, or a start of that one's spec.
 func (r Release) continues(older Release) bool {
 	if r.IsStopped() {
 		// Nomad keeps the newest stable version longer than others, so it may have dropped the one that was running.
@@ -42,8 +44,12 @@ func (t timeline) liveIsRollback() bool {
 	if len(t) < 2 || !t.wasTakenBack(1) || t.isInDoubt() {
 		return false
 	}
+	if t.mayHaveLostItsWayBack(1) {
+		// Nomad has dropped the version that the rollback copied, so there is nothing to compare.
+		return true
+	}
 	target := t.lastGoodBefore(1)
-	return target == nil || diff.SameRelease(target, t[0].Oldest())
+	return target != nil && diff.SameRelease(target, t[0].Oldest())
 }
 
 // isInDoubt reports whether the release before the live one may or may not have been rolled back.
@@ -79,10 +85,12 @@ func (t timeline) mayHaveLostItsWayBack(i int) bool {
 func (t timeline) lastGoodBefore(from int) *api.Job {
 	unwanted := []Release{t[from]}
 	for i := from + 1; i < len(t); i++ {
-		if t.wasTakenBack(i) {
+		switch {
+		case !t[i].isGood():
+			// It may be a rollback that failed, which says nothing against the release that it copied.
+		case t.wasTakenBack(i):
 			unwanted = append(unwanted, t[i])
-		}
-		if t[i].isGood() && !slices.ContainsFunc(unwanted, t[i].isSame) {
+		case !slices.ContainsFunc(unwanted, t[i].isSame):
 			return t[i].goodVersion()
 		}
 	}
@@ -95,7 +103,8 @@ func (t timeline) lastGoodBefore(from int) *api.Job {
 // the one that it was running. That one starts again if there is none, or if it was itself the way back.
 func (t timeline) target() *api.Job {
 	live, before := t[0], t.lastGoodBefore(0)
-	startsAgain := live.IsStopped() && (before == nil || t.liveIsRollback())
+	hasNoneBefore := before == nil && !t.isInDoubt()
+	startsAgain := live.IsStopped() && (hasNoneBefore || t.liveIsRollback())
 	if !startsAgain {
 		return before
 	}
