@@ -5,8 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 )
 
 func (j *judge) serviceProgress() string {
@@ -116,9 +119,20 @@ func (j *judge) lastStoppedVersion() (version uint64, found bool) {
 			isInItsPlace := next.Name == a.Name && (next.NodeID == a.NodeID || !RunsEverywhere(j.spec))
 			return isInItsPlace && a.CreateIndex < next.CreateIndex && next.CreateIndex < *j.spec.JobModifyIndex && IsRunning(next)
 		}
-		if wasStoppedForUs && !slices.ContainsFunc(j.Allocs, wasReplacedBefore) {
+		if wasStoppedForUs && !hadEndedBy(a, j.spec) && !slices.ContainsFunc(j.Allocs, wasReplacedBefore) {
 			version, found = max(version, a.JobVersion), true
 		}
 	}
 	return version, found
+}
+
+// hadEndedBy reports whether all of an allocation's tasks had ended when a version was submitted.
+func hadEndedBy(a *api.AllocationListStub, version *api.Job) bool {
+	submitted := time.Unix(0, jobspec.Value(version.SubmitTime))
+	for _, state := range a.TaskStates {
+		if state.FinishedAt.IsZero() || !state.FinishedAt.Before(submitted) {
+			return false
+		}
+	}
+	return len(a.TaskStates) > 0
 }
