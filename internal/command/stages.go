@@ -4,7 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
+	"github.com/nomaddeploy/nomad-deploy/internal/history"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/load"
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
@@ -81,7 +85,7 @@ func (r *run) load(ctx context.Context) (release.Release, result.Findings) {
 		if r.setupFindings.Refused() {
 			return release.Release{}, r.setupFindings
 		}
-		live, err := r.cluster.ExistingJob(ctx, ref)
+		live, err := r.liveJobToDeploy(ctx, ref)
 		if err != nil {
 			return release.Release{}, append(r.setupFindings, result.FindingOf(err, result.Place{}))
 		}
@@ -141,4 +145,17 @@ func endAll(jobs []result.Job, status result.Status) result.Result {
 		jobs[i].Status = status
 	}
 	return result.Of(jobs, false)
+}
+
+// liveJobToDeploy returns the job that stands in for a file.
+func (r *run) liveJobToDeploy(ctx context.Context, ref jobspec.Ref) (*api.Job, error) {
+	live, err := r.cluster.ExistingJob(ctx, ref)
+	if err != nil || !*live.Stop {
+		return live, err
+	}
+	versions, err := r.cluster.Versions(ctx, ref)
+	if err != nil || len(versions) == 0 {
+		return live, err
+	}
+	return history.Of(versions).ToStartAgain(), nil
 }

@@ -36,6 +36,8 @@ type jobRun struct {
 	firstVersion *uint64
 	// hasTriedAnew says whether the run has tried to roll out a stuck version anew.
 	hasTriedAnew bool
+	// left is the version that the rollback command has gone away from, or nil.
+	left *api.Job
 	// goesBackTo is the release that a rollback with a name restores, or 0.
 	goesBackTo int
 	// liveHadRun is the verdict's HadRun for the version that madeVersion has replaced.

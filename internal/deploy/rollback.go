@@ -90,6 +90,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 		r.deployer.Observer.Event(result.Event{Job: *live.ID, Text: fmt.Sprintf(
 			"passing over version %d, which is the live release at other counts; to-version can name it", *before.Version)})
 	}
+	r.job.Options.KeepsRaisedCounts = to == nil
 	back, err := newReversion(ctx, r, past, old)
 	if err != nil || back.changesNothing() {
 		return nil, err
@@ -139,6 +140,7 @@ func rollBack(ctx context.Context, back reversion) error {
 	if err := back.apply(bounded); err != nil {
 		return err
 	}
+	r.left = back.live
 	if r.madeVersion != nil && back.keepsCounts {
 		r.note("Version %d is a copy of version %d, with the live counts.", *r.madeVersion, *back.old.Version)
 	} else if r.madeVersion != nil {
@@ -152,7 +154,7 @@ func rollBack(ctx context.Context, back reversion) error {
 // stayAt judges a job that needs no rollback. An earlier run may have begun one, and been killed.
 func stayAt(ctx context.Context, r *jobRun, live *api.Job, to *uint64) {
 	if to == nil {
-		r.note("Version %d is already the way back from a bad release, so it stays. To go further back, set to-version.", *live.Version)
+		r.note("Version %d is already the way back, so it stays. To go further back, set to-version.", *live.Version)
 	} else {
 		advice := " To restore the counts too, set preserve-counts to false."
 		if r.job.Options.PreserveCounts == "false" {

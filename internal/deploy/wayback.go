@@ -2,11 +2,13 @@ package deploy
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/history"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
@@ -29,8 +31,10 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	case err != nil || i < 0:
 		r.note("auto_revert is bringing back version %d, but we could not follow it.", to)
 		return failed
+	case isStillLive && hasRevertedPast(r.left, versions[i]):
+		return c.restoreLeft(ctx, history.Of(versions), failed)
 	case *versions[i].Stop:
-		r.note("auto_revert has stopped the job, as it was before.")
+		r.note("auto_revert has stopped the job, as it was in version %d.", to)
 		return stoppedAgain()
 	case r.job.Options.Rollback && isStillLive && hasRevertedPastAStop(versions):
 		if c.stopAgain(ctx) {
@@ -40,6 +44,35 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	back.watchNew(versions[i], failed.Snapshot.Allocs)
 	return c.followWayBack(ctx, back, to, "auto_revert")
+}
+
+// hasRevertedPast reports whether auto_revert, after a rollback that failed, has brought back an old stop or an old
+// count in place of the working version that the rollback had left. It passes over that one, whose mark the rollback took.
+func hasRevertedPast(left, reverted *api.Job) bool {
+	if left == nil || *left.Stop || !*left.Stable {
+		return false
+	}
+	return *reverted.Stop || diff.SameRelease(left, reverted) && !diff.SameCounts(left, reverted)
+}
+
+// restoreLeft brings back the version that a rollback has left, exactly as it was.
+func (c recovery) restoreLeft(ctx context.Context, past history.History, failed watch.Outcome) watch.Outcome {
+	r := c.run
+	r.note("auto_revert went to version %d, which is not how the job was before this run.", *failed.RevertedTo)
+	back := c.deployer.newJobRun(r.job, r.job.Result())
+	back.job.Options.PreserveCounts = "false"
+	write, err := newReversion(ctx, back, past, r.left)
+	if err == nil {
+		back.log("returning to version %d", *r.left.Version)
+		err = write.apply(ctx)
+	}
+	if err != nil {
+		version := fmt.Sprint(*r.left.Version)
+		r.note("It could not be returned to version %s: %v", version, err)
+		noteOwnCommand(r, "To try that again", "rollback", "--to-version", version, "--preserve-counts", "false")
+		return watch.Outcome{}
+	}
+	return c.followWayBack(ctx, back, *r.left.Version, "rollback")
 }
 
 // hasRevertedPastAStop takes versions whose first is auto_revert's. It reports whether the release that failed

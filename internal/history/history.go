@@ -64,7 +64,8 @@ func (r Release) goodVersion() *api.Job {
 	return r[i]
 }
 
-func (r Release) isGood() bool { return r.goodVersion() != nil }
+// IsGood reports whether one of the release's versions is known to have worked.
+func (r Release) IsGood() bool { return r.goodVersion() != nil }
 
 func (r Release) isSame(other Release) bool { return diff.SameRelease(r.Oldest(), other.Oldest()) }
 
@@ -87,6 +88,22 @@ func (h History) Live() Release { return h[0] }
 
 // FollowsAStop reports whether the job was stopped until the live release.
 func (h History) FollowsAStop() bool { return len(h) > 1 && h[1].IsStopped() }
+
+// ToStartAgain returns a copy of a stopped live version, with its scaling policies as they were before the stop.
+// A stop disables them, and a job that started so would get no autoscaling.
+func (h History) ToStartAgain() *api.Job {
+	job := jobspec.Clone(h.Live().Newest())
+	if len(h) < 2 || !h.Live().continues(h[1]) {
+		return job
+	}
+	for _, group := range job.TaskGroups {
+		before := jobspec.Value(h[1].Newest().LookupTaskGroup(*group.Name)).Scaling
+		if group.Scaling != nil && before != nil {
+			group.Scaling.Enabled = before.Enabled
+		}
+	}
+	return job
+}
 
 // Version returns the version of that number, if it is one to roll back to.
 func (h History) Version(number uint64) (*api.Job, error) {

@@ -90,6 +90,7 @@ func TestWhereARollbackGoes(t *testing.T) {
 		{versions: "B c B B. b A", first: 1, want: nowhere},
 		{versions: "A B B. b a C", want: "0"},
 		{versions: "A a. A", want: stays},
+		{versions: "Z A b A A. A", want: stays},
 		{versions: "A b A a. A", want: stays},
 		{versions: "A B B. B", want: "0"},
 		{versions: "A B b2 b. B", want: "0"},

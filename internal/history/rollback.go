@@ -11,28 +11,26 @@ import (
 
 // LiveIsRollback reports whether the live release is what a rollback has brought back.
 func (h History) LiveIsRollback() bool {
-	switch {
-	case h.Live().IsStopped():
-		return false
-	case h.isRestarted():
-		// A rollback has started it if the stop lacks its mark, and this is where a rollback of the stopped job goes.
-		stopped := h[1:].timeline()
-		target := stopped.target()
-		return !*stopped[0].Newest().Stable && target != nil && diff.SameRelease(target, h.Live().Newest())
-	}
-	return h.timeline().liveIsRollback()
+	return !h.Live().IsStopped() && (h.timeline().liveIsRollback() || h.wasStartedByRollback())
 }
 
-// isRestarted reports whether the live release is the one that was running before the job's last stop.
-func (h History) isRestarted() bool {
-	return h.FollowsAStop() && h.Live().continues(h[1:].timeline()[0])
+// wasStartedByRollback reports whether a rollback has started the release that was running before the job's last stop.
+// Then the stop lacks its mark, and the live release is where a rollback of the stopped job goes.
+func (h History) wasStartedByRollback() bool {
+	if !h.FollowsAStop() {
+		return false
+	}
+	stopped := h[1:].timeline()
+	target := stopped.target()
+	isRestarted := h.Live().continues(stopped[0])
+	return isRestarted && !*stopped[0].Newest().Stable && target != nil && diff.SameRelease(target, h.Live().Newest())
 }
 
 // PerhapsRolledBack returns the last version of the release before the live one, if the versions that
 // Nomad retains cannot tell whether a rollback has left it. Otherwise it returns nil.
 func (h History) PerhapsRolledBack() *api.Job {
 	t := h.timeline()
-	if h.Live().IsStopped() || h.isRestarted() || !t.isInDoubt() {
+	if h.Live().IsStopped() || !t.isInDoubt() {
 		return nil
 	}
 	return t[1].Newest()

@@ -65,9 +65,9 @@ func (t timeline) wasTakenBack(i int) bool {
 		return false
 	}
 	if t.mayHaveLostItsWayBack(i) {
-		return left.wasRolledBackWhileStopped() || successor.isGood()
+		return left.wasRolledBackWhileStopped() || successor.IsGood()
 	}
-	return slices.ContainsFunc(t[i+1:], func(older Release) bool { return older.isGood() && older.isSame(successor) })
+	return slices.ContainsFunc(t[i+1:], func(older Release) bool { return older.IsGood() && older.isSame(successor) })
 }
 
 // mayHaveLostItsWayBack reports whether a release went from stable to not stable, and has no older one to go back to.
@@ -76,7 +76,7 @@ func (t timeline) mayHaveLostItsWayBack(i int) bool {
 	release, last := t[i], t[i].Newest()
 	hasLostItsMark := !*last.Stable && release.WasHealthyBefore(*last.Version)
 	someAreGone := *t[len(t)-1].Oldest().Version > 0
-	hasWayBack := slices.ContainsFunc(t[i+1:], func(older Release) bool { return older.isGood() && !older.isSame(release) })
+	hasWayBack := slices.ContainsFunc(t[i+1:], func(older Release) bool { return older.IsGood() && !older.isSame(release) })
 	return hasLostItsMark && someAreGone && !hasWayBack
 }
 
@@ -86,7 +86,7 @@ func (t timeline) lastGoodBefore(from int) *api.Job {
 	unwanted := []Release{t[from]}
 	for i := from + 1; i < len(t); i++ {
 		switch {
-		case !t[i].isGood():
+		case !t[i].IsGood():
 			// It may be a rollback that failed, which says nothing against the release that it copied.
 		case t.wasTakenBack(i):
 			unwanted = append(unwanted, t[i])
@@ -109,7 +109,7 @@ func (t timeline) target() *api.Job {
 		return before
 	}
 	for _, release := range t {
-		if release.isGood() && release.isSame(live) {
+		if release.IsGood() && release.isSame(live) {
 			return release.goodVersion()
 		}
 	}

@@ -49,7 +49,11 @@ func ForRollback(old *api.Job, live history.Release, scalings Scalings, opts con
 				return e.Count != nil && int(*e.Count) == *liveGroup.Count && int64(e.Time) >= *live.Oldest().SubmitTime
 			})
 			count := withinBounds(*liveGroup.Count, group.Scaling)
-			isKept := isAlreadyBack || wasScaled || keepsCount(group, opts)
+			oldWasScaled := slices.ContainsFunc(scalings[*group.Name].Events, func(e api.ScalingEvent) bool {
+				return e.Count != nil && int(*e.Count) == *group.Count && int64(e.Time) < *live.Oldest().SubmitTime
+			})
+			wasRaised := opts.KeepsRaisedCounts && live.IsGood() && oldWasScaled && count > *group.Count
+			isKept := isAlreadyBack || wasScaled || wasRaised || keepsCount(group, opts)
 			if isKept && count != *group.Count {
 				group.Count, keepsAny = &count, true
 			}
