@@ -69,12 +69,3 @@ func TestAJobThatIsStartedByItsIDScalesAgain(t *testing.T) {
 		equal(w.T, "the live release", w.liveEnv(), "a")
 	})
 }
-
-func TestAFailedStartIsNotBlamedForAnEarlierStop(t *testing.T) {
-	bothVersions(t, func(w *world) {
-		w.deploy(releaseOf("a")).is("healthy")
-		w.deploy(releaseOf("b")).is("healthy")
-		w.byID("stop").is("done")
-		w.deploy(job{Script: crash}).is("failed/task-failed").concludes("Now: 0 of 1 running.")
-	})
-}

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 )
 
 func (j *judge) serviceProgress() string {
@@ -128,7 +126,10 @@ func (j *judge) lastStoppedVersion() (version uint64, found bool) {
 
 // hadEndedBy reports whether all of an allocation's tasks had ended when a version was submitted.
 func hadEndedBy(a *api.AllocationListStub, version *api.Job) bool {
-	submitted := time.Unix(0, jobspec.Value(version.SubmitTime))
+	if version.SubmitTime == nil {
+		return false
+	}
+	submitted := time.Unix(0, *version.SubmitTime)
 	for _, state := range a.TaskStates {
 		if state.FinishedAt.IsZero() || !state.FinishedAt.Before(submitted) {
 			return false

@@ -89,6 +89,23 @@ func TestNoVerdictWhileNomadIsNotDone(t *testing.T) {
 	}
 }
 
+// A client may report on an allocation again, long after it has ended.
+func TestAVersionIsBlamedOnlyForWhatItHasStopped(t *testing.T) {
+	submitted := time.Unix(1e9, 0)
+	for ended, want := range map[time.Time]string{
+		submitted.Add(time.Second):  "0 of 1 running; version 0 was stopped",
+		submitted.Add(-time.Second): "0 of 1 running",
+	} {
+		s := oneAlloc("service", "complete", "dead")
+		s.Job.Version, s.Job.SubmitTime = new(uint64(3)), new(submitted.UnixNano())
+		old := s.Allocs[0]
+		old.DesiredStatus, old.ModifyIndex, old.TaskStates["t"].FinishedAt = "stop", 1, ended
+		if v, _ := Judge(Target{Version: 3}, Memory{}, s, submitted); v.Serving != want {
+			t.Errorf("with tasks that ended at %s, it says %q, want %q", ended, v.Serving, want)
+		}
+	}
+}
+
 // settle judges one snapshot until there is a verdict, for ten minutes at most.
 func settle(s Snapshot) (v Verdict, after time.Duration) {
 	var memory Memory
