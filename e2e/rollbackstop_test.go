@@ -52,6 +52,20 @@ func TestRollbackDoesNotBringBackAScalingToZero(t *testing.T) {
 	})
 }
 
+func TestRollbackRestoresACountThatWasScaledBackToTheFiles(t *testing.T) {
+	w := current(t)
+	w.deploy(releaseOf("a")).is("healthy")
+	for _, count := range []int{2, 1} {
+		w.scale(count)
+		w.byID("deploy").is("healthy")
+	}
+	raised := releaseOf("b")
+	raised.Count = "3"
+	w.deploy(raised).is("healthy")
+	w.byID("rollback").is("healthy")
+	equal(t, "the count", w.liveCount(), 1)
+}
+
 func TestAJobThatIsStartedByItsIDScalesAgain(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		for _, name := range []string{"a", "b"} {

@@ -147,7 +147,7 @@ func endAll(jobs []result.Job, status result.Status) result.Result {
 	return result.Of(jobs, false)
 }
 
-// liveJobToDeploy returns the job that stands in for a file.
+// liveJobToDeploy returns the job that stands in for a file. For a stopped job, it undoes what the stop has changed in the spec.
 func (r *run) liveJobToDeploy(ctx context.Context, ref jobspec.Ref) (*api.Job, error) {
 	live, err := r.cluster.ExistingJob(ctx, ref)
 	if err != nil || !*live.Stop {

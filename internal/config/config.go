@@ -150,8 +150,8 @@ type Options struct {
 	PreserveResources bool
 	// PreservesOnlyTuning is true for auto. Without a record, every live value counts as tuning.
 	PreservesOnlyTuning bool
-	// KeepsRaisedCounts is true for a rollback that must not bring back a count which was only scaled down for a time.
-	KeepsRaisedCounts bool
+	// SkipsOldPauses is true for a rollback that must not bring back a count which someone had scaled to 0.
+	SkipsOldPauses bool
 	// IsRestored is true for a job that a named rollback deploys from the record, and not from a file.
 	IsRestored     bool
 	PreserveCounts string

@@ -90,7 +90,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 		r.deployer.Observer.Event(result.Event{Job: *live.ID, Text: fmt.Sprintf(
 			"passing over version %d, which is the live release at other counts; to-version can name it", *before.Version)})
 	}
-	r.job.Options.KeepsRaisedCounts = to == nil
+	r.job.Options.SkipsOldPauses = to == nil
 	back, err := newReversion(ctx, r, past, old)
 	if err != nil || back.changesNothing() {
 		return nil, err

@@ -31,7 +31,7 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	case err != nil || i < 0:
 		r.note("auto_revert is bringing back version %d, but we could not follow it.", to)
 		return failed
-	case isStillLive && hasRevertedPast(r.left, versions[i]):
+	case isStillLive && hasLandedOnAnOldState(r.left, versions[i]):
 		return c.restoreLeft(ctx, history.Of(versions), failed)
 	case *versions[i].Stop:
 		r.note("auto_revert has stopped the job, as it was in version %d.", to)
@@ -46,9 +46,9 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	return c.followWayBack(ctx, back, to, "auto_revert")
 }
 
-// hasRevertedPast reports whether auto_revert, after a rollback that failed, has brought back an old stop or an old
-// count in place of the working version that the rollback had left. It passes over that one, whose mark the rollback took.
-func hasRevertedPast(left, reverted *api.Job) bool {
+// hasLandedOnAnOldState reports whether auto_revert, after a rollback that failed, has brought back an old stop, or the release
+// that was left at an old count. It skips the working version that was live before the rollback, which has lost its mark.
+func hasLandedOnAnOldState(left, reverted *api.Job) bool {
 	if left == nil || *left.Stop || !*left.Stable {
 		return false
 	}

@@ -49,11 +49,12 @@ func ForRollback(old *api.Job, live history.Release, scalings Scalings, opts con
 				return e.Count != nil && int(*e.Count) == *liveGroup.Count && int64(e.Time) >= *live.Oldest().SubmitTime
 			})
 			count := withinBounds(*liveGroup.Count, group.Scaling)
-			oldWasScaled := slices.ContainsFunc(scalings[*group.Name].Events, func(e api.ScalingEvent) bool {
-				return e.Count != nil && int(*e.Count) == *group.Count && int64(e.Time) < *live.Oldest().SubmitTime
+			wasPaused := *group.Count == 0 && slices.ContainsFunc(scalings[*group.Name].Events, func(e api.ScalingEvent) bool {
+				return e.Count != nil && *e.Count == 0
 			})
-			wasRaised := opts.KeepsRaisedCounts && live.IsGood() && oldWasScaled && count > *group.Count
-			isKept := isAlreadyBack || wasScaled || wasRaised || keepsCount(group, opts)
+			liveCountsHaveWorked := live.IsGood() && live.StableAtOtherCounts() == nil
+			staysResumed := opts.SkipsOldPauses && wasPaused && liveCountsHaveWorked
+			isKept := isAlreadyBack || wasScaled || staysResumed || keepsCount(group, opts)
 			if isKept && count != *group.Count {
 				group.Count, keepsAny = &count, true
 			}
