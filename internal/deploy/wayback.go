@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -32,7 +33,7 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 		r.note("auto_revert is bringing back version %d, but we could not follow it.", to)
 		return failed
 	case isStillLive && hasLandedOnAnOldState(r.left, versions[i]):
-		return c.restoreLeft(ctx, history.Of(versions), failed)
+		return c.restoreLeft(ctx, versions[i], failed)
 	case *versions[i].Stop:
 		r.note("auto_revert has stopped the job, as it was in version %d.", to)
 		return stoppedAgain()
@@ -55,13 +56,17 @@ func hasLandedOnAnOldState(left, reverted *api.Job) bool {
 	return *reverted.Stop || diff.SameRelease(left, reverted) && !diff.SameCounts(left, reverted)
 }
 
-// restoreLeft brings back the version that a rollback has left, exactly as it was.
-func (c recovery) restoreLeft(ctx context.Context, past history.History, failed watch.Outcome) watch.Outcome {
+// restoreLeft brings back the version that a rollback has left, exactly as it was. reverted is auto_revert's version.
+func (c recovery) restoreLeft(ctx context.Context, reverted *api.Job, failed watch.Outcome) watch.Outcome {
 	r := c.run
 	r.note("auto_revert went to version %d, which is not how the job was before this run.", *failed.RevertedTo)
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	back.job.Options.PreserveCounts = "false"
-	write, err := newReversion(ctx, back, past, r.left)
+	past, err := c.historyOnceSettled(ctx, reverted, failed)
+	var write reversion
+	if err == nil {
+		write, err = newReversion(ctx, back, past, r.left)
+	}
 	if err == nil {
 		back.log("returning to version %d", *r.left.Version)
 		err = write.apply(ctx)
@@ -73,6 +78,26 @@ func (c recovery) restoreLeft(ctx context.Context, past history.History, failed 
 		return watch.Outcome{}
 	}
 	return c.followWayBack(ctx, back, *r.left.Version, "rollback")
+}
+
+// historyOnceSettled waits for auto_revert's rollout to end, and then reads the job's versions.
+// A version that is registered while that one's allocations start may leave one of them without a verdict on its health.
+func (c recovery) historyOnceSettled(ctx context.Context, reverted *api.Job, failed watch.Outcome) (history.History, error) {
+	r, settled := c.run, *reverted.Version
+	if !*reverted.Stop {
+		rollout := c.deployer.newJobRun(r.job, r.job.Result())
+		rollout.watchNew(reverted, failed.Snapshot.Allocs)
+		rollout.promotes = true
+		if _, err := rollout.follow(ctx); err != nil {
+			return nil, err
+		}
+		settled = *rollout.result.Version
+	}
+	past, err := historyOf(ctx, c.deployer.Cluster, r.job.Ref)
+	if err == nil && *past.Live().Newest().Version != settled {
+		err = errors.New("someone else has changed the job since")
+	}
+	return past, err
 }
 
 // hasRevertedPastAStop takes versions whose first is auto_revert's. It reports whether the release that failed
