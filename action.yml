@@ -120,7 +120,7 @@ inputs:
   rollback:
     description: "If the rollout of a service or system job fails or times out, go back to its last good release, and wait for that. Default: `false`."
   log-lines:
-    description: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted. Default: `25`."
+    description: "Lines of a failed or dispatched task's logs to show. In a public repository none are shown unless this is set, since a secret that we never saw cannot be redacted. Default: `25`."
   verify-url:
     description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line."
   verify-query:

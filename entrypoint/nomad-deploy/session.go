@@ -90,6 +90,9 @@ func (s *session) run(ctx context.Context, args []string) int {
 	}
 	assumed := line.Infer(named)
 	cfg, inputFindings := config.New(commands, line.Values, s.env, isAction)
+	if runner := s.reports.runner; runner != nil && runner.LogIsPublic() {
+		cfg = cfg.WithPublicLog()
+	}
 	s.reports.cfg = cfg
 	for _, secret := range cfg.Secrets() {
 		s.reports.log.Secret(secret)

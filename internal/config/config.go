@@ -69,6 +69,7 @@ type Config struct {
 	secretValues map[string]string
 	given        Values
 	env          map[string]string
+	logIsPublic  bool
 }
 
 // Pair is a name with a value, as in "name=value".
@@ -165,7 +166,9 @@ type Options struct {
 	Promote          bool
 	Rollback         bool
 	LogLines         int
-	Verify           verify.Rules
+	// WithholdsOutput is true where LogLines is 0 only because the log is public.
+	WithholdsOutput bool
+	Verify          verify.Rules
 }
 
 // New builds a Config from what the user gave, NOMAD_* and the defaults. The
@@ -207,6 +210,7 @@ func (c *Config) fill(between Values, betweenName string) (findings result.Findi
 			c.Connection.AddressFrom = from
 		}
 	}
+	c.withholdOutput(between)
 	c.Connection.DefaultNamespace = strings.TrimSpace(c.env["NOMAD_NAMESPACE"])
 	c.Connection.DefaultRegion = strings.TrimSpace(c.env["NOMAD_REGION"])
 	if len(c.given["token"]) > 0 {

@@ -193,7 +193,7 @@ func waitInputs() []Input {
 			value: func(c *Config) value { return boolean(&c.Options.Promote) }},
 		{Name: "rollback", Scope: PerJob, Default: "false", Help: "If the rollout of a service or system job fails or times out, go back to its last good release, and wait for that.",
 			value: func(c *Config) value { return boolean(&c.Options.Rollback) }},
-		{Name: "log-lines", Scope: PerJob, Default: "25", Help: "Lines of a failed or dispatched task's logs to show. Use `0` in a public repository: secrets that we never saw cannot be redacted.",
+		{Name: "log-lines", Scope: PerJob, Default: "25", Help: "Lines of a failed or dispatched task's logs to show. In a public repository none are shown unless this is set, since a secret that we never saw cannot be redacted.",
 			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }},
 	}
 }

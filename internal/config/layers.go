@@ -41,7 +41,7 @@ func (c *Config) Over(name string, layers ...Values) (*Config, result.Findings) 
 		delete(merged, "images")
 		delete(merged, "pin-images")
 	}
-	over := &Config{Action: c.Action, commands: c.commands, given: given, env: c.env}
+	over := &Config{Action: c.Action, commands: c.commands, given: given, env: c.env, logIsPublic: c.logIsPublic}
 	findings := over.fill(merged, name)
 	over.given = c.given
 	return over, append(findings, over.Options.validate()...)

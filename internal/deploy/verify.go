@@ -76,7 +76,7 @@ func (g *gate) pass(ctx context.Context, outcome watch.Outcome) (watch.Outcome, 
 	}
 
 	now, err := g.follow(ctx, session, outcome)
-	report := session.Report(stage, r.job.Options.LogLines)
+	report := session.Report(stage, r.job.Options.LogLines, r.job.Options.WhyNoOutput())
 	r.result.Verifications = slices.DeleteFunc(r.result.Verifications, func(v result.Verification) bool { return v.Stage == stage })
 	r.result.Verifications = append(r.result.Verifications, report.Checks...)
 	isUndisturbed := isSameState(now, outcome)

@@ -32,8 +32,8 @@ func (s *Session) Awaited() string {
 	return fmt.Sprintf("the checks pass, and must do so for %s", s.rules.For)
 }
 
-// Report takes the stage that the session was for, and how many lines of a body may be shown.
-func (s *Session) Report(stage result.Stage, bodyLines int) Report {
+// Report takes the stage that the session was for, how many lines of a body may be shown, and the reason if that is none.
+func (s *Session) Report(stage result.Stage, bodyLines int, whyNoBody string) Report {
 	report := Report{Status: result.Done}
 
 	switch now := s.state(); {
@@ -53,13 +53,13 @@ func (s *Session) Report(stage result.Stage, bodyLines int) Report {
 	worstFirst := slices.SortedStableFunc(slices.Values(s.tracks), func(a, b *track) int { return int(b.latest.state - a.latest.state) })
 	for _, t := range worstFirst {
 		if t.latest.state != passed {
-			report.Causes = append(report.Causes, t.cause(stage, bodyLines))
+			report.Causes = append(report.Causes, t.cause(stage, bodyLines, whyNoBody))
 		}
 	}
 	return report
 }
 
-func (t *track) cause(stage result.Stage, bodyLines int) result.Cause {
+func (t *track) cause(stage result.Stage, bodyLines int, whyNoBody string) result.Cause {
 	verb, on := "failed", ""
 	if t.latest.state == inconclusive {
 		verb = "was inconclusive"
@@ -79,7 +79,7 @@ func (t *track) cause(stage result.Stage, bodyLines int) result.Cause {
 	switch lines := strings.Split(strings.TrimSpace(t.latest.body), "\n"); {
 	case lines[0] == "":
 	case bodyLines == 0:
-		cause.Evidence = append(cause.Evidence, result.Evidence{Title: "the answer is not shown, as log-lines is 0"})
+		cause.Evidence = append(cause.Evidence, result.Evidence{Title: "the answer is not shown, as " + whyNoBody})
 	default:
 		cause.Evidence = append(cause.Evidence, result.Evidence{Title: "the start of the answer", Lines: lines[:min(len(lines), bodyLines)]})
 	}

@@ -113,7 +113,7 @@ func (w *Watch) evidenceOf(p verdict.Problem) []result.Evidence {
 	for i, e := range shown {
 		shown[i].Lines = e.Lines[:min(len(e.Lines), w.rules.LogLines)]
 		if w.rules.LogLines == 0 {
-			shown[i].Title = "check output is not shown, as log-lines is 0"
+			shown[i].Title = "check output is not shown, as " + w.rules.WhyNoOutput
 		}
 	}
 	return shown

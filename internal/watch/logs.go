@@ -27,7 +27,7 @@ func (l Logs) hasLines() bool {
 // TaskLogs reads the last lines of a task's stdout and stderr.
 func (w *Watch) TaskLogs(ctx context.Context, allocID, task string) (logs Logs) {
 	if w.rules.LogLines == 0 {
-		return noLogsBecause("logs are not shown, as log-lines is 0")
+		return noLogsBecause("logs are not shown, as " + w.rules.WhyNoOutput)
 	}
 	for _, stream := range []string{"stdout", "stderr"} {
 		lines, err := w.cluster.Logs(ctx, w.subject.Ref, allocID, task, stream, w.rules.LogLines)

@@ -41,6 +41,8 @@ type Rules struct {
 	PlacementTimeout time.Duration
 	StableFor        *time.Duration
 	LogLines         int
+	// WhyNoOutput is the reason to give where LogLines is 0.
+	WhyNoOutput string
 	// Consul is nil if its checks are not to be read.
 	Consul *consul.Client
 	// FileMemory has the file's memory, in MB, of each task that kept another limit.
@@ -49,7 +51,10 @@ type Rules struct {
 
 // RulesOf returns the rules that a job's inputs give.
 func RulesOf(opts config.Options) Rules {
-	return Rules{MaxFailures: opts.MaxFailures, PlacementTimeout: opts.PlacementTimeout, StableFor: opts.StableFor, LogLines: opts.LogLines}
+	return Rules{
+		MaxFailures: opts.MaxFailures, PlacementTimeout: opts.PlacementTimeout, StableFor: opts.StableFor,
+		LogLines: opts.LogLines, WhyNoOutput: opts.WhyNoOutput(),
+	}
 }
 
 // Outcome is what the latest look has shown.
