@@ -36,9 +36,9 @@ func main() {
 		return
 	}
 	stdout := &output{to: os.Stdout}
-	s := &session{env: environment(), stdin: os.Stdin, stdout: stdout, stderr: os.Stderr}
+	s := &session{env: parseEnvironment(os.Environ()), stdin: os.Stdin, stdout: stdout, stderr: os.Stderr}
 	s.terminals = terminals{stdout: term.IsTerminal(int(os.Stdout.Fd())), stderr: term.IsTerminal(int(os.Stderr.Fd()))}
-	exitCode := s.guard(func() int { return s.run(untilSignal(), os.Args[1:]) })
+	exitCode := s.guard(func() int { return s.run(untilStepEnds(untilSignal(), s.env), os.Args[1:]) })
 	os.Exit(s.unlessDataWasLost(exitCode, stdout))
 }
 
@@ -70,9 +70,9 @@ func exitAtOnce() {
 	exit()
 }
 
-func environment() map[string]string {
+func parseEnvironment(entries []string) map[string]string {
 	env := map[string]string{}
-	for _, entry := range os.Environ() {
+	for _, entry := range entries {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}

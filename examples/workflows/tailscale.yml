@@ -22,4 +22,5 @@ jobs:
           NOMAD_TLS_SERVER_NAME: server.global.nomad
           NOMAD_CACERT: ${{ vars.NOMAD_CACERT }}
           NOMAD_TOKEN: ${{ secrets.NOMAD_TOKEN }}
-        run: nomad-deploy deploy --release shop web.nomad.hcl
+        # Without exec, the shell would keep a cancellation to itself.
+        run: exec nomad-deploy deploy --release shop web.nomad.hcl
