@@ -61,12 +61,13 @@ make_base_images() {
 
 # build_image builds nomad-deploy:test. act builds the Dockerfile again, perhaps
 # with no network, so it must find these layers cached. It takes its context out
-# of a container, which changes the files' headers and so the cache keys.
+# of a container, which changes the files' headers and so the cache keys. And it
+# uses the classic builder, which shares no layers with BuildKit.
 build_image() {
   local holder status=0
   holder=$(docker create --network none "$runner_image" true)
   tar -c --owner=0 --group=0 --transform 's,^,src/,' Dockerfile go.mod go.sum scripts entrypoint internal | docker cp - "$holder:/"
-  docker cp "$holder:/src/." - | docker build --network host -t nomad-deploy:test - || status=$?
+  docker cp "$holder:/src/." - | DOCKER_BUILDKIT=0 docker build --network host -t nomad-deploy:test - || status=$?
   docker rm "$holder" >/dev/null
   return $status
 }

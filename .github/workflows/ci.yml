@@ -21,4 +21,5 @@ jobs:
         with:
           path: ~/.cache/nomad-deploy
           key: tools-${{ hashFiles('.ci/run', 'internal/nomadtest/install.go') }}
-      - run: .ci/run
+      # It installs what the image lacks, with the image's own conda and sudo.
+      - run: exec .ci/run

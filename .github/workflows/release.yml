@@ -27,7 +27,8 @@ jobs:
           go-version: "1.26"
       - name: Refuse a version that exists
         run: test -z "$(git tag --list "$VERSION")"
-      - run: .ci/run
+      # It installs what the image lacks, with the image's own conda and sudo.
+      - run: exec .ci/run
       - run: scripts/release/build.sh "$VERSION"
       - id: image
         env:
