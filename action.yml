@@ -6,35 +6,48 @@ branding:
   color: green
 inputs:
   command:
-    description: "One of deploy, check, plan, status, history, promote, rollback, stop, dispatch, render, wait-nodes, cordon, uncordon, drain. Default: `deploy`."
+    description: "One of deploy, check, plan, status, history, promote, rollback, stop, dispatch, render, wait-nodes, cordon, uncordon, drain. Default: `deploy`. An empty value is refused."
+    default: deploy
   job:
-    description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input, and an item that starts with `!` leaves files out. One a line."
+    description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input, and an item that starts with `!` leaves files out. One a line. An empty value is refused."
+    default: none
   manifest:
-    description: "A file that describes a release of several jobs, in place of `job`."
+    description: "A file that describes a release of several jobs, in place of `job`. An empty value is refused."
+    default: none
   environment:
-    description: "One of the manifest's environments. A named release has a record for each."
+    description: "One of the manifest's environments. A named release has a record for each. An empty value is refused."
+    default: none
   secret-values:
     description: "The manifest's secrets as a JSON object, where `DEPLOY_SECRET_*` cannot be set, as for a reusable workflow."
   id-suffix:
-    description: "Appended to each job's ID, and to the names of its services and Traefik routes, for a pull request's own copy: `-pr-12`."
+    description: "Appended to each job's ID, and to the names of its services and Traefik routes, for a pull request's own copy: `-pr-12`. An empty value is refused."
+    default: none
   job-id:
-    description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs."
+    description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs. An empty value is refused."
+    default: none
   image:
-    description: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task. One a line."
+    description: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task. One a line. An empty value is refused."
+    default: none
   working-directory:
-    description: "Where relative paths and HCL's `file()` start. Default: `.`."
+    description: "Where relative paths and HCL's `file()` start. Default: `.`. An empty value is refused."
+    default: .
   var:
-    description: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`. One a line."
+    description: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`. One a line. An empty value is refused."
+    default: none
   var-file:
-    description: "Files of HCL variables, in HCL or JSON. A later file wins. One a line."
+    description: "Files of HCL variables, in HCL or JSON. A later file wins. One a line. An empty value is refused."
+    default: none
   release:
-    description: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record."
+    description: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record. An empty value is refused."
+    default: none
   prune:
     description: "Once the release has passed, stop the jobs that its record has and this run lacks. Default: `false`."
   to-release:
-    description: "The number of the release to roll back to. Unset: the last good one before the latest."
+    description: "The number of the release to roll back to. Unset: the last good one before the latest. An empty value is refused."
+    default: none
   address:
-    description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
+    description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`. An empty value is refused."
+    default: none
   token:
     description: "An ACL token. To deploy, it needs `submit-job`, `read-job` and `read-logs`. Default: `NOMAD_TOKEN`."
   auth-method:
@@ -42,9 +55,11 @@ inputs:
   oidc-audience:
     description: "The audience of that OIDC token. Unset: GitHub's default, the URL of the repository's owner."
   namespace:
-    description: "The namespace. A job file that names another is refused; it does win over the variable. Default: `NOMAD_NAMESPACE`."
+    description: "The namespace. A job file that names another is refused; it does win over the variable. Default: `NOMAD_NAMESPACE`. An empty value is refused."
+    default: none
   region:
-    description: "The region, by the same rule as `namespace`. Default: `NOMAD_REGION`."
+    description: "The region, by the same rule as `namespace`. Default: `NOMAD_REGION`. An empty value is refused."
+    default: none
   ca-cert:
     description: "The authority of Nomad's certificate, as a path or PEM text. Default: `NOMAD_CACERT`."
   client-cert:
@@ -80,7 +95,8 @@ inputs:
   image-credentials:
     description: "`docker` lets registries get the logins of the runner's Docker config and its helpers. A task's own `auth` block is always used. One a line."
   script:
-    description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line."
+    description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line. An empty value is refused."
+    default: none
   allow:
     description: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only. One a line."
   artifact-credentials:
@@ -94,13 +110,16 @@ inputs:
   artifact-timeout:
     description: "The longest that the runner spends on one artifact. A slower one is not verified. Default: `10m`."
   preserve-resources:
-    description: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`. Default: `auto`."
+    description: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`. Default: `auto`. An empty value is refused."
+    default: none
   preserve-counts:
-    description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`."
+    description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`. An empty value is refused."
+    default: none
   force:
     description: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node. Default: `false`."
   check-index:
-    description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`, where the job may be `id@namespace` or `id@namespace@region`. It also takes the `guard` output. One a line."
+    description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`, where the job may be `id@namespace` or `id@namespace@region`. It also takes the `guard` output. One a line. An empty value is refused."
+    default: none
   policy-override:
     description: "Override soft-mandatory Sentinel policies. Default: `false`."
   parallel:
@@ -122,11 +141,14 @@ inputs:
   log-lines:
     description: "Lines of a failed or dispatched task's logs to show. In a public repository none are shown unless this is set, since a secret that we never saw cannot be redacted. Default: `25`."
   verify-url:
-    description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line."
+    description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line. An empty value is refused."
+    default: none
   verify-query:
-    description: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test. One a line."
+    description: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test. One a line. An empty value is refused."
+    default: none
   verify-for:
-    description: "How long every check must keep passing. Unset: they must pass once."
+    description: "How long every check must keep passing. Unset: they must pass once. An empty value is refused."
+    default: none
   verify-timeout:
     description: "How long the checks may take to pass for the first time. Default: `1m`."
   prometheus-address:
@@ -134,17 +156,22 @@ inputs:
   prometheus-header:
     description: "Headers as `Name: value`, for that server. One a line."
   to-version:
-    description: "The version to roll back to. Unset: the last good release."
+    description: "The version to roll back to. Unset: the last good release. An empty value is refused."
+    default: none
   purge:
     description: "Remove a stopped job, with its versions and their config and secrets. A copy with an `id-suffix` is always removed. Default: `false`."
   meta:
-    description: "Meta for a dispatch, as `key=value`. One a line."
+    description: "Meta for a dispatch, as `key=value`. One a line. An empty value is refused."
+    default: none
   payload:
-    description: "A file that is a dispatch's payload. `-` is standard input."
+    description: "A file that is a dispatch's payload. `-` is standard input. An empty value is refused."
+    default: none
   node:
-    description: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first. One a line."
+    description: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first. One a line. An empty value is refused."
+    default: none
   min-nodes:
-    description: "Wait until this many nodes match the selectors, and are ready and eligible. Unset: 1."
+    description: "Wait until this many nodes match the selectors, and are ready and eligible. Unset: 1. An empty value is refused."
+    default: none
   drain-deadline:
     description: "After this long, Nomad kills what is left on a node. Unset: it never does."
   show-values:

@@ -10,8 +10,8 @@ import (
 
 func TestActionOutputs(t *testing.T) {
 	w := current(t)
-	// A reusable workflow forwards the inputs that it did not get as empty ones.
-	o := w.action("job="+w.file(job{}), "timeout=", "wait=", "command=", "args=").is("healthy")
+	// A reusable workflow forwards the inputs that it did not get as empty ones, or as none.
+	o := w.action("job="+w.file(job{}), "timeout=", "wait=", "command=none", "id-suffix=none", "args=").is("healthy")
 	var ids []string
 	check(t, json.Unmarshal([]byte(o.outputs["allocation-ids"]), &ids))
 	equal(t, "allocation-ids", strings.Join(ids, ","), w.running()[0].ID)

@@ -98,6 +98,24 @@ func TestTheWorkflowsOfInitKeepGitHubsRules(t *testing.T) {
 	(&outcome{w: w, log: w.read("my.files/.github/workflows/nomad-deploy.yml")}).says(name, `name: "production"`).hides("NOMAD_PLAN_TOKEN")
 }
 
+func TestInitWritesAPromotionOnlyForCanariesThatWait(t *testing.T) {
+	w := offline(t)
+	const promotion = "/.github/workflows/nomad-promote.yml"
+	w.write("manual/a.nomad", smallJob("a", "update { canary = 1 }", ""))
+	w.init("manual").says("gh workflow run nomad-promote.yml")
+	for _, file := range []string{promotion, "/.github/workflows/nomad-deploy.yml"} {
+		equal(t, "the faults of "+file, strings.Join(workflowtest.Check("..", w.read("manual"+file)), "\n"), "")
+	}
+
+	w.write("automatic/a.nomad", smallJob("a", "update {\ncanary = 1\nauto_promote = true\n}", ""))
+	w.write("manifest/a.nomad", w.read("manual/a.nomad"))
+	w.write("manifest/nomad-deploy.yml", "version: 1\njobs:\n  one: {file: a.nomad, promote: true}\n")
+	for _, dir := range []string{"automatic", "manifest"} {
+		w.init(dir).hides("nomad-promote.yml")
+		equal(t, "the promotion in "+dir, w.read(dir+promotion), "")
+	}
+}
+
 func TestThePoliciesOfInitDeployAndPlanAManifest(t *testing.T) {
 	w := online(t, nomadtest.Options{ACL: true})
 	w.write("job.hcl", smallJob(w.id, `type = "batch"`, ""))

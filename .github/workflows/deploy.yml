@@ -9,58 +9,70 @@ on:
         type: string
         default: ubuntu-latest
       command:
-        description: "One of deploy, rollback, status, history."
+        description: "One of deploy, promote, rollback, status, history."
         type: string
         default: deploy
       github-environment:
-        description: "The GitHub environment of the deploy. Unset: environment, else production."
+        description: "The GitHub environment of the deploy. Unset: environment, else production. An empty value is refused."
         type: string
+        default: none
       promotion-environment:
-        description: "The GitHub environment whose approval promotes canaries. Unset: the same."
+        description: "The GitHub environment whose approval promotes canaries. It needs required reviewers, or GitHub approves at once. Unset: canaries are left waiting."
         type: string
       concurrency-key:
         description: "Any text that tells this target from another with the same cluster and files, as when `var` sets the job's name."
         type: string
       job:
-        description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input, and an item that starts with `!` leaves files out. One a line."
+        description: "Job files, globs or go-getter URLs, in HCL2 or JSON. `-` is standard input, and an item that starts with `!` leaves files out. One a line. An empty value is refused."
         type: string
+        default: none
       manifest:
-        description: "A file that describes a release of several jobs, in place of `job`."
+        description: "A file that describes a release of several jobs, in place of `job`. An empty value is refused."
         type: string
+        default: none
       environment:
-        description: "One of the manifest's environments. A named release has a record for each."
+        description: "One of the manifest's environments. A named release has a record for each. An empty value is refused."
         type: string
+        default: none
       id-suffix:
-        description: "Appended to each job's ID, and to the names of its services and Traefik routes, for a pull request's own copy: `-pr-12`."
+        description: "Appended to each job's ID, and to the names of its services and Traefik routes, for a pull request's own copy: `-pr-12`. An empty value is refused."
         type: string
+        default: none
       job-id:
-        description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs."
+        description: "A job by its ID, with no file; `deploy` then changes the live job. Beside files or a manifest, it picks one of their jobs. An empty value is refused."
         type: string
+        default: none
       image:
-        description: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task. One a line."
+        description: "`ref` replaces the image of every task with the same repository; `task=ref` and `group/task=ref` name the task. One a line. An empty value is refused."
         type: string
+        default: none
       working-directory:
-        description: "Where relative paths and HCL's `file()` start. Default: `.`."
+        description: "Where relative paths and HCL's `file()` start. Default: `.`. An empty value is refused."
         type: string
+        default: .
       var:
-        description: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`. One a line."
+        description: "HCL variables, as `name=value`. They win over `var-file`, and that over `NOMAD_VAR_*`. One a line. An empty value is refused."
         type: string
+        default: none
       var-file:
-        description: "Files of HCL variables, in HCL or JSON. A later file wins. One a line."
+        description: "Files of HCL variables, in HCL or JSON. A later file wins. One a line. An empty value is refused."
         type: string
+        default: none
       release:
-        description: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record."
+        description: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record. An empty value is refused."
         type: string
+        default: none
       prune:
         description: "Once the release has passed, stop the jobs that its record has and this run lacks. Default: `false`."
-        type: boolean
-        default: false
+        type: string
       to-release:
-        description: "The number of the release to roll back to. Unset: the last good one before the latest."
+        description: "The number of the release to roll back to. Unset: the last good one before the latest. An empty value is refused."
         type: string
+        default: none
       address:
-        description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
+        description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`. An empty value is refused."
         type: string
+        default: none
       auth-method:
         description: "A JWT auth method of Nomad's, to log in with the workflow's OIDC token. The `token` input wins over it."
         type: string
@@ -68,11 +80,13 @@ on:
         description: "The audience of that OIDC token. Unset: GitHub's default, the URL of the repository's owner."
         type: string
       namespace:
-        description: "The namespace. A job file that names another is refused; it does win over the variable. Default: `NOMAD_NAMESPACE`."
+        description: "The namespace. A job file that names another is refused; it does win over the variable. Default: `NOMAD_NAMESPACE`. An empty value is refused."
         type: string
+        default: none
       region:
-        description: "The region, by the same rule as `namespace`. Default: `NOMAD_REGION`."
+        description: "The region, by the same rule as `namespace`. Default: `NOMAD_REGION`. An empty value is refused."
         type: string
+        default: none
       ca-cert:
         description: "The authority of Nomad's certificate, as a path or PEM text. Default: `NOMAD_CACERT`."
         type: string
@@ -84,8 +98,7 @@ on:
         type: string
       tls-skip-verify:
         description: "Accept any certificate. Default: `NOMAD_SKIP_VERIFY`, else `false`."
-        type: boolean
-        default: false
+        type: string
       contact-timeout:
         description: "How long Nomad may stay out of reach, once it has answered, before the run ends `unknown`. Default: `2m`."
         type: string
@@ -103,8 +116,7 @@ on:
         type: string
       pin-artifacts:
         description: "Register the checksum or commit that was inspected, so that clients get those bytes. Default: `false`."
-        type: boolean
-        default: false
+        type: string
       images:
         description: "`check` asks the registry about each image that would newly run, `strict` also refuses one that cannot be verified, and `skip` asks about none. Unset: `check`, or `skip` where `artifacts` is `skip`."
         type: string
@@ -115,8 +127,9 @@ on:
         description: "`docker` lets registries get the logins of the runner's Docker config and its helpers. A task's own `auth` block is always used. One a line."
         type: string
       script:
-        description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line."
+        description: "Starlark files that define `check(job)`, `place(request, candidates)` or both. One a line. An empty value is refused."
         type: string
+        default: none
       allow:
         description: "Findings to treat as warnings: `code`, or `code:glob` for some links, sources or files only. One a line."
         type: string
@@ -136,29 +149,29 @@ on:
         description: "The longest that the runner spends on one artifact. A slower one is not verified. Default: `10m`."
         type: string
       preserve-resources:
-        description: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`. Default: `auto`."
+        description: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`. Default: `auto`. An empty value is refused."
         type: string
+        default: none
       preserve-counts:
-        description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`."
+        description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`. An empty value is refused."
         type: string
+        default: none
       force:
         description: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node. Default: `false`."
-        type: boolean
-        default: false
-      check-index:
-        description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`, where the job may be `id@namespace` or `id@namespace@region`. It also takes the `guard` output. One a line."
         type: string
+      check-index:
+        description: "Refuse unless the job is still at this modify index, which `plan` and `deploy` output. `0` means that it must not exist. For several jobs: `job=index`, where the job may be `id@namespace` or `id@namespace@region`. It also takes the `guard` output. One a line. An empty value is refused."
+        type: string
+        default: none
       policy-override:
         description: "Override soft-mandatory Sentinel policies. Default: `false`."
-        type: boolean
-        default: false
+        type: string
       parallel:
         description: "How many jobs are deployed, or nodes drained, at a time. Unset: 16 jobs, though 64 are read at once, or 1 node."
         type: string
       wait:
         description: "Wait for the result. With `false` the run ends `registered`. Default: `true`."
-        type: boolean
-        default: true
+        type: string
       timeout:
         description: "For the whole run. A rollback gets the same again. Default: `30m`."
         type: string
@@ -173,24 +186,25 @@ on:
         type: string
       promote:
         description: "Promote canaries once they are healthy and stable. Default: `false`."
-        type: boolean
-        default: false
+        type: string
       rollback:
         description: "If the rollout of a service or system job fails or times out, go back to its last good release, and wait for that. Default: `false`."
-        type: boolean
-        default: false
+        type: string
       log-lines:
         description: "Lines of a failed or dispatched task's logs to show. In a public repository none are shown unless this is set, since a secret that we never saw cannot be redacted. Default: `25`."
         type: string
       verify-url:
-        description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line."
+        description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line. An empty value is refused."
         type: string
+        default: none
       verify-query:
-        description: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test. One a line."
+        description: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test. One a line. An empty value is refused."
         type: string
+        default: none
       verify-for:
-        description: "How long every check must keep passing. Unset: they must pass once."
+        description: "How long every check must keep passing. Unset: they must pass once. An empty value is refused."
         type: string
+        default: none
       verify-timeout:
         description: "How long the checks may take to pass for the first time. Default: `1m`."
         type: string
@@ -198,14 +212,17 @@ on:
         description: "The URL of any server with Prometheus's query API."
         type: string
       to-version:
-        description: "The version to roll back to. Unset: the last good release."
+        description: "The version to roll back to. Unset: the last good release. An empty value is refused."
         type: string
+        default: none
       node:
-        description: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first. One a line."
+        description: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first. One a line. An empty value is refused."
         type: string
+        default: none
       min-nodes:
-        description: "Wait until this many nodes match the selectors, and are ready and eligible. Unset: 1."
+        description: "Wait until this many nodes match the selectors, and are ready and eligible. Unset: 1. An empty value is refused."
         type: string
+        default: none
       show-values:
         description: "Show env, template and credential values in diffs. Default: `false`."
         type: boolean
@@ -224,7 +241,7 @@ on:
       DEPLOY_SECRETS:
         description: "`secret-values`, under a name that a repository or an environment can store."
       address:
-        description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`."
+        description: "Nomad's URL, which may have a path prefix. The CLI falls back to `http://127.0.0.1:4646`; the action has no default. Default: `NOMAD_ADDR`. An empty value is refused."
       NOMAD_ADDR:
         description: "`address`, under a name that a repository or an environment can store."
       token:
@@ -343,26 +360,37 @@ jobs:
       digest: ${{ steps.target.outputs.digest }}
     steps:
       - name: Refuse another command
-        if: ${{ !contains(fromJSON('["deploy", "rollback", "status", "history"]'), inputs.command || 'deploy') }}
+        if: ${{ !contains(fromJSON('["deploy", "promote", "rollback", "status", "history"]'), inputs.command == 'none' && 'deploy' || inputs.command) }}
         run: |
-          echo '::error::command must be one of deploy, rollback, status, history. For any other, use the action in a job of your own.'
+          echo '::error::command is empty, or not one of deploy, promote, rollback, status, history. For any other, use the action in a job of your own.'
+          exit 1
+      - name: Refuse an empty environment
+        shell: bash
+        env:
+          ENVIRONMENT: ${{ inputs.github-environment == 'none' && 'environment' || 'github-environment' }}
+          VALUE: ${{ inputs.github-environment != 'none' && inputs.github-environment || inputs.github-environment == 'none' && inputs.environment || '' }}
+          PROMOTION: ${{ inputs.promotion-environment }}
+        run: |
+          if [[ $PROMOTION =~ ^[[:space:]]+$ ]]; then ENVIRONMENT=promotion-environment VALUE=; fi
+          [[ $VALUE != *[![:space:]]* ]] || exit 0
+          echo "::error::The $ENVIRONMENT input is empty, and a job would run in another environment than was meant. Give it a value. If unset is meant, leave it out or write none."
           exit 1
       - id: target
         name: Name the concurrency group
         shell: bash
         env:
-          TARGET_GITHUB_ENVIRONMENT: ${{ inputs.github-environment || inputs.environment || 'production' }}
-          TARGET_READER: ${{ !contains(fromJSON('["deploy", "rollback"]'), inputs.command || 'deploy') && format('{0} {1}', inputs.command, github.run_id) || '' }}
+          TARGET_GITHUB_ENVIRONMENT: ${{ (inputs.github-environment != 'none' && inputs.github-environment || '') || (inputs.environment != 'none' && inputs.environment || '') || 'production' }}
+          TARGET_READER: ${{ !contains(fromJSON('["deploy", "promote", "rollback"]'), inputs.command == 'none' && 'deploy' || inputs.command) && format('{0} {1}', inputs.command, github.run_id) || '' }}
           TARGET_KEY: ${{ inputs.concurrency-key }}
           TARGET_JOB: ${{ inputs.job }}
           TARGET_MANIFEST: ${{ inputs.manifest }}
-          TARGET_ENVIRONMENT: ${{ (inputs.manifest || inputs.release) && inputs.environment || '' }}
+          TARGET_ENVIRONMENT: ${{ !(inputs.manifest != 'none' && inputs.manifest || '') && !(inputs.release != 'none' && inputs.release || '') && 'none' || inputs.environment }}
           TARGET_ID_SUFFIX: ${{ inputs.id-suffix }}
           TARGET_JOB_ID: ${{ inputs.job-id }}
           TARGET_WORKING_DIRECTORY: ${{ inputs.working-directory }}
           TARGET_VAR_FILE: ${{ inputs.var-file }}
           TARGET_RELEASE: ${{ inputs.release }}
-          TARGET_ADDRESS: ${{ inputs.address || secrets.address || secrets.NOMAD_ADDR }}
+          TARGET_ADDRESS: ${{ (inputs.address != 'none' && inputs.address || '') || secrets.address || secrets.NOMAD_ADDR }}
           TARGET_NAMESPACE: ${{ inputs.namespace }}
           TARGET_REGION: ${{ inputs.region }}
         run: |
@@ -378,7 +406,7 @@ jobs:
     needs: target
     runs-on: ${{ inputs.runs-on }}
     environment:
-      name: ${{ inputs.github-environment || inputs.environment || 'production' }}
+      name: ${{ (inputs.github-environment != 'none' && inputs.github-environment || '') || (inputs.environment != 'none' && inputs.environment || '') || 'production' }}
       url: ${{ steps.nomad.outputs.url }}
     concurrency:
       group: nomad-deploy-${{ needs.target.outputs.digest }}
@@ -423,10 +451,10 @@ jobs:
           CONSUL_HTTP_TOKEN: ${{ secrets.CONSUL_HTTP_TOKEN }}
           CONSUL_CACERT: ${{ secrets.CONSUL_CACERT }}
         with:
-          command: ${{ inputs.command || 'deploy' }}
+          command: ${{ inputs.command == 'none' && 'deploy' || inputs.command }}
           job: ${{ inputs.job }}
           manifest: ${{ inputs.manifest }}
-          environment: ${{ (inputs.manifest || inputs.release) && inputs.environment || '' }}
+          environment: ${{ !(inputs.manifest != 'none' && inputs.manifest || '') && !(inputs.release != 'none' && inputs.release || '') && 'none' || inputs.environment }}
           secret-values: ${{ secrets.secret-values || secrets.DEPLOY_SECRETS }}
           id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
@@ -435,9 +463,9 @@ jobs:
           var: ${{ inputs.var }}
           var-file: ${{ inputs.var-file }}
           release: ${{ inputs.release }}
-          prune: ${{ inputs.prune && 'true' || '' }}
+          prune: ${{ inputs.prune }}
           to-release: ${{ inputs.to-release }}
-          address: ${{ inputs.address || secrets.address }}
+          address: ${{ (inputs.address != 'none' && inputs.address || '') || secrets.address || inputs.address }}
           token: ${{ secrets.token }}
           auth-method: ${{ inputs.auth-method }}
           oidc-audience: ${{ inputs.oidc-audience }}
@@ -447,7 +475,7 @@ jobs:
           client-cert: ${{ inputs.client-cert || secrets.client-cert }}
           client-key: ${{ secrets.client-key }}
           tls-server-name: ${{ inputs.tls-server-name }}
-          tls-skip-verify: ${{ inputs.tls-skip-verify && 'true' || '' }}
+          tls-skip-verify: ${{ inputs.tls-skip-verify }}
           http-auth: ${{ secrets.http-auth }}
           header: ${{ secrets.header || secrets.NOMAD_HEADER }}
           contact-timeout: ${{ inputs.contact-timeout }}
@@ -456,7 +484,7 @@ jobs:
           consul-ca-cert: ${{ inputs.consul-ca-cert || secrets.consul-ca-cert }}
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
-          pin-artifacts: ${{ inputs.pin-artifacts && 'true' || '' }}
+          pin-artifacts: ${{ inputs.pin-artifacts }}
           images: ${{ inputs.images }}
           pin-images: ${{ inputs.pin-images }}
           image-credentials: ${{ inputs.image-credentials }}
@@ -469,17 +497,17 @@ jobs:
           artifact-timeout: ${{ inputs.artifact-timeout }}
           preserve-resources: ${{ inputs.preserve-resources }}
           preserve-counts: ${{ inputs.preserve-counts }}
-          force: ${{ inputs.force && 'true' || '' }}
+          force: ${{ inputs.force }}
           check-index: ${{ inputs.check-index }}
-          policy-override: ${{ inputs.policy-override && 'true' || '' }}
+          policy-override: ${{ inputs.policy-override }}
           parallel: ${{ inputs.parallel }}
-          wait: ${{ !inputs.wait && 'false' || '' }}
+          wait: ${{ inputs.wait }}
           timeout: ${{ inputs.timeout }}
           max-failures: ${{ inputs.max-failures }}
           placement-timeout: ${{ inputs.placement-timeout }}
           stable-for: ${{ inputs.stable-for }}
-          promote: ${{ inputs.promote && 'true' || '' }}
-          rollback: ${{ inputs.rollback && 'true' || '' }}
+          promote: ${{ inputs.promote }}
+          rollback: ${{ inputs.rollback }}
           log-lines: ${{ inputs.log-lines }}
           verify-url: ${{ inputs.verify-url }}
           verify-query: ${{ inputs.verify-query }}
@@ -494,14 +522,23 @@ jobs:
           show-templates: ${{ inputs.show-templates && 'true' || '' }}
           comment: ${{ inputs.comment && 'true' || '' }}
           github-token: ${{ secrets.github-token || secrets.DEPLOY_COMMENT_TOKEN || github.token }}
+      - name: Say that canaries are left waiting
+        if: ${{ steps.nomad.outputs.status == 'awaiting-promotion' && !((inputs.promotion-environment != 'none' && inputs.promotion-environment || '') && contains(fromJSON('["deploy", "promote", "rollback"]'), inputs.command == 'none' && 'deploy' || inputs.command)) }}
+        env:
+          GUARD: ${{ steps.nomad.outputs.guard }}
+        run: |
+          waiting="The canaries are waiting, and this run will not promote them. To promote them, call deploy.yml with command: promote and check-index: ${GUARD//$'\n'/ }"
+          echo "::warning::$waiting"
+          echo "$waiting" >>"$GITHUB_STEP_SUMMARY"
+          echo "To be asked in each run, set promotion-environment to a GitHub environment that has required reviewers." | tee -a "$GITHUB_STEP_SUMMARY"
   # This job is in no concurrency group, so a fix can be deployed while it waits for approval. The guard then refuses it.
   promote:
     needs: deploy
     # Were the outputs lost, the job would run and fail. It would not be skipped, with a green run.
-    if: ${{ !needs.deploy.outputs.settled }}
+    if: ${{ ((inputs.promotion-environment != 'none' && inputs.promotion-environment || '') && contains(fromJSON('["deploy", "promote", "rollback"]'), inputs.command == 'none' && 'deploy' || inputs.command)) && !needs.deploy.outputs.settled }}
     runs-on: ${{ inputs.runs-on }}
     environment:
-      name: ${{ inputs.promotion-environment || inputs.github-environment || inputs.environment || 'production' }}
+      name: ${{ inputs.promotion-environment }}
       url: ${{ steps.nomad.outputs.url }}
     outputs:
       status: ${{ steps.nomad.outputs.status }}
@@ -550,7 +587,7 @@ jobs:
           command: ${{ 'promote' }}
           job: ${{ inputs.job }}
           manifest: ${{ inputs.manifest }}
-          environment: ${{ (inputs.manifest || inputs.release) && inputs.environment || '' }}
+          environment: ${{ !(inputs.manifest != 'none' && inputs.manifest || '') && !(inputs.release != 'none' && inputs.release || '') && 'none' || inputs.environment }}
           secret-values: ${{ secrets.secret-values || secrets.DEPLOY_SECRETS }}
           id-suffix: ${{ inputs.id-suffix }}
           job-id: ${{ inputs.job-id }}
@@ -558,8 +595,8 @@ jobs:
           var: ${{ inputs.var }}
           var-file: ${{ inputs.var-file }}
           release: ${{ inputs.release }}
-          prune: ${{ inputs.prune && 'true' || '' }}
-          address: ${{ inputs.address || secrets.address }}
+          prune: ${{ inputs.prune }}
+          address: ${{ (inputs.address != 'none' && inputs.address || '') || secrets.address || inputs.address }}
           token: ${{ secrets.token }}
           auth-method: ${{ inputs.auth-method }}
           oidc-audience: ${{ inputs.oidc-audience }}
@@ -569,7 +606,7 @@ jobs:
           client-cert: ${{ inputs.client-cert || secrets.client-cert }}
           client-key: ${{ secrets.client-key }}
           tls-server-name: ${{ inputs.tls-server-name }}
-          tls-skip-verify: ${{ inputs.tls-skip-verify && 'true' || '' }}
+          tls-skip-verify: ${{ inputs.tls-skip-verify }}
           http-auth: ${{ secrets.http-auth }}
           header: ${{ secrets.header || secrets.NOMAD_HEADER }}
           contact-timeout: ${{ inputs.contact-timeout }}
@@ -578,7 +615,7 @@ jobs:
           consul-ca-cert: ${{ inputs.consul-ca-cert || secrets.consul-ca-cert }}
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
-          pin-artifacts: ${{ inputs.pin-artifacts && 'true' || '' }}
+          pin-artifacts: ${{ inputs.pin-artifacts }}
           images: ${{ inputs.images }}
           pin-images: ${{ inputs.pin-images }}
           image-credentials: ${{ inputs.image-credentials }}
@@ -590,17 +627,17 @@ jobs:
           artifact-timeout: ${{ inputs.artifact-timeout }}
           preserve-resources: ${{ inputs.preserve-resources }}
           preserve-counts: ${{ inputs.preserve-counts }}
-          force: ${{ inputs.force && 'true' || '' }}
+          force: ${{ inputs.force }}
           check-index: ${{ needs.deploy.outputs.guard }}
-          policy-override: ${{ inputs.policy-override && 'true' || '' }}
+          policy-override: ${{ inputs.policy-override }}
           parallel: ${{ inputs.parallel }}
-          wait: ${{ !inputs.wait && 'false' || '' }}
+          wait: ${{ inputs.wait }}
           timeout: ${{ inputs.timeout }}
           max-failures: ${{ inputs.max-failures }}
           placement-timeout: ${{ inputs.placement-timeout }}
           stable-for: ${{ inputs.stable-for }}
-          promote: ${{ inputs.promote && 'true' || '' }}
-          rollback: ${{ inputs.rollback && 'true' || '' }}
+          promote: ${{ inputs.promote }}
+          rollback: ${{ inputs.rollback }}
           log-lines: ${{ inputs.log-lines }}
           verify-url: ${{ inputs.verify-url }}
           verify-query: ${{ inputs.verify-query }}

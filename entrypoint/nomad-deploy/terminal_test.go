@@ -78,7 +78,7 @@ func TestWhatACommandLineMeans(t *testing.T) {
 		"render":                            "command:[render]",
 		"plan":                              "command:[plan] manifest:[nomad-deploy.yml]",
 		"deploy --job-id web":               "command:[deploy] job-id:[web]",
-		"deploy --job-id=":                  "command:[deploy]",
+		"deploy --job-id=":                  "command:[deploy] job-id:[]",
 		"deploy --working-directory absent": "command:[deploy] working-directory:[absent]",
 	} {
 		line, findings := config.FromArgs(command.All(), strings.Fields(args))

@@ -1,6 +1,8 @@
 # The job has `update { canary = 1 }`. The canaries start at once. They are
 # promoted when a required reviewer of the environment "production" approves,
 # unless someone has changed the job in the meantime.
+# That environment must have required reviewers, or GitHub approves at once. On a plan
+# that has none, remove promotion-environment, and promote as docs/github.md says.
 name: Deploy
 on:
   push:

@@ -18,6 +18,7 @@ func runDispatch(ctx context.Context, r *run) result.Result {
 	defer cancel()
 	payload, payloadFindings := load.Payload(bounded, r.cfg, r.host.Stdin)
 	params := deploy.Parameters{Meta: map[string]string{}, Payload: payload}
+	params.CheckMeta = func(keys []string) result.Findings { return r.cfg.RefuseFoldedPairs("meta", keys) }
 	for _, pair := range r.cfg.Meta {
 		params.Meta[pair.Name] = pair.Value
 	}

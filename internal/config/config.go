@@ -17,7 +17,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/verify"
 )
 
-// Values holds inputs as text, by name. A scalar has one item.
+// Values holds inputs as text, by name. A scalar has one item. A blank item is one that was given empty.
 type Values map[string][]string
 
 // Config is everything that a run was asked to do. Nobody changes it once it is made.
@@ -174,12 +174,15 @@ type Options struct {
 // New builds a Config from what the user gave, NOMAD_* and the defaults. The
 // Config is usable for reporting even if a finding refuses the run.
 func New(commands Commands, given Values, env map[string]string, action bool) (*Config, result.Findings) {
-	c := &Config{Action: action, commands: commands, given: given, env: env}
+	c := &Config{Action: action, commands: commands, given: given.withoutBlanks(), env: env}
 	findings := c.fill(nil, "")
 	for _, name := range sortedKeys(given) {
 		if _, ok := lookup(name); !ok {
 			findings = append(findings, result.Errorf(result.CodeInput, "unknown input %q.%s", name, suggest.Hint(name, names())))
 		}
+	}
+	if !findings.Refused() {
+		findings = append(c.refuseEmpty(given), c.refuseFolded()...)
 	}
 	if !findings.Refused() {
 		findings = c.validate()
@@ -203,7 +206,7 @@ func (c *Config) fill(between Values, betweenName string) (findings result.Findi
 		}
 		for _, value := range values {
 			if err := in.value(c).set(value); err != nil {
-				findings = append(findings, result.Errorf(result.CodeInput, "%s: %v", from, err))
+				findings = append(findings, result.Errorf(result.CodeInput, "%s: %v%s", from, err, c.foldHint(in, value)))
 			}
 		}
 		if in.Name == "address" && len(values) > 0 {

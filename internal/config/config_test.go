@@ -25,12 +25,12 @@ func TestFlagsAndInputsAgree(t *testing.T) {
 	cli, findings := fromArgs("check a.hcl -var x=1=2 --timeout 90 b.hcl --var y= --wait=false --force --max-failures never", nil)
 	action, more := config.New(command.All(), config.FromInputs(map[string]string{
 		"command": "check", "job": "a.hcl\r\n\n  b.hcl\n", "var": "x=1=2\ny=", "timeout": "1m30s", "wait": "FALSE", "force": "True",
-		"max-failures": "never", "preserve-resources": "", "log-lines": " ",
-	}), nil, false)
+		"max-failures": "never", "preserve-resources": "none", "log-lines": " ",
+	}), nil, true)
 	if findings = append(findings, more...); len(findings) > 0 {
 		t.Fatal(findings)
 	}
-	if diff := cmp.Diff(cli, action, cmpopts.IgnoreUnexported(config.Config{})); diff != "" {
+	if diff := cmp.Diff(cli, action, cmpopts.IgnoreUnexported(config.Config{}), cmpopts.IgnoreFields(config.Config{}, "Action")); diff != "" {
 		t.Error(diff)
 	}
 	if got := fmt.Sprint(cli.Jobs, cli.Vars, cli.Timeout, cli.Options.PreserveResources, cli.Options.LogLines); got != "[a.hcl b.hcl] [{x 1=2} {y }] 1m30s true 25" {

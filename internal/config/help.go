@@ -117,6 +117,9 @@ func (in Input) Description(howToList string) string {
 	if fallback := in.Fallback(); fallback != "" {
 		description += " Default: " + fallback + "."
 	}
+	if in.RefusesEmpty() {
+		description += " An empty value is refused."
+	}
 	return description
 }
 

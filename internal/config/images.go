@@ -28,7 +28,7 @@ func parseImageGlob(s string) (ImageGlob, error) {
 		return "", nil
 	}
 	lastName := glob[strings.LastIndexByte(glob, '/')+1:]
-	if strings.ContainsAny(lastName, ":@ ,") || !doublestar.ValidatePattern(glob) {
+	if strings.ContainsAny(lastName, ":@,") || strings.Contains(glob, " ") || !doublestar.ValidatePattern(glob) {
 		return "", fmt.Errorf("%q is not true, false or a glob of repositories. Write one such as ghcr.io/acme/*, with no tag.", s)
 	}
 	return ImageGlob(glob), nil

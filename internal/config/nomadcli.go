@@ -82,7 +82,7 @@ func adviceOnFlag(command, name string) string {
 	case name == "v":
 		return "unknown flag -v. Use --version for the version. For more detail, use --log-lines, --show-values or --json."
 	case command == Init && name == "dry-run":
-		advice = "Remove it: init only adds two workflow files. It overwrites nothing, and never calls the cluster."
+		advice = "Remove it: init only adds workflow files. It overwrites nothing, and never calls the cluster."
 	case advice == "":
 		return fmt.Sprintf("unknown flag --%s.%s", name, suggest.Hint(name, append(names(), "json", "no-color", "help", "version")))
 	}

@@ -12,23 +12,27 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
 )
 
-// FromInputs splits the action's inputs. Empty means unset, because a reusable
-// workflow forwards an input that it did not get as an empty one.
+// FromInputs splits the action's inputs.
 func FromInputs(inputs map[string]string) Values {
 	values := Values{}
 	for name, raw := range inputs {
 		in, known := lookup(name)
-		switch {
-		case !known:
+		if !known {
 			values[name] = nil
-		case in.IsList():
-			for line := range strings.Lines(raw) {
-				if line = strings.TrimSpace(line); line != "" {
-					values[name] = append(values[name], line)
-				}
+			continue
+		}
+		lines := []string{raw}
+		if in.IsList() && !isBlank(raw) {
+			lines = slices.Collect(strings.Lines(raw))
+		}
+		for _, line := range lines {
+			switch item := strings.TrimSpace(line); {
+			case in.RefusesEmpty() && item == None:
+			case in.RefusesEmpty() && withoutQuotes(item) == None:
+				values[name] = append(values[name], None)
+			case in.RefusesEmpty() || item != "":
+				values[name] = append(values[name], item)
 			}
-		case strings.TrimSpace(raw) != "":
-			values[name] = []string{strings.TrimSpace(raw)}
 		}
 	}
 	return values
@@ -149,6 +153,9 @@ func (l *CommandLine) takeToolArguments(tool Command, arguments []string) result
 		if name != "command" && !tool.Uses(name) {
 			return badUsage("--%s has no effect on %s. Remove it.", name, tool.Name)
 		}
+		if slices.ContainsFunc(l.Values[name], isBlank) {
+			return badUsage("--%s is empty. Give it a value. If unset is meant, leave the flag out.", name)
+		}
 	}
 	switch {
 	case l.JSON:
@@ -220,7 +227,7 @@ func (f flagValue) Set(s string) error {
 	if !f.input.IsList() {
 		delete(f.values, f.input.Name)
 	}
-	if strings.TrimSpace(s) != "" {
+	if f.input.RefusesEmpty() || !isBlank(s) {
 		f.values[f.input.Name] = append(f.values[f.input.Name], s)
 	}
 	return nil

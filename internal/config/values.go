@@ -80,6 +80,14 @@ func parseText(s string) (string, error) { return s, nil }
 
 func parsePath(s string) (string, error) { return withoutQuotes(s), nil }
 
+func parseJobItem(s string) (string, error) {
+	item := withoutQuotes(s)
+	if strings.TrimSpace(item) == "!" {
+		return "", errors.New("an item has nothing after its !. Name the files to leave out, or remove it.")
+	}
+	return item, nil
+}
+
 // withoutQuotes removes quotes around the whole text, which a block of YAML keeps and a shell would not.
 func withoutQuotes(s string) string {
 	for _, quote := range []string{`"`, `'`} {

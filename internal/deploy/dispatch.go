@@ -23,6 +23,8 @@ import (
 type Parameters struct {
 	Meta    map[string]string
 	Payload []byte
+	// CheckMeta is told of the keys that the job takes, and refuses meta that has a second meaning with those.
+	CheckMeta func(keys []string) result.Findings
 }
 
 // Dispatch starts a parameterized job, or a periodic one now. The result is the child's.
@@ -73,6 +75,9 @@ func (p Parameters) check(job *api.Job) error {
 	}
 	takes := job.ParameterizedJob
 	known := slices.Concat(takes.MetaRequired, takes.MetaOptional)
+	if unclear := p.CheckMeta(known); unclear.Refused() {
+		return result.Refusef(result.CodeInput, "%s", unclear[0].Message)
+	}
 	for _, key := range slices.Sorted(maps.Keys(p.Meta)) {
 		if !slices.Contains(known, key) {
 			return refuse("takes no meta %q.%s", key, cmp.Or(suggest.Hint(key, known), " Remove it, or add it to meta_optional."))

@@ -146,6 +146,7 @@ func (l *loader) addFiles(ctx context.Context) {
 	}
 	if !l.findings.Refused() {
 		l.report(vars.undeclaredIn(l.jobs)...)
+		l.report(l.Config.RefuseFoldedPairs("var", declaredIn(l.jobs))...)
 	}
 }
 

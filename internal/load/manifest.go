@@ -37,6 +37,7 @@ func (l *loader) addManifestJobs(ctx context.Context) {
 			}
 		}
 	}
+	l.report(l.Config.RefuseFoldedPairs("var", declaredIn(l.jobs))...)
 	if l.needsDefinitions() && !l.findings.Refused() {
 		l.report(defaults.under(shared).undeclaredIn(l.jobs)...)
 		// The defaults' images come first, since the entries' and then the environment's replace them.
@@ -175,7 +176,7 @@ func (l *loader) checkNeeds() {
 			case !need.Options.Wait:
 				l.refuse(result.CodeManifest, j.entry.Place,
 					"%s needs %s, which has wait: false, and so would not be known to run. Remove one of the two.", j.Ref.ID, ref.ID)
-			case !need.Options.Promote && hasManualCanaries(need.Spec.Job):
+			case !need.Options.Promote && HasManualCanaries(need.Spec.Job):
 				l.refuse(result.CodeManifest, j.entry.Place,
 					"%s needs %s, which has canaries that wait for a promotion. Give it promote: true, or auto_promote.", j.Ref.ID, ref.ID)
 			}
@@ -183,7 +184,8 @@ func (l *loader) checkNeeds() {
 	}
 }
 
-func hasManualCanaries(job *api.Job) bool {
+// HasManualCanaries reports whether a new version of the job waits for a promotion.
+func HasManualCanaries(job *api.Job) bool {
 	return verdict.RunsForever(job) && slices.ContainsFunc(jobspec.Canonical(job).TaskGroups, func(g *api.TaskGroup) bool {
 		return g.Update != nil && *g.Update.Canary > 0 && !*g.Update.AutoPromote
 	})

@@ -80,13 +80,18 @@ func (v variables) under(above variables) variables {
 	return v
 }
 
-// undeclaredIn refuses each value that none of the jobs takes. It is most likely
-// a misspelt name, and the job would be deployed with its default.
-func (v variables) undeclaredIn(jobs []*job) (findings result.Findings) {
-	var declared []string
+// declaredIn names the variables that the jobs take.
+func declaredIn(jobs []*job) (declared []string) {
 	for _, j := range jobs {
 		declared = append(declared, j.Spec.Declared...)
 	}
+	return declared
+}
+
+// undeclaredIn refuses each value that none of the jobs takes. It is most likely
+// a misspelt name, and the job would be deployed with its default.
+func (v variables) undeclaredIn(jobs []*job) (findings result.Findings) {
+	declared := declaredIn(jobs)
 	for _, name := range slices.Sorted(maps.Keys(v.places)) {
 		if !slices.Contains(declared, name) {
 			hint := cmp.Or(suggest.Hint(name, declared), " Remove it, or add a variable block.")

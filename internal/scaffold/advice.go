@@ -66,6 +66,7 @@ func (p *project) tellNextSteps(out io.Writer) {
 	}
 	fmt.Fprintf(out, "  3. Commit the workflows. A pull request is planned, and a push to %s deploys.\n", p.repo.defaultBranch)
 	fmt.Fprintf(out, "     To deploy from this machine first, with those values in the environment:\n       %s\n", act)
+	p.tellHowToPromote(out)
 }
 
 // printable joins lines, without the control characters with which a file could steer the terminal.

@@ -20,6 +20,9 @@ import (
 const (
 	planWorkflow   = ".github/workflows/nomad-plan.yml"
 	deployWorkflow = ".github/workflows/nomad-deploy.yml"
+
+	promoteWorkflowName = "nomad-promote.yml"
+	promoteWorkflow     = ".github/workflows/" + promoteWorkflowName
 )
 
 //go:embed workflows.tmpl
@@ -70,12 +73,17 @@ func (p *project) writeWorkflows(out io.Writer) error {
 		Jobs, VarFiles                []string
 		Variables, Settings           []setting
 		HasAddress, HasLogin, HasName bool
+		AwaitsPromotion               bool
 	}{
 		p.repo.defaultBranch, p.manifest, p.environment, p.name, p.gitHubEnvironment(), p.jobItems(), p.varFiles,
 		p.variableSettings(), slices.Concat(p.variableSettings(), p.secretSettings()),
-		p.hasAddress, p.hasLogin, p.hasName,
+		p.hasAddress, p.hasLogin, p.hasName, p.awaitsPromotion(),
 	}
-	for _, file := range []string{planWorkflow, deployWorkflow} {
+	files := []string{planWorkflow, deployWorkflow}
+	if data.AwaitsPromotion {
+		files = append(files, promoteWorkflow)
+	}
+	for _, file := range files {
 		var text strings.Builder
 		err := templates.ExecuteTemplate(&text, filepath.Base(file), data)
 		if err == nil {

@@ -20,6 +20,8 @@ var (
 	allSecrets  = regexp.MustCompile(`(?i)toJSON\(\s*secrets\s*\)`)
 	actionUse   = regexp.MustCompile(`uses: ([\w./-]+)@v(\d+)`)
 	neededValue = regexp.MustCompile(`needs\.[\w-]+\.outputs\.([\w-]+)`)
+	// callWithoutExec matches a line that starts with the CLI.
+	callWithoutExec = regexp.MustCompile(`(?m)^\s*nomad-deploy\s`)
 	// bounded matches the expressions that are never longer than longestBounded.
 	bounded = regexp.MustCompile(`^(needs\.[\w-]+\.outputs\.digest|github\.(sha|run_id|event\.number|event\.pull_request\.number))$`)
 )
@@ -148,13 +150,16 @@ func (w workflow) checkJob(j job) []string {
 		checkPermissions(j.With, strings.HasPrefix(j.Uses, ourWorkflows+"plan.yml"))
 	}
 	for i, s := range j.Steps {
+		broken(callWithoutExec.MatchString(s.Run), "its shell would pass no cancellation on to nomad-deploy; put exec in front")
 		if !s.isOurAction() {
 			continue
 		}
 		checkPermissions(s.With, false)
 		index := s.With["check-index"]
 		broken(isMaskable(index), "masking can drop what check-index is given; pass the guard output")
-		broken(s.promotes() && !failsWithout(j.Steps[:i], neededValue.FindString(index)), "it promotes, and no earlier step fails when the guard is missing")
+		// The action refuses an empty guard by itself, but only a step can say that GitHub has dropped an output.
+		isGuarded := strings.Contains(index, "inputs.") || failsWithout(j.Steps[:i], neededValue.FindString(index))
+		broken(s.promotes() && !isGuarded, "it promotes, and no earlier step fails when the guard is missing")
 		deploys := w.call == nil && s.With["command"] == "" || s.promotes() || strings.Contains(s.With["command"], "deploy")
 		broken(deploys && !j.Environment.IsZero() && entries(j.Environment)["url"].Value == "", "its environment has no url")
 	}

@@ -60,6 +60,7 @@ func TestEachRuleFindsItsFault(t *testing.T) {
 		{preview, "head.repo.full_name", "head.repo.fork", "a fork's own"},
 		{preview, "dependabot[bot]", "nobody", "Dependabot"},
 		{preview, "concurrency: preview", "concurrency: " + strings.Repeat("x", 400), "longer than 400"},
+		{"examples/workflows/tailscale.yml", "run: exec ", "run: ", "put exec in front"},
 		{oidc, "checkout@v5", "checkout@v4", "Node 20"},
 		{oidc, "  id-token: write\n", "", "id-token: write"},
 		{oidc, "      url: ${{ steps.deploy.outputs.url }}\n", "", "no url"},

@@ -45,7 +45,7 @@ func files(root string) (map[string]string, error) {
 
 func outputs() []report.Output { return new(report.Redactor).Outputs(result.Result{}) }
 
-// action leaves the defaults to the program, which so can tell a value that was
+// action leaves most defaults to the program, which so can tell a value that was
 // given from one that was not.
 func action() string {
 	var b strings.Builder
@@ -62,6 +62,9 @@ inputs:
 		if in.Name == "github-token" {
 			b.WriteString("    default: ${{ github.token }}\n")
 		}
+		if in.RefusesEmpty() {
+			fmt.Fprintf(&b, "    default: %s\n", in.WorkflowDefault())
+		}
 	}
 	b.WriteString("outputs:\n")
 	for _, out := range outputs() {
@@ -75,7 +78,7 @@ func inputsPage() string {
 	b.WriteString("<!-- " + notice + " -->\n" + `# Commands, inputs and outputs
 
 Each input of the action is a flag of the CLI with the same name (` + "`--timeout 5m`, `--wait=false`); the command, and `job` or `node`," + ` are the CLI's arguments.
-A list takes one item a line, or a repeated flag. Empty means unset. A duration is ` + "`90s` or `5m`" + `, and a bare number is seconds.
+A list takes one item a line, or a repeated flag. Empty means unset, except [where that could do harm](#empty-values). A duration is ` + "`90s` or `5m`" + `, and a bare number is seconds.
 An unknown input, or a value that does not parse, is refused.
 
 | Command | Does |
@@ -96,7 +99,7 @@ An unknown input, or a value that does not parse, is refused.
 		}
 		fmt.Fprintf(&b, "| %s | %s | %s |\n", name, in.Fallback(), in.Help)
 	}
-	b.WriteString(`
+	b.WriteString(emptyValues() + `
 ## Outputs
 
 They are written on every way out, by the CLI too when it runs in a workflow. With several jobs, those about one job describe the first that failed, else the last.
@@ -107,6 +110,25 @@ They are written on every way out, by the CLI too when it runs in a workflow. Wi
 `)
 	for _, out := range outputs() {
 		fmt.Fprintf(&b, "| `%s` | %s |\n", out.Name, out.Help)
+	}
+	return b.String()
+}
+
+func emptyValues() string {
+	var b strings.Builder
+	b.WriteString(`
+## Empty values
+
+An expression or a shell variable that has no value leaves an empty text. So a command refuses an empty or blank value of each of these inputs that it uses.
+To leave one unset, omit it. A workflow may also [give it ` + "`none`" + `](github.md#empty-and-folded-values).
+
+| Input | Without it |
+|---|---|
+`)
+	for _, in := range command.All().Inputs() {
+		if in.RefusesEmpty() {
+			fmt.Fprintf(&b, "| `%s` | %s |\n", in.Name, in.WithoutIt())
+		}
 	}
 	return b.String()
 }

@@ -65,23 +65,38 @@ func isStoredAsVariable(in config.Input) bool { return mayBeSecret(in) && stored
 // It never reads vars: those arrive unasked, and the caller may keep them for something else.
 func stored(in config.Input) string { return "secrets." + storedName(in) }
 
-// forward leaves a boolean at its default empty, so that the action takes it as not given.
+// unset is the expression for an input that is not given, where an empty one is refused.
+const unset = "'" + config.None + "'"
+
+// given reads such an input, and is empty if it is unset.
+func given(name string) string {
+	return fmt.Sprintf("(inputs.%s != %s && inputs.%[1]s || '')", name, unset)
+}
+
+// isTypedBoolean reports whether a reusable workflow declares the input as a boolean, which cannot tell false
+// from unset. One that a manifest can set is a text, so that a caller's false wins over the manifest's true.
+// So is one that refuses an empty value.
+func isTypedBoolean(in config.Input) bool {
+	return in.IsBool() && in.Scope == config.PerRun && !in.RefusesEmpty()
+}
+
+// forward leaves a boolean that is false empty, so that the action takes it as not given.
 func forward(in config.Input) string {
 	switch {
 	case in.Name == "github-token":
 		return "secrets.github-token || " + stored(in) + " || github.token"
 	case in.Name == "environment":
 		// Without a manifest or a name, it names only the GitHub environment.
-		return "(inputs.manifest || inputs.release) && inputs.environment || ''"
+		return "!" + given("manifest") + " && !" + given("release") + " && " + unset + " || inputs.environment"
+	case isEither(in) && in.RefusesEmpty():
+		return fmt.Sprintf("%s || secrets.%s || inputs.%[2]s", given(in.Name), in.Name)
 	case isEither(in):
 		return fmt.Sprintf("inputs.%s || secrets.%[1]s", in.Name)
 	case isStoredAsVariable(in):
 		return "secrets." + in.Name
 	case in.IsSecret():
 		return "secrets." + in.Name + " || " + stored(in)
-	case in.IsBool() && in.Default == "true":
-		return fmt.Sprintf("!inputs.%s && 'false' || ''", in.Name)
-	case in.IsBool():
+	case isTypedBoolean(in):
 		return fmt.Sprintf("inputs.%s && 'true' || ''", in.Name)
 	}
 	return "inputs." + in.Name

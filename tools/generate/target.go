@@ -32,7 +32,7 @@ func targetJob(inputs []config.Input, more []variable, firstSteps string) string
 		}
 		expression := forward(in)
 		if isStoredAsVariable(in) {
-			expression += " || " + stored(in)
+			expression = fmt.Sprintf("%s || secrets.%s || %s", given(in.Name), in.Name, stored(in))
 		}
 		variables = append(variables, variable{"TARGET_" + upperSnake(in.Name), expression})
 	}

@@ -13,7 +13,7 @@ import (
 const actionRef = "nomaddeploy/nomad-deploy@v1"
 
 // deployCommands are the values of deploy.yml's command input. The first is the default.
-func deployCommands() []string { return []string{"deploy", "rollback", "status", "history"} }
+func deployCommands() []string { return []string{"deploy", "promote", "rollback", "status", "history"} }
 
 // mark is the value of the job outputs settled and ran: Greek for "yes". GitHub drops an output
 // that contains a secret, even one as short as "e", and no ASCII secret is part of a Greek word.
@@ -42,7 +42,11 @@ func planWorkflow() string {
 	}
 	check := find("check")
 	for _, in := range w.inputs {
-		if !check.Accepts(in) {
+		switch {
+		case check.Accepts(in):
+		case in.RefusesEmpty():
+			step.with[in.Name] = fmt.Sprintf("%s && %s || %s", hasNoAccess, unset, forward(in))
+		default:
 			step.with[in.Name] = fmt.Sprintf("!%s && (%s) || ''", hasNoAccess, forward(in))
 		}
 	}
@@ -58,13 +62,13 @@ func deployWorkflow() string {
 	commands := deployCommands()
 	w := workflow{
 		inputs: inputsFor(commands...),
-		ownInputs: textInput("command", "One of "+strings.Join(commands, ", ")+".") + "        default: " + commands[0] + "\n" +
-			textInput("github-environment", "The GitHub environment of the deploy. Unset: environment, else production.") +
-			textInput("promotion-environment", "The GitHub environment whose approval promotes canaries. Unset: the same.") +
+		ownInputs: textInput("command", "One of "+strings.Join(commands, ", ")+".") + defaultOf(commands[0]) +
+			textInput("github-environment", "The GitHub environment of the deploy. Unset: environment, else production. An empty value is refused.") + defaultOf(config.None) +
+			textInput("promotion-environment", "The GitHub environment whose approval promotes canaries. It needs required reviewers, or GitHub approves at once. Unset: canaries are left waiting.") +
 			concurrencyKeyInput(),
 	}
-	const environment = "inputs.github-environment || inputs.environment || 'production'"
-	chosen := "inputs.command || '" + commands[0] + "'"
+	environment := given("github-environment") + " || " + given("environment") + " || 'production'"
+	chosen := "inputs.command == " + unset + " && '" + commands[0] + "' || inputs.command"
 	writing := slices.DeleteFunc(slices.Clone(commands), func(name string) bool { return !find(name).Writes })
 	onlyReads := "!" + isOneOf(chosen, writing)
 	target := targetJob(w.inputs, []variable{
@@ -72,8 +76,9 @@ func deployWorkflow() string {
 		// A command that only reads gets a group of its own, so that it never displaces a pending deploy.
 		{"TARGET_READER", onlyReads + " && format('{0} {1}', inputs.command, github.run_id) || ''"},
 	}, failingStep("Refuse another command", "!"+isOneOf(chosen, commands),
-		"command must be one of "+strings.Join(commands, ", ")+". For any other, use the action in a job of your own."))
+		"command is empty, or not one of "+strings.Join(commands, ", ")+". For any other, use the action in a job of your own.")+refuseEmptyEnvironment)
 
+	asksForApproval := "(" + given("promotion-environment") + " && " + isOneOf(chosen, writing) + ")"
 	deploy := actionStep{command: chosen, inputs: w.inputs}
 	promote := actionStep{command: "'promote'", inputs: inputsFor("promote"), with: map[string]string{"check-index": "needs.deploy.outputs.guard"}}
 	const (
@@ -88,19 +93,42 @@ func deployWorkflow() string {
 		`      # The mark is Greek for "yes": GitHub drops an output that contains a secret, and no ASCII secret is part of it.
       settled: ${{ steps.nomad.outputs.status != 'awaiting-promotion' && ` + mark + ` || '' }}
     steps:
-` + deploy.String() + `  # This job is in no concurrency group, so a fix can be deployed while it waits for approval. The guard then refuses it.
+` + deploy.String() + `      - name: Say that canaries are left waiting
+        if: ${{ steps.nomad.outputs.status == 'awaiting-promotion' && !` + asksForApproval + ` }}
+        env:
+          GUARD: ${{ steps.nomad.outputs.guard }}
+        run: |
+          waiting="The canaries are waiting, and this run will not promote them. To promote them, call deploy.yml with command: promote and check-index: ${GUARD//$'\n'/ }"
+          echo "::warning::$waiting"
+          echo "$waiting" >>"$GITHUB_STEP_SUMMARY"
+          echo "To be asked in each run, set promotion-environment to a GitHub environment that has required reviewers." | tee -a "$GITHUB_STEP_SUMMARY"
+  # This job is in no concurrency group, so a fix can be deployed while it waits for approval. The guard then refuses it.
   promote:
     needs: deploy
     # Were the outputs lost, the job would run and fail. It would not be skipped, with a green run.
-    if: ${{ !needs.deploy.outputs.settled }}
+    if: ${{ ` + asksForApproval + ` && !needs.deploy.outputs.settled }}
     runs-on: ${{ inputs.runs-on }}
-` + linkedEnvironment("inputs.promotion-environment || "+environment) + jobOutputs() +
+` + linkedEnvironment("inputs.promotion-environment") + jobOutputs() +
 		`      ran: ${{ steps.nomad.outputs.status && ` + mark + ` || '' }}
     steps:
 ` + failingStep("Refuse to promote without the guard", "!needs.deploy.outputs.guard",
 		"Nothing was promoted: the guard of the deploy job is missing, so the approved version is unknown. Look for a skipped output in that job, and run all jobs again.") +
 		promote.String()
 }
+
+// refuseEmptyEnvironment comes before the job that would get the secrets of the environment production.
+const refuseEmptyEnvironment = `      - name: Refuse an empty environment
+        shell: bash
+        env:
+          ENVIRONMENT: ${{ inputs.github-environment == ` + unset + ` && 'environment' || 'github-environment' }}
+          VALUE: ${{ inputs.github-environment != ` + unset + ` && inputs.github-environment || inputs.github-environment == ` + unset + ` && inputs.environment || '' }}
+          PROMOTION: ${{ inputs.promotion-environment }}
+        run: |
+          if [[ $PROMOTION =~ ^[[:space:]]+$ ]]; then ENVIRONMENT=promotion-environment VALUE=; fi
+          [[ $VALUE != *[![:space:]]* ]] || exit 0
+          echo "::error::The $ENVIRONMENT input is empty, and a job would run in another environment than was meant. Give it a value. If unset is meant, leave it out or write none."
+          exit 1
+`
 
 func find(name string) config.Command {
 	found, ok := command.All().Find(name)
@@ -138,6 +166,8 @@ func textInput(name, description string) string {
 	return declaration(name, description) + "        type: string\n"
 }
 
+func defaultOf(value string) string { return "        default: " + value + "\n" }
+
 func (w workflow) head(name, outputFormat string) string {
 	var inputs, secrets, outs strings.Builder
 	for _, in := range w.inputs {
@@ -149,8 +179,10 @@ func (w workflow) head(name, outputFormat string) string {
 			secrets.WriteString(entry + declaration(storedName(in), "`"+in.Name+"`, under a name that a repository or an environment can store."))
 		}
 		switch {
-		case in.IsBool():
-			inputs.WriteString(entry + "        type: boolean\n        default: " + in.Default + "\n")
+		case isTypedBoolean(in):
+			inputs.WriteString(entry + "        type: boolean\n" + defaultOf(in.Default))
+		case in.RefusesEmpty():
+			inputs.WriteString(entry + "        type: string\n" + defaultOf(in.WorkflowDefault()))
 		case !in.IsSecret() || isEither(in):
 			inputs.WriteString(entry + "        type: string\n")
 		}

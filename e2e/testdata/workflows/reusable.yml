@@ -20,6 +20,7 @@ jobs:
       var: tag=${{ vars.TAG }}
       check-index: ${{ needs.plan.outputs.check-index }}
       release: shop
+      promotion-environment: approval
     secrets:
       token: ${{ secrets.NOMAD_TOKEN }}
   status:
