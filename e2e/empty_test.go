@@ -141,6 +141,8 @@ func TestAFoldedVarIsRefusedWithBothMeanings(t *testing.T) {
 		w.action(jobs, "var=tag=1.4 tier=prod").is("rejected/input").wroteNothing().
 			says(`may set both "tag" and "tier", or only "tag"`, "write `var: |`", "put quotes around the whole line")
 	}
+	w.action("job="+file, `var="tag=1.4" "tier=prod"`).is("rejected/job-file").wroteNothing()
+	w.action("job="+file, "var=tag=1", "check-index="+w.id+"=0 other=0").is("rejected/input").wroteNothing()
 	for items, want := range map[string]string{"tag=1.4\ntier=prod\n": "1.4/prod", "\"tag=1.4 tier=prod\"\n": "1.4 tier=prod/test", "tag=a b=c": "a b=c/test"} {
 		w.action("job="+file, "var="+items).changed(true)
 		equal(t, "what the job got", w.live().Meta["said"], want)

@@ -105,6 +105,7 @@ func TestEmptyAndFoldedInputsOfTheAction(t *testing.T) {
 		"job=a.hcl,var-file=a.hcl b.hcl":                folded,
 		"job=a.hcl copy\n'a.hcl b.hcl'\n! b.hcl":        "",
 		"command=drain,node=class=web pool=old":         folded,
+		"command=drain,node='class=web' 'pool=old'":     several,
 		"command=drain,node=class = web":                "",
 		"command=drain,node='meta.a=b pool=old'":        "",
 		"job=a.hcl,header=A: b C: d":                    folded,

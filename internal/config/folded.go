@@ -65,20 +65,11 @@ func holdsAnotherPath(c *Config, item string) bool {
 	return isAddress || hasExclusion || hasFile(words[0])
 }
 
-func isQuoted(item string) bool { return withoutOuterQuotes(item) != item }
-
-// withoutOuterQuotes is for an item that starts with a name, and so with no quote of its own.
-func withoutOuterQuotes(item string) string {
-	hasOuterQuotes := len(item) > 2 && strings.ContainsAny(item[:1], `"'`) && item[0] == item[len(item)-1]
-	if hasOuterQuotes {
-		return item[1 : len(item)-1]
-	}
-	return item
-}
+func isQuoted(item string) bool { return withoutQuotes(item) != item }
 
 // mayBeQuoted lets an item say that it is one.
 func mayBeQuoted[T any](parse parser[T]) parser[T] {
-	return func(item string) (T, error) { return parse(withoutOuterQuotes(item)) }
+	return func(item string) (T, error) { return parse(withoutQuotes(item)) }
 }
 
 // refuseFolded never quotes an item, which may be a secret.

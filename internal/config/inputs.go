@@ -339,7 +339,7 @@ func basicAuth(value string) []string {
 
 // headerValue spares a short value, unless the header's name suggests a credential.
 func headerValue(header string) []string {
-	name, value, _ := strings.Cut(withoutOuterQuotes(header), ":")
+	name, value, _ := strings.Cut(withoutQuotes(header), ":")
 	words := strings.Fields(value)
 	if len(words) == 0 {
 		return nil
