@@ -176,19 +176,12 @@ func (l *loader) checkNeeds() {
 			case !need.Options.Wait:
 				l.refuse(result.CodeManifest, j.entry.Place,
 					"%s needs %s, which has wait: false, and so would not be known to run. Remove one of the two.", j.Ref.ID, ref.ID)
-			case !need.Options.Promote && HasManualCanaries(need.Spec.Job):
+			case need.LeavesCanariesWaiting():
 				l.refuse(result.CodeManifest, j.entry.Place,
 					"%s needs %s, which has canaries that wait for a promotion. Give it promote: true, or auto_promote.", j.Ref.ID, ref.ID)
 			}
 		}
 	}
-}
-
-// HasManualCanaries reports whether a new version of the job waits for a promotion.
-func HasManualCanaries(job *api.Job) bool {
-	return verdict.RunsForever(job) && slices.ContainsFunc(jobspec.Canonical(job).TaskGroups, func(g *api.TaskGroup) bool {
-		return g.Update != nil && *g.Update.Canary > 0 && !*g.Update.AutoPromote
-	})
 }
 
 func jobsByRef(jobs []*job) map[jobspec.Ref]*job {

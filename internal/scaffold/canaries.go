@@ -5,15 +5,12 @@ import (
 	"io"
 	"slices"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/load"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 )
 
 // awaitsPromotion reports whether a deploy can end with canaries that only a person promotes.
 func (p *project) awaitsPromotion() bool {
-	return slices.ContainsFunc(p.release.Jobs, func(job release.Job) bool {
-		return job.Spec != nil && !job.Options.Promote && load.HasManualCanaries(job.Spec.Job)
-	})
+	return slices.ContainsFunc(p.release.Jobs, release.Job.LeavesCanariesWaiting)
 }
 
 func (p *project) tellHowToPromote(out io.Writer) {
