@@ -175,6 +175,7 @@ func TestStatusShowsDrift(t *testing.T) {
 	w := withName(t)
 	w.env["GITHUB_SHA"] = "0123456789abcdef"
 	files := []string{w.of("a", job{Task: "meta { tier = \"gold\" }\n" + env("1")}), w.of("b", job{}), w.of("c", job{})}
+	w.commit()
 	w.do("status").is("rejected/not-found")
 	w.do("deploy", files...).is("healthy")
 	deployer := w.env["NOMAD_TOKEN"]
@@ -191,7 +192,7 @@ func TestStatusShowsDrift(t *testing.T) {
 	w.eventually("the job has ended", func() bool { return *w.job("c").Status == "dead" })
 	_, _, err := w.agent.API.Jobs().Deregister(w.id+"-c", true, nil)
 	check(t, err)
-	w.do("status").is("drifted/drift").says(`- `, `meta.tier = "gold"`, `meta.tier = "silver"`, "+ stop = true", "was purged").hides("by-hand")
+	w.do("status").is("drifted/drift").says(`- `, `meta.tier = "gold"`, "meta.tier = (hidden)", "+ stop = true", "was purged").hides("by-hand", "silver")
 	w.run("status", "--job-id", w.id+"-b").is("failed/stopped")
 
 	w.env["NOMAD_TOKEN"] = deployer

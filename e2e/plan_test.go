@@ -86,6 +86,7 @@ func TestTwoPlansLeaveOneCommentAndNoSecret(t *testing.T) {
 	w := current(t)
 	hub := w.onGitHub()
 	with := func(secret string) string {
+		defer w.commit()
 		return w.file(job{
 			Script: "X=" + secret + "-env; " + sleep,
 			Task:   env(secret+"-env") + template(secret+"-template") + fmt.Sprintf("\nmeta {\napi_token = %q\nowner = %q\n}", secret+"-meta", "team-"+secret[:3]),

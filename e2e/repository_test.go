@@ -32,6 +32,7 @@ func TestPlanOfARepositoryOpensWithWhatChanges(t *testing.T) {
 	glob := w.repository(32)
 	w.write("jobs/app31/app.nomad.hcl", "this is no job")
 	jobs := "job=" + glob + "\n!jobs/app31"
+	w.commit()
 	w.action(jobs).is("scheduled")
 
 	w.write("jobs/app20/app.conf", "listen 8080\nworkers 4\npassword = hunter33\n")

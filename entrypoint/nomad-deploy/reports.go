@@ -9,8 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/checkout"
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/github"
+	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
 	"github.com/nomaddeploy/nomad-deploy/internal/report"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -126,12 +128,32 @@ func (r *reports) comment(ctx context.Context, res result.Result) {
 		id, _, _ := strings.Cut(job.ID, "/")
 		target.Jobs = append(target.Jobs, job.Namespace+"/"+id)
 	}
+	res.Ledger = cmp.Or(res.Ledger, &provenance.Ledger{})
+	isCommitted := r.completeLedger(limited, res)
 	did, err := r.runner.Comment(limited, cfg.GitHubToken, target, func(limit int) string {
-		return r.log.Comment(res, limit, host, (&url.URL{Host: host}).Hostname())
+		return r.log.Comment(res, limit, isCommitted, host, (&url.URL{Host: host}).Hostname())
 	})
 	if err != nil {
 		r.log.Warn(result.Warnf(result.CodeGitHub, "The pull request comment was not written: %v.", err))
 		return
 	}
 	r.log.Event(result.Event{Text: did, Transient: true})
+}
+
+// completeLedger adds the inputs and the files that the findings may quote, of which a run that has ended
+// early knows nothing. It returns a function that says whether such a file is as git has it.
+func (r *reports) completeLedger(ctx context.Context, res result.Result) (isCommitted func(file string) bool) {
+	for _, pair := range r.cfg.NamedValues() {
+		res.Ledger.AddGiven(pair.Value)
+	}
+	var files []string
+	for _, finding := range res.Findings {
+		files = append(files, finding.File)
+	}
+	isUnchanged := map[string]bool{}
+	for file, text := range checkout.Committed(ctx, files) {
+		res.Ledger.AddCommitted(text)
+		isUnchanged[file] = checkout.IsUnchanged(file, text)
+	}
+	return func(file string) bool { return isUnchanged[file] }
 }

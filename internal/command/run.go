@@ -19,6 +19,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verify"
 )
@@ -59,6 +60,7 @@ type run struct {
 	setupFindings result.Findings
 	// credentials is set once the release is loaded.
 	credentials []string
+	ledger      *provenance.Ledger
 }
 
 // Run does what the inputs ask. ctx ends on a signal.
@@ -80,8 +82,8 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	}
 	r := &run{
 		host: host, settings: settings, cfg: cfg, setupFindings: findings,
-		deadline: time.Now().Add(cfg.Timeout),
-		fetcher:  newFetcher(cfg.Fetch, host), registries: image.NewRegistries(cfg.ImageCredentials),
+		deadline: time.Now().Add(cfg.Timeout), ledger: &provenance.Ledger{},
+		fetcher: newFetcher(cfg.Fetch, host), registries: image.NewRegistries(cfg.ImageCredentials),
 	}
 	if !cfg.Command.Offline {
 		var err error
@@ -96,7 +98,12 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	}
 	rows := table()
 	i := slices.IndexFunc(rows, func(row row) bool { return row.Name == cfg.Command.Name })
-	return rows[i].run(ctx, r)
+	for _, pair := range cfg.NamedValues() {
+		r.ledger.AddGiven(pair.Value)
+	}
+	res := rows[i].run(ctx, r)
+	res.Ledger = r.ledger
+	return res
 }
 
 // newCluster gives way to the timeout and to a signal, since a certificate's file may be a pipe.
@@ -139,7 +146,10 @@ func (r *run) deployer() *deploy.Deployer {
 		Cluster:  r.cluster, Consul: r.consul, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout,
 		Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel), Readers: cmp.Or(r.cfg.Parallel, cluster.DefaultReaders),
-		Diff: diff.Options{ShowValues: r.cfg.ShowValues, ShowTemplates: r.cfg.ShowTemplates, Secrets: slices.Concat(r.cfg.Secrets(), r.credentials)},
+		Diff: diff.Options{
+			ShowValues: r.cfg.ShowValues, ShowTemplates: r.cfg.ShowTemplates, Secrets: slices.Concat(r.cfg.Secrets(), r.credentials),
+			Ledger: r.ledger,
+		},
 	}
 }
 

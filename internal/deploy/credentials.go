@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -9,21 +10,29 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 )
 
 // hideCredentialsOf keeps the credentials of a stored version out of the reports, and returns them. The
 // run may have been given none of them, and yet its diff, or the version's tasks, may show them.
+// It also tells the ledger of the version.
 func (r *jobRun) hideCredentialsOf(ctx context.Context, version *api.Job) []string {
 	d := r.deployer
-	if version == nil || d.Diff.ShowValues {
+	if version == nil {
 		return nil
 	}
+	d.Diff.Ledger.AddTexts(diff.TextsOf(version))
 	found := diff.Credentials(version)
 	// A version may have no source, and then only its own fields tell what is a credential.
 	if source, err := d.Cluster.Submission(ctx, r.job.Ref, *version.Version); err == nil {
+		d.Diff.Ledger.AddNote(source.Variables)
 		jobspec.EachStoredValue(source, func(path []string, text string) {
 			found = append(found, credential.Of(path, text)...)
 		})
+	}
+	if d.Diff.ShowValues {
+		return nil
 	}
 	found = slices.DeleteFunc(found, func(value string) bool { return credential.IsPublic(value, r.job.Ref.ID) })
 	for _, value := range found {
@@ -46,4 +55,13 @@ func (r *jobRun) diffOptions(credentials []string) diff.Options {
 	opts := r.deployer.Diff
 	opts.Secrets = slices.Concat(opts.Secrets, credentials)
 	return opts
+}
+
+// planWithDiffs writes the diff between two versions of a job for the log, and again for a comment. before may be nil.
+func planWithDiffs(before, after *api.Job, opts diff.Options, write func(diff.Options) []string) *result.Plan {
+	hasSameNames := maps.EqualFunc(secrets.KeysOf(before), secrets.KeysOf(after), func(_, _ string) bool { return true })
+	opts.MovesSecrets = !hasSameNames
+	public := opts
+	public.IsPublic = true
+	return &result.Plan{Diff: write(opts), PublicDiff: write(public)}
 }

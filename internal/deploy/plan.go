@@ -101,7 +101,10 @@ func showNewRollout(ctx context.Context, r *jobRun, p *jobPlan, message string) 
 func (p *jobPlan) describe(opts diff.Options) *result.Plan {
 	job, described := p.spec.Job, &result.Plan{}
 	if p.response.Diff != nil {
-		described.Diff = slices.Concat(secrets.DiffLines(p.job.Values, p.live, job), diff.Lines(job, p.live, p.response.Diff, opts))
+		opts.IsStored = p.spec.File == ""
+		described = planWithDiffs(p.live, job, opts, func(opts diff.Options) []string {
+			return slices.Concat(secrets.DiffLines(p.job.Values, p.live, job), diff.Lines(job, p.live, p.response.Diff, opts))
+		})
 	}
 	// For a periodic or parameterized job, Nomad's counts are those of a child.
 	annotations := p.response.Annotations

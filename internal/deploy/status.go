@@ -143,7 +143,9 @@ func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift,
 	switch {
 	case found.kept != nil:
 		opts := r.diffOptions(r.hideSecretsAndCredentialsOf(ctx, found.kept, live))
-		r.result.Plan = &result.Plan{Diff: diff.Drift(found.kept, live, !recorded.OwnsResources, opts)}
+		r.result.Plan = planWithDiffs(found.kept, live, opts, func(opts diff.Options) []string {
+			return diff.Drift(found.kept, live, !recorded.OwnsResources, opts)
+		})
 	case live == nil:
 		r.result.Plan = &result.Plan{Diff: []string{fmt.Sprintf("- job %q", r.job.Ref.ID)}}
 	default:

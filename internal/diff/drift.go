@@ -2,7 +2,6 @@ package diff
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -23,15 +22,16 @@ func Drift(kept, live *api.Job, tunable bool, opts Options) []string {
 		stripBookkeeping(job)
 		delete(job.Meta, jobspec.RolloutMarker)
 	}
-	w := &writer{show: opts.ShowValues, showTemplates: opts.ShowTemplates, before: leavesOf(before), after: leavesOf(after)}
+	opts.IsStored = true
+	w := &writer{opts: opts, before: leavesOf(before), after: leavesOf(after)}
 	w.hider = newHider(opts.Secrets, w.before, w.after)
 
-	lines := w.leafLines(scope{}, reflect.TypeFor[api.Job]())
+	lines := w.leafLines(scope{})
 	for _, group := range unionOf(before, after, groupNames) {
-		body := w.leafLines(scope{group: group}, reflect.TypeFor[api.TaskGroup]())
+		body := w.leafLines(scope{group: group})
 		for _, task := range unionOf(before, after, func(job *api.Job) []string { return taskNames(job.LookupTaskGroup(group)) }) {
 			at := scope{group, task}
-			body = append(body, block(w.kindOf(at), fmt.Sprintf("task %q", task), w.leafLines(at, reflect.TypeFor[api.Task]()))...)
+			body = append(body, block(w.kindOf(at), fmt.Sprintf("task %q", task), w.leafLines(at))...)
 		}
 		lines = append(lines, block(w.kindOf(scope{group: group}), fmt.Sprintf("group %q", group), body)...)
 	}
@@ -67,7 +67,7 @@ func (w *writer) kindOf(at scope) string {
 }
 
 // leafLines says nothing of a group or a task that has come or gone as a whole.
-func (w *writer) leafLines(at scope, of reflect.Type) (lines []string) {
+func (w *writer) leafLines(at scope) (lines []string) {
 	if w.kindOf(at) != "Edited" {
 		return nil
 	}
@@ -78,9 +78,9 @@ func (w *writer) leafLines(at scope, of reflect.Type) (lines []string) {
 			change.Type, change.New = "Edited", added[i].value
 			added = slices.Delete(added, i, i+1)
 		}
-		lines = append(lines, w.field(termAt(term{of: of}, old.path), old.path, change)...)
+		lines = append(lines, w.field(termAt(term{of: at.goType()}, old.path), old.path, change)...)
 	}
-	return append(lines, w.omitted(term{of: of}, "Added", added)...)
+	return append(lines, w.omitted(term{of: at.goType()}, "Added", added)...)
 }
 
 func unionOf(a, b *api.Job, names func(*api.Job) []string) []string {

@@ -87,10 +87,15 @@ func credentialsAmong(leaves []leaf) (found []string) {
 	return found
 }
 
+// dotted writes a field's names in one way, whether Nomad or Go has given them.
+func dotted(path []string) string {
+	return strings.NewReplacer("[", ".", "]", "").Replace(strings.Join(path, "."))
+}
+
 // hides takes a field's names as Nomad or Go has them, and its old and new
 // value. If one is a secret, so is the other.
 func (h hider) hides(path []string, values ...string) bool {
-	name := strings.NewReplacer("[", ".", "]", "").Replace(strings.Join(path, "."))
+	name := dotted(path)
 	if privateField.MatchString(name) && !harmlessField.MatchString(name) || credential.IsName(name) {
 		return true
 	}

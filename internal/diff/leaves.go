@@ -12,6 +12,16 @@ import (
 // scope is the job, a group or a task.
 type scope struct{ group, task string }
 
+func (s scope) goType() reflect.Type {
+	switch {
+	case s.task != "":
+		return reflect.TypeFor[api.Task]()
+	case s.group != "":
+		return reflect.TypeFor[api.TaskGroup]()
+	}
+	return reflect.TypeFor[api.Job]()
+}
+
 // leaf is one value of a job that is not zero.
 type leaf struct {
 	// path has Go's field names and the keys of maps, and no indexes of lists.

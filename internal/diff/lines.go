@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
 )
 
 // Options says which values Lines may show.
@@ -19,13 +20,23 @@ type Options struct {
 	ShowTemplates bool
 	// Secrets hide every field that holds one, with its old value.
 	Secrets []string
+
+	// Ledger accounts for text. Without one, nothing is accounted for.
+	Ledger *provenance.Ledger
+	// IsPublic is true for a pull request's comment, where the run's own text must be accounted for too.
+	IsPublic bool
+	// IsStored is true if the new side has also come from Nomad, as in a rollback.
+	IsStored bool
+	// MovesSecrets is true if one side lacks a manifest's secret that the other has. That side
+	// may have the secret written into it, even as committed, so no text from Nomad is shown.
+	MovesSecrets bool
 }
 
 // Lines writes what registering ours would change, in the job file's words.
 // Each line starts with "+", "-", "!" or a space. It follows the diff of Nomad's
 // plan, and adds what that omits. stored is nil for a new job.
 func Lines(ours, stored *api.Job, planned *api.JobDiff, opts Options) []string {
-	w := &writer{show: opts.ShowValues, showTemplates: opts.ShowTemplates, after: leavesOf(jobspec.Canonical(ours))}
+	w := &writer{opts: opts, after: leavesOf(jobspec.Canonical(ours))}
 	if stored != nil {
 		a, b := aligned(ours, stored)
 		w.before, w.after = leavesOf(b), leavesOf(a)
@@ -66,8 +77,8 @@ type part struct {
 
 type writer struct {
 	hider
-	show, showTemplates bool
-	before, after       map[scope][]leaf
+	opts          Options
+	before, after map[scope][]leaf
 	// told has the fields that Nomad's diff names in the present section.
 	told []*api.FieldDiff
 }
@@ -138,7 +149,7 @@ func (w *writer) body(t term, path []string, p part) (lines []string) {
 			for _, f := range o.Fields {
 				if f.Type != "None" {
 					w.told = append(w.told, f)
-					lines = append(lines, w.field(term{inner.name + "[]", inner.of}, append(slices.Clip(path), o.Name), f)...)
+					lines = append(lines, w.field(term{inner.name + "[]", inner.of, inner.isSetting}, append(slices.Clip(path), o.Name), f)...)
 				}
 			}
 			continue
@@ -168,24 +179,41 @@ func label(o *api.ObjectDiff) string {
 }
 
 func (w *writer) field(t term, path []string, f *api.FieldDiff) []string {
-	isShownTemplate := !w.show && w.showTemplates && path[len(path)-1] == "EmbeddedTmpl"
+	isShownTemplate := !w.opts.ShowValues && w.opts.ShowTemplates && path[len(path)-1] == "EmbeddedTmpl"
+	hiddenField := []string{map[string]string{"Added": "+", "Deleted": "-", "Edited": "!"}[f.Type] + " " + t.name + " = " + hiddenValue}
 	switch {
 	case isShownTemplate && !w.hidesWholeTemplate(f.Old, f.New):
-		return block(f.Type, t.name+" =", w.withoutCredentials(textLines(f.Old, f.New)))
-	case !w.show && w.hides(path, f.Old, f.New):
-		return []string{map[string]string{"Added": "+", "Deleted": "-", "Edited": "!"}[f.Type] + " " + t.name + " = (hidden)"}
+		return block(f.Type, t.name+" =", w.opts.withoutUnaccounted(w.withoutCredentials(textLines(f.Old, f.New))))
+	case !w.opts.ShowValues && w.hides(path, f.Old, f.New):
+		return hiddenField
 	case strings.Contains(f.Old+f.New, "\n"):
-		return block(f.Type, t.name+" =", textLines(f.Old, f.New))
+		return block(f.Type, t.name+" =", w.opts.withoutUnaccounted(textLines(f.Old, f.New)))
+	}
+	literal := func(value string, isOld bool) string {
+		if isSettingAt(t, path) {
+			return t.literal(value)
+		}
+		if shown, isShown := w.opts.showsLine(value, isOld); isShown {
+			return t.literal(shown)
+		}
+		return hiddenValue
+	}
+	before, after := literal(f.Old, true), literal(f.New, false)
+	if before == hiddenValue && after == hiddenValue {
+		return hiddenField
 	}
 	var lines []string
 	if f.Type != "Added" {
-		lines = append(lines, "- "+t.name+" = "+t.literal(f.Old))
+		lines = append(lines, "- "+t.name+" = "+before)
 	}
 	if f.Type != "Deleted" {
-		lines = append(lines, "+ "+t.name+" = "+t.literal(f.New))
+		lines = append(lines, "+ "+t.name+" = "+after)
 	}
 	return lines
 }
+
+// gapInText stands for the lines of a text that a diff passes over.
+const gapInText = "  …"
 
 // textLines compares two texts of several lines.
 func textLines(before, after string) (lines []string) {
@@ -193,7 +221,7 @@ func textLines(before, after string) (lines []string) {
 		switch {
 		case i < 3, line == "", line[0] == '\\':
 		case line[0] == '@':
-			lines = append(lines, "  …")
+			lines = append(lines, gapInText)
 		default:
 			lines = append(lines, line[:1]+" "+line[1:])
 		}
@@ -229,5 +257,5 @@ func termAt(root term, path []string) term {
 		t = t.child(name)
 		words = append(words, t.name)
 	}
-	return term{strings.Join(words, "."), t.of}
+	return term{strings.Join(words, "."), t.of, t.isSetting}
 }

@@ -12,12 +12,14 @@ type term struct {
 	name string
 	// of is its Go type without pointers and lists, or nil if that is unknown.
 	of reflect.Type
+	// isSetting is true for a field that holds no credential.
+	isSetting bool
 }
 
 // child translates the name that Go, or Nomad's diff, has for a part of t.
 func (t term) child(name string) term {
 	if t.of != nil && t.of.Kind() == reflect.Map {
-		return term{name, element(t.of.Elem())}
+		return term{name: name, of: element(t.of.Elem())}
 	}
 	if t.of == nil || t.of.Kind() != reflect.Struct {
 		return term{name: name}
@@ -39,9 +41,9 @@ func (t term) child(name string) term {
 			return term{name: word + "." + strings.TrimSuffix(key, "]")}
 		}
 		if of := element(field.Type); name == "Volume" && of.Kind() == reflect.Map {
-			return term{word, element(of.Elem())}
+			return term{name: word, of: element(of.Elem())}
 		}
-		return term{word, element(field.Type)}
+		return term{word, element(field.Type), isSetting(field)}
 	}
 	return term{name: name}
 }

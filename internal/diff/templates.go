@@ -51,7 +51,7 @@ func (h hider) withoutCredentials(lines []string) []string {
 		}
 		shown[i] = line
 		if isValue && !templateAction.MatchString(text) || h.hidesTemplateLine(text) || gainsSecret && line[0] == '-' {
-			shown[i] = line[:1] + " (hidden)"
+			shown[i] = line[:1] + " " + hiddenValue
 		}
 	}
 	return shown

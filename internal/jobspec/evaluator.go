@@ -95,7 +95,7 @@ func (e *Evaluator) evaluate(ctx context.Context, kind fileKind, src source, opt
 		e.process = started
 	}
 	process := e.process
-	ended, err := process.converse(ctx, req, localHost{opts.OnValue})
+	ended, err := process.converse(ctx, req, localHost{opts.OnValue, opts.OnRead})
 	if err == nil && !ended.IsLast {
 		return ended
 	}

@@ -14,6 +14,7 @@ type host interface {
 // localHost is the host in the process that has the Options.
 type localHost struct {
 	onValue func(path []string, text string)
+	onRead  func(path string)
 }
 
 func (h localHost) noteGiven(values []givenValue) {
@@ -25,4 +26,9 @@ func (h localHost) noteGiven(values []givenValue) {
 	}
 }
 
-func (localHost) readFile(path string) ([]byte, error) { return textfile.ReadUpTo(path, maxReadBytes) }
+func (h localHost) readFile(path string) ([]byte, error) {
+	if h.onRead != nil {
+		h.onRead(path)
+	}
+	return textfile.ReadUpTo(path, maxReadBytes)
+}

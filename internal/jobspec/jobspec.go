@@ -34,6 +34,8 @@ type Options struct {
 	// variable is given, by any route, even if another value wins or the parse then fails. path has
 	// the variable's name, and then the map keys that lead to the text. It may hear of a text twice.
 	OnValue func(path []string, text string)
+	// OnRead, if set, is told of each file that file() reads, perhaps from another goroutine.
+	OnRead func(path string)
 }
 
 // Spec is a parsed job file. Job is not canonicalized, so it still shows what
@@ -51,6 +53,8 @@ type Spec struct {
 	// textStarts has the place of the first line of each template whose lines are those of a file.
 	textStarts map[Path]result.Place
 	source     []byte
+	// note is a comment of one line, which is stored after the source's variables.
+	note string
 }
 
 // Path names a part of a job by Go field names and indexes, as in
@@ -83,7 +87,7 @@ func (s *Spec) Place(p Path) result.Place {
 // functions such as uuidv4() answer differently every time.
 // It has no limit of time or memory, so users' files go through an Evaluator.
 func Parse(file string, data []byte, opts Options) (*Spec, result.Findings) {
-	return parseJob(file, data, opts, localHost{opts.OnValue})
+	return parseJob(file, data, opts, localHost{opts.OnValue, opts.OnRead})
 }
 
 func parseJob(file string, data []byte, opts Options, host host) (*Spec, result.Findings) {

@@ -20,7 +20,7 @@ func EachStoredValue(source *api.JobSubmission, onValue func(path []string, text
 			given = appendAssigned(given, name+" = "+text)
 		}
 	}
-	localHost{onValue}.noteGiven(appendAssigned(given, source.Variables))
+	localHost{onValue: onValue}.noteGiven(appendAssigned(given, source.Variables))
 }
 
 // appendAssigned adds the values of a text in the form of a variable file.

@@ -28,6 +28,7 @@ type fileReader struct {
 	evaluator *jobspec.Evaluator
 	// credentials receives those among the values of job variables.
 	credentials credentials
+	paths       *pathsRead
 }
 
 // file is a file's bytes, with the path by which findings name it.
@@ -159,6 +160,7 @@ func (r fileReader) read(ctx context.Context, kind, dir, name string) (file, res
 	case err != nil:
 		return file{}, withDefaultPlace(refusal(result.CodeJobFile, "cannot read the %s: %v.", kind, err), result.Place{File: path})
 	}
+	r.paths.add(path)
 	return file{path, data, filepath.Dir(path)}, nil
 }
 

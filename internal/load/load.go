@@ -15,6 +15,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/manifest"
 	"github.com/nomaddeploy/nomad-deploy/internal/override"
+	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/volume"
@@ -24,6 +25,8 @@ import (
 type Sources struct {
 	Observer result.Observer
 	Stdin    io.Reader
+	// Ledger, if set, is told where the texts of the jobs came from.
+	Ledger *provenance.Ledger
 	// Fetcher downloads job files that are given by their address.
 	Fetcher *artifact.Fetcher
 	// Executable is for the processes that evaluate files and run scripts.
@@ -60,9 +63,10 @@ type job struct {
 // has the jobs that could be read.
 func Load(ctx context.Context, settings Settings, sources Sources) (release.Release, result.Findings) {
 	cfg := settings.Config
+	sources.Ledger = cmp.Or(sources.Ledger, &provenance.Ledger{})
 	evaluator := jobspec.NewEvaluator(sources.Executable)
 	defer evaluator.Close()
-	files := fileReader{cfg: cfg, sources: sources, evaluator: evaluator, credentials: credentials{}}
+	files := fileReader{cfg: cfg, sources: sources, evaluator: evaluator, credentials: credentials{}, paths: &pathsRead{}}
 	l := &loader{Settings: settings, sources: sources, files: files, definedAt: map[jobspec.Ref]result.Place{}}
 	switch {
 	case l.manifest != nil:
@@ -94,6 +98,7 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 			step()
 		}
 	}
+	l.noteProvenance(ctx)
 	return l.release(), l.findings
 }
 

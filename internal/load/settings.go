@@ -36,7 +36,7 @@ func ReadSettings(ctx context.Context, inputs *config.Config) (Settings, result.
 	if inputs.Manifest == "" {
 		return settings, nil
 	}
-	source, findings := fileReader{cfg: inputs}.read(ctx, "manifest", inputs.Dir, inputs.Manifest)
+	source, findings := fileReader{cfg: inputs, paths: &pathsRead{}}.read(ctx, "manifest", inputs.Dir, inputs.Manifest)
 	if findings.Refused() {
 		return settings, findings
 	}

@@ -24,7 +24,7 @@ func (r fileReader) variables(ctx context.Context, dir string, names []string, p
 	vars := variables{
 		Options: jobspec.Options{
 			Dir: dir, Root: r.sources.Workspace, Env: r.cfg.EnvVars, Vars: map[string]string{},
-			NameOnly: r.cfg.Command.Subject == config.JobNames, OnValue: r.credentials.note,
+			NameOnly: r.cfg.Command.Subject == config.JobNames, OnValue: r.noteValue, OnRead: r.paths.add,
 		},
 		places: map[string]result.Place{},
 	}

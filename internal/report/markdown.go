@@ -4,19 +4,23 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
 )
 
 // page builds Markdown. Every method but raw takes text that is not ours.
 type page struct {
 	strings.Builder
 	redactor *Redactor
-	// public is true for a comment.
-	public bool
+	// censor is nil unless the page is a comment.
+	censor *provenance.Censor
 	// room bounds each list, table and block of lines.
 	room int
 	// shortened is true once anything has been left out.
 	shortened bool
 }
+
+func (p *page) isPublic() bool { return p.censor != nil }
 
 func (p *page) raw(format string, args ...any) { fmt.Fprintf(p, format+"\n\n", args...) }
 
@@ -43,7 +47,11 @@ func (p *page) text(s string) string {
 }
 
 func (p *page) line(s string) string {
-	return cut(strings.Join(strings.Fields(p.redactor.clean(s)), " "), min(maxLineBytes, 100*max(p.room, 3)))
+	s = p.redactor.clean(s)
+	if p.isPublic() {
+		s = p.censor.Sentence(s)
+	}
+	return cut(strings.Join(strings.Fields(s), " "), min(maxLineBytes, 100*max(p.room, 3)))
 }
 
 func (p *page) code(s string) string {
@@ -80,7 +88,7 @@ func fenceFor(s string, least int) string {
 
 // link takes a URL of our own making, and Markdown for its label.
 func (p *page) link(label, url string) string {
-	if url == "" || p.public {
+	if url == "" || p.isPublic() {
 		return label
 	}
 	return fmt.Sprintf("[%s](<%s>)", label, strings.NewReplacer("<", "%3C", ">", "%3E", "|", "%7C", "\n", "", `\`, "%5C").Replace(url))
@@ -99,7 +107,11 @@ func (p *page) block(language string, lines []string, tail bool) {
 	if tail {
 		kept = lines[len(lines)-len(kept):]
 	}
-	kept = strings.Split(p.redactor.cleanForeign(strings.Join(kept, "\n")), "\n")
+	text := p.redactor.cleanForeign(strings.Join(kept, "\n"))
+	if p.isPublic() {
+		text = p.censor.Values(text)
+	}
+	kept = strings.Split(text, "\n")
 	for i := range kept {
 		kept[i] = cut(kept[i], min(maxLineBytes, 100*max(p.room, 3)))
 	}

@@ -31,8 +31,12 @@ func planLines(plan *result.Plan) []string {
 }
 
 func (p *page) plan(plan *result.Plan) {
-	if len(plan.Diff) > 0 {
-		p.block("diff", plan.Diff, false)
+	lines := plan.Diff
+	if p.isPublic() {
+		lines = plan.PublicDiff
+	}
+	if len(lines) > 0 {
+		p.block("diff", lines, false)
 	}
 	if len(plan.Groups) > 0 {
 		p.table([]string{"Group", "Create", "Canary", "Replace", "In place", "Stop", "Keep", "No node"}, len(plan.Groups), func(i int) []string {

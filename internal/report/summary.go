@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/tz"
 )
@@ -18,23 +19,12 @@ func (l *Log) Markdown(r result.Result, limit int) string {
 	l.writing.Lock()
 	timeline := slices.Clone(l.timeline)
 	l.writing.Unlock()
-	return fit(&l.Redactor, false, r, timeline, limit)
+	return fit(&l.Redactor, nil, r, timeline, limit)
 }
 
-// Comment is Markdown for a pull request. GitHub masks no secrets there, so it
-// leaves out what may hold one that we do not know: the tasks' own words, and
-// the texts in withhold, such as Nomad's address.
-func (l *Log) Comment(r result.Result, limit int, withhold ...string) string {
-	redactor := l.clone()
-	for _, text := range withhold {
-		redactor.Add(text)
-	}
-	return fit(redactor, true, r, nil, limit)
-}
-
-func fit(redactor *Redactor, public bool, r result.Result, timeline []moment, limit int) string {
+func fit(redactor *Redactor, censor *provenance.Censor, r result.Result, timeline []moment, limit int) string {
 	for room := 2000; ; room /= 2 {
-		p := &page{redactor: redactor, public: public, room: room}
+		p := &page{redactor: redactor, censor: censor, room: room}
 		p.run(r, timeline)
 		if p.shortened {
 			p.raw("_Shortened to fit. The log has more._")
@@ -247,7 +237,7 @@ func (p *page) cause(cause result.Cause, headline string) {
 }
 
 func (p *page) evidence(evidence []result.Evidence) {
-	if p.public {
+	if p.isPublic() {
 		return
 	}
 	for _, e := range evidence {
@@ -280,7 +270,7 @@ func (p *page) facts(job result.Job) {
 	if job.DeploymentID != "" {
 		facts = append(facts, "deployment "+p.code(result.ShortID(job.DeploymentID)))
 	}
-	if job.URL != "" && job.Version != nil && !p.public {
+	if job.URL != "" && job.Version != nil && !p.isPublic() {
 		facts = append(facts, p.link("open in Nomad", job.URL))
 	}
 	if len(facts) > 0 {

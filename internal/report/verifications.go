@@ -7,7 +7,7 @@ func (p *page) verifications(checks []result.Verification) {
 	for _, check := range checks[:p.keep(len(checks))] {
 		mark := map[result.CheckOutcome]string{result.CheckPassed: "✅", result.CheckFailed: "❌", result.CheckInconclusive: "⚠️"}[check.Outcome]
 		p.raw("%s On the %s: %s", mark, check.Stage, p.code(check.Check))
-		if p.public || len(check.Samples) == 0 {
+		if p.isPublic() || len(check.Samples) == 0 {
 			continue
 		}
 		p.table([]string{"Time", "Got", "Passed"}, len(check.Samples), func(i int) []string {

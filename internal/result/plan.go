@@ -12,6 +12,8 @@ type Plan struct {
 	Preemptions []string `json:"preemptions"`
 	// Diff has lines that start with "+", "-", "!" or a space.
 	Diff []string `json:"-"`
+	// PublicDiff is Diff for a pull request's comment, with only the text that is accounted for.
+	PublicDiff []string `json:"-"`
 }
 
 // GroupPlan counts what happens to a group's allocations.

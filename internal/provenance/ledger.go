@@ -1,0 +1,105 @@
+// Package provenance decides what may be shown by where it came from. It has no I/O.
+//
+// A line of text is accounted for if a file that the run reads has it as committed in git, or if
+// we noted that of it when we registered a version. A setting is the value of a field that holds
+// no credential, such as an image. All other text may be a secret, whatever it looks like.
+package provenance
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/credential"
+)
+
+// Ledger has what a run has learnt of where its texts came from. The zero
+// Ledger accounts for nothing. It is safe for concurrent use.
+type Ledger struct {
+	mu        sync.RWMutex
+	committed corpus
+	// noted has the digests that were stored with the versions that the run has seen.
+	noted map[string]bool
+	// given has the lines of the values that no file has given to the run.
+	given     map[string]bool
+	variables map[variable]bool
+
+	settings map[string]bool
+	// used has the lines that the run works with, and that a message may therefore quote.
+	used map[string]bool
+}
+
+type variable struct{ name, value string }
+
+// Texts are the values and the keys of a job.
+type Texts struct {
+	// Settings are those that hold no credential, and Free the rest.
+	Settings, Free []string
+}
+
+// AddCommitted takes the text that git has for a file which the run reads.
+func (l *Ledger) AddCommitted(text string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.committed.add(text)
+}
+
+// AddGiven takes a value from the inputs or the environment. It does not
+// become committed by being a word that a committed file has too.
+func (l *Ledger) AddGiven(value string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, line := range linesOf(value) {
+		if len(line) >= credential.MinLength {
+			insert(&l.given, line)
+			insert(&l.used, line)
+		}
+	}
+}
+
+// AddVariable takes a value of a job's variable, by whatever route it has come.
+func (l *Ledger) AddVariable(name, value string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	insert(&l.variables, variable{name, value})
+	insert(&l.used, linesOf(value)...)
+}
+
+// AddTexts takes the texts of a job, from a file or from Nomad.
+func (l *Ledger) AddTexts(texts Texts) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	insert(&l.settings, texts.Settings...)
+	insert(&l.used, linesOf(texts.Free...)...)
+}
+
+// Accounts reports whether one line is accounted for. The space around it does not count.
+func (l *Ledger) Accounts(line string) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.accounts(strings.TrimSpace(line))
+}
+
+func (l *Ledger) accounts(line string) bool { return l.isCommitted(line) || l.noted[digestOf(line)] }
+
+func (l *Ledger) isCommitted(line string) bool { return !l.given[line] && l.committed.has(line) }
+
+// linesOf returns the lines that are not blank, without the space around them.
+func linesOf(texts ...string) (lines []string) {
+	for _, text := range texts {
+		for line := range strings.Lines(text) {
+			if line = strings.TrimSpace(line); line != "" {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return lines
+}
+
+func insert[K comparable](set *map[K]bool, keys ...K) {
+	if *set == nil {
+		*set = map[K]bool{}
+	}
+	for _, key := range keys {
+		(*set)[key] = true
+	}
+}

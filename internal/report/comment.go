@@ -1,0 +1,59 @@
+package report
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+)
+
+// Comment is Markdown for a pull request, where GitHub masks nothing. It has only what r's ledger
+// accounts for. It leaves out the tasks' own words, and the texts in withhold, such as Nomad's address.
+// isCommitted says whether a file is as git has it.
+func (l *Log) Comment(r result.Result, limit int, isCommitted func(file string) bool, withhold ...string) string {
+	redactor := l.clone()
+	for _, text := range slices.Concat(withhold, wordsOfEvents(r)) {
+		redactor.Add(text)
+	}
+	r.Findings = slices.Clone(r.Findings)
+	for i, f := range r.Findings {
+		// A file that cannot be parsed has no values that we could look for, and its error may quote any part of it.
+		isAboutItsText := f.Line > 0 && (f.Code == result.CodeJobFile || f.Code == result.CodeManifest)
+		if isAboutItsText && !isCommitted(f.File) {
+			r.Findings[i].Message = "The message is only in the log, since this file is not as it is committed."
+		}
+	}
+	r.Ledger.AddTexts(textsOf(r))
+	return fit(redactor, r.Ledger.Censor(), r, nil, limit)
+}
+
+// textsOf returns what a result has that is in no job.
+func textsOf(r result.Result) provenance.Texts {
+	// Our advice quotes these words of Nomad's.
+	texts := provenance.Texts{Settings: []string{"any", "batch", "checks", "cpu", "dir", "docker", "file", "manual", "mem", "nomad", "read"}}
+	for _, job := range r.Jobs {
+		texts.Settings = append(texts.Settings, job.ID, job.Namespace)
+		for _, verification := range job.Verifications {
+			texts.Free = append(texts.Free, verification.Check)
+		}
+	}
+	return texts
+}
+
+// eventInSummary matches the end of a sentence about an allocation, which is the message of its event.
+var eventInSummary = regexp.MustCompile(`(?:: | \()(.*[^.)])`)
+
+// wordsOfEvents returns what the causes repeat of Nomad's task events. A
+// client writes those after it has filled in values that we never see.
+func wordsOfEvents(r result.Result) (messages []string) {
+	for _, job := range digestOf(r).told {
+		for _, cause := range job.Causes {
+			isOfAllocation := cause.Where != ""
+			if match := eventInSummary.FindStringSubmatch(cause.Summary); isOfAllocation && match != nil {
+				messages = append(messages, match[1])
+			}
+		}
+	}
+	return messages
+}
