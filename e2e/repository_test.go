@@ -127,7 +127,9 @@ func TestEditOfASidecarsTagsHasADiff(t *testing.T) {
 		return job{Task: "meta { v = \"" + value + "\" }", Job: "meta { v = \"" + value + "\" }",
 			Group: "network { mode = \"bridge\" }\nservice {\nname = \"web\"\nport = 80\nconnect {\nsidecar_service { tags = [\"" + tag + "\"] }\n}\n}"}
 	}
-	w.deploy(version("blue", "1"), "--wait=false").is("registered")
+	blue := w.file(version("blue", "1"))
+	w.commit()
+	w.run("deploy", blue, "--wait=false").is("registered")
 	w.run("plan", w.file(version("green", "1"))).is("planned").says(`"blue"`, `"green"`).hides("envoy")
 	w.run("plan", w.file(version("green", "2"))).is("planned").says(`"blue"`, `"green"`).hides("envoy")
 }

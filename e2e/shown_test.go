@@ -207,7 +207,7 @@ func TestAMistakeInACommittedFileIsInTheComment(t *testing.T) {
 	w.write("web.hcl", w.hcl(parent("drivr = 1")))
 	w.commit()
 	w.action("command=check", "job=web.hcl", "comment=true").is("rejected/job-file")
-	w.commentHas(hub, `"drivr"`, `Did you mean "driver"?`)
+	w.commentHas(hub, `An argument named "drivr" is not expected here.`)
 }
 
 func TestATaskEventStaysOutOfTheComment(t *testing.T) {
@@ -218,5 +218,5 @@ func TestATaskEventStaysOutOfTheComment(t *testing.T) {
 	w.write("web.hcl", strings.Replace(text, `"/bin/sh"`, `"/no/${X}"`, 1))
 	w.commit()
 	w.action("job=web.hcl", "comment=true").is("failed/task-failed").says(planted)
-	w.commentHas(hub, `Task "main" could not start`)
+	w.commentHas(hub, `Task "main" could not start. The log has more.`)
 }

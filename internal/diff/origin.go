@@ -13,7 +13,11 @@ import (
 
 // This file hides values for where they came from. hide.go hides more, for what they look like.
 
-const hiddenValue = "(hidden)"
+const (
+	hiddenValue = "(hidden)"
+	// ourKeys starts the keys of the meta that we give a job, such as its rollout marker.
+	ourKeys = "nomad_deploy_"
+)
 
 // isSetting reports whether a field of Nomad's own holds no credential: a number, a
 // switch, one of a few fixed words, or the name of a place in the cluster.
@@ -27,23 +31,26 @@ func isSetting(field reflect.StructField) bool {
 	}, field.Name)
 }
 
-// isSettingAt also knows the two settings that are kept under a key.
+// isSettingAt also knows the settings that are kept under a key: the image, and our own meta.
 func isSettingAt(t term, path []string) bool {
 	name := dotted(path)
-	return t.isSetting || name == "Config.image" || name == "Meta."+jobspec.RolloutMarker
+	return t.isSetting || name == "Config.image" || strings.HasPrefix(name, "Meta."+ourKeys)
 }
 
 // TextsOf sorts a job's values and keys into settings and free text.
 func TextsOf(job *api.Job) provenance.Texts {
 	job = jobspec.Canonical(job)
-	texts := provenance.Texts{Settings: []string{*job.ID, *job.Namespace, *job.Region, jobspec.RolloutMarker}}
+	texts := provenance.Texts{Settings: []string{*job.ID, *job.Namespace, *job.Region}}
 	stripBookkeeping(job)
 	for at, leaves := range leavesOf(job) {
 		texts.Settings = append(texts.Settings, at.group, at.task)
 		for _, l := range leaves {
 			t := term{of: at.goType()}
 			for _, name := range l.path {
-				if isKey := t.of == nil || t.of.Kind() != reflect.Struct; isKey {
+				switch isKey := t.of == nil || t.of.Kind() != reflect.Struct; {
+				case isKey && strings.HasPrefix(name, ourKeys):
+					texts.Settings = append(texts.Settings, name)
+				case isKey:
 					texts.Free = append(texts.Free, name)
 				}
 				t = t.child(name)

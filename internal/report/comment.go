@@ -13,7 +13,7 @@ import (
 // isCommitted says whether a file is as git has it.
 func (l *Log) Comment(r result.Result, limit int, isCommitted func(file string) bool, withhold ...string) string {
 	redactor := l.clone()
-	for _, text := range slices.Concat(withhold, wordsOfEvents(r)) {
+	for _, text := range withhold {
 		redactor.Add(text)
 	}
 	r.Findings = slices.Clone(r.Findings)
@@ -41,19 +41,10 @@ func textsOf(r result.Result) provenance.Texts {
 	return texts
 }
 
-// eventInSummary matches the end of a sentence about an allocation, which is the message of its event.
-var eventInSummary = regexp.MustCompile(`(?:: | \()(.*[^.)])`)
+// taskEvent matches a sentence about a task, up to where it repeats the message of Nomad's event, and then all the rest.
+var taskEvent = regexp.MustCompile(`(?s)(Task "[^"]*" .*?)\.?(: | \().*`)
 
-// wordsOfEvents returns what the causes repeat of Nomad's task events. A
-// client writes those after it has filled in values that we never see.
-func wordsOfEvents(r result.Result) (messages []string) {
-	for _, job := range digestOf(r).told {
-		for _, cause := range job.Causes {
-			isOfAllocation := cause.Where != ""
-			if match := eventInSummary.FindStringSubmatch(cause.Summary); isOfAllocation && match != nil {
-				messages = append(messages, match[1])
-			}
-		}
-	}
-	return messages
+// withoutTaskEvent is needed because a client writes its events after it has filled in values that we never see.
+func withoutTaskEvent(text string) string {
+	return taskEvent.ReplaceAllString(text, "$1. The log has more.")
 }

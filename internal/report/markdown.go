@@ -49,7 +49,7 @@ func (p *page) text(s string) string {
 func (p *page) line(s string) string {
 	s = p.redactor.clean(s)
 	if p.isPublic() {
-		s = p.censor.Sentence(s)
+		s = p.censor.Sentence(withoutTaskEvent(s))
 	}
 	return cut(strings.Join(strings.Fields(s), " "), min(maxLineBytes, 100*max(p.room, 3)))
 }
