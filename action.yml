@@ -175,9 +175,9 @@ inputs:
   drain-deadline:
     description: "After this long, Nomad kills what is left on a node. Unset: it never does."
   show-values:
-    description: "Show env, template and credential values in diffs. Default: `false`."
+    description: "Show env, template and credential values in diffs. A comment still shows only committed text. Default: `false`."
   show-templates:
-    description: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. That is a guess, so leave this off if a template has a secret written into it. Default: `false`."
+    description: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. A comment shows only committed lines. Default: `false`."
   comment:
     description: "Keep one pull request comment up to date. It needs `pull-requests: write`. Default: `false`."
   github-token:

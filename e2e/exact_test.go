@@ -208,7 +208,7 @@ func (w *world) provideFor(args []string, servers map[string]*nomadtest.Agent) {
 	region := cmp.Or(jobspec.Value(printed.Job.Region), api.GlobalRegion)
 	if servers[region] == nil {
 		opts := noClient()
-		opts.Config += fmt.Sprintf("\nregion = %q", region)
+		opts.Region = region
 		servers[region] = ownAgent(w.T, opts)
 	}
 	w.agent, w.env["NOMAD_ADDR"] = servers[region], servers[region].Address

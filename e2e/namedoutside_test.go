@@ -6,7 +6,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
@@ -43,20 +42,6 @@ func TestPromotePrunesNothingWhileAJobIsDown(t *testing.T) {
 	equal(t, "the old job's being stopped", *w.job("old").Stop, false)
 	w.do("deploy", renamed...).is("healthy")
 	equal(t, "the old job's being stopped", *w.job("old").Stop, true)
-}
-
-func TestTheNameThatWroteAJobLastHasIt(t *testing.T) {
-	w := named{online(t, nomadtest.Options{ACL: true})}
-	const staging = "--environment=staging"
-	w.do("deploy", w.of("a", job{Task: env("1")})).is("healthy")
-	w.do("deploy", w.of("a", job{Task: env("2")})).is("healthy")
-	w.do("deploy", w.of("a", job{Task: env("by mistake")}), staging).is("healthy").says("this run takes")
-	w.do("rollback").is("rejected/record").says("another name has taken")
-	w.do("deploy", w.of("a", job{Task: env("3")})).is("healthy").says("this run takes")
-
-	w.do("stop", staging).is("done").says("has taken it since")
-	w.do("rollback").is("healthy")
-	equal(t, "the job", w.valueOf("a"), "2")
 }
 
 func TestResourcesThatARevertBringsBackAreNoTuning(t *testing.T) {

@@ -85,7 +85,7 @@ func TestAnInvalidNameIsNoNetworkFault(t *testing.T) {
 }
 
 func TestTheGlobalRegionIsTheAgentsOwn(t *testing.T) {
-	newerVersions(t, nomadtest.Options{Servers: 1, Config: `region = "europe"`}, func(w *world) {
+	newerVersions(t, nomadtest.Options{Servers: 1, Region: "europe"}, func(w *world) {
 		w.deploy(job{Job: `region = "global"`}, "--wait=false").is("registered").at(0)
 		w.run("plan", w.file(job{Job: `region = "global"`})).is("planned").changed(false)
 	})

@@ -13,7 +13,7 @@ import (
 
 func TestOneIDInTwoRegionsAndNamespaces(t *testing.T) {
 	w := offline(t).on(ownAgent(t, nomadtest.Options{ACL: true}))
-	eu := &world{T: t, agent: ownAgent(t, nomadtest.Options{ACL: true, Config: `region = "eu"`}), env: map[string]string{}}
+	eu := &world{T: t, agent: ownAgent(t, nomadtest.Options{ACL: true, Region: "eu"}), env: map[string]string{}}
 	member := must(eu.agent.API.Agent().Members())(t).Members[0]
 	must(w.agent.API.Agent().Join(fmt.Sprintf("%s:%d", member.Addr, member.Port)))(t)
 	w.eventually("the regions know each other", func() bool { return len(must(w.agent.API.Regions().List())(t)) == 2 })
@@ -38,6 +38,7 @@ func TestOneIDInTwoRegionsAndNamespaces(t *testing.T) {
 
 	run("command=plan", "check-index="+before["check-index"]).is("planned")
 	run("command=plan", "check-index="+w.id+"@default@global=0\n"+w.id+"@other=0").is("planned")
+	run("command=plan", "check-index="+w.id+"@default@"+w.agent.Region+"=1").is("rejected/check-index")
 	run("command=plan", "check-index="+w.id+"@default@eu=0").is("rejected/check-index")
 	run("command=plan", "job="+files[0], "check-index="+before["guard"]).is("rejected/input").says("guard of a job")
 	after := run("check-index=" + before["guard"]).is("completed").outputs

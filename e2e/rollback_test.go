@@ -328,6 +328,9 @@ func TestAHigherCountIsNotTakenBackAtTheCostOfHealthyAllocations(t *testing.T) {
 		w.deploy(j, "--rollback").is("failed/task-failed").concludes("It was not rolled back. If the count went back down")
 		w.byID("rollback").is("rejected/input").says("To go back to the counts of version 0")
 		w.byID("rollback", "--to-version=0").is("rejected/outage").changed(false)
+		j.Count = "1"
+		w.deploy(j).is("rejected/outage").changed(false).says("would keep only 0 of its 2 running", "-force-reschedule")
+		w.plan(j, "--allow=outage").is("planned").warns(result.CodeOutage)
 		w.stillRun(first...)
 	})
 }

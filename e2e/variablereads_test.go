@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -44,4 +45,51 @@ func TestMissingVariable(t *testing.T) {
 	_, _, err := w.agent.API.Variables().Create(&api.Variable{Path: path, Items: api.VariableItems{"a": "b"}}, nil)
 	check(t, err)
 	isSilent(w.run("plan", file))
+}
+
+func TestASecretBlockWhoseVariableIsMissing(t *testing.T) {
+	w := online(t, nomadtest.Options{ACL: true})
+	path := "nomad/jobs/" + w.id
+	reader := job{Task: fmt.Sprintf("secret \"db\" {\nprovider = \"nomad\"\npath = %q\n}", path)}
+	w.deploy(job{}).is("healthy")
+	w.deploy(reader).is("rejected/outage").says(`the secret block "db" reads the Nomad Variable ` + path).changed(false)
+	w.run("check", w.file(reader), "--id-suffix=-pr").warns(result.CodePreviewConflict).says("which is the original's")
+
+	_, _, err := w.agent.API.Variables().Create(&api.Variable{Path: path, Items: api.VariableItems{"a": "b"}}, nil)
+	check(t, err)
+	w.deploy(reader).is("healthy")
+}
+
+func TestASecretIsNotStoredUnderATaskThatReadsTheWholeVariable(t *testing.T) {
+	t.Parallel()
+	reading := func(data, more string) string {
+		return fmt.Sprintf("template {\ndestination = \"secrets/own.env\"\nenv = true\ndata = %q\n%s\n}", `{{ with nomadVar "PATH" }}`+data+"{{ end }}", more)
+	}
+	const ranging, twoLines = "{{ range .Tuples }}{{ .K }}={{ .V }}\n{{ end }}", "two\nlines"
+	for name, test := range map[string]struct{ reader, secret, says string }{
+		"a template that restarts": {reading(ranging, ""), "one line", "would restart all of those tasks at once"},
+		"a template that does not": {reading(ranging, `change_mode = "noop"`), twoLines, "none of those tasks could start again"},
+		"a secret block":           {"secret \"own\" {\nprovider = \"nomad\"\npath = \"PATH\"\n}", twoLines, `the secret block "own"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := online(t, nomadtest.Options{ACL: true})
+			path := "nomad/jobs/" + w.id + "-web"
+			_, _, err := w.agent.API.Variables().Create(&api.Variable{Path: path, Items: api.VariableItems{"GREETING": "hello"}}, nil)
+			check(t, err)
+			w.env["DEPLOY_SECRET_KEY"] = test.secret
+			deploy := func(reader string, keys ...string) *outcome {
+				return w.run("deploy", w.manifest(w.listed("web", job{Task: strings.ReplaceAll(reader, "PATH", path)}, keys...)))
+			}
+			deploy(test.reader).is("healthy")
+			deploy(test.reader, "secrets: KEY").is("rejected/outage").says(test.says, "Deploy that change first").changed(false)
+			byName := reading("GREETING={{ .GREETING }}", "")
+			deploy(byName, "secrets: KEY").is("rejected/outage").changed(false)
+			equal(t, "the stored values", w.storedValues("web"), "[hello]")
+
+			deploy(byName).is("healthy")
+			deploy(byName, "secrets: KEY").is("healthy")
+			w.env["DEPLOY_SECRET_KEY"] = twoLines
+			deploy(test.reader, "secrets: KEY").is("rejected/outage").says("the task could not start")
+		})
+	}
 }

@@ -200,11 +200,11 @@ on:
         description: "The URL of any server with Prometheus's query API."
         type: string
       show-values:
-        description: "Show env, template and credential values in diffs. Default: `false`."
+        description: "Show env, template and credential values in diffs. A comment still shows only committed text. Default: `false`."
         type: boolean
         default: false
       show-templates:
-        description: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. That is a guess, so leave this off if a template has a secret written into it. Default: `false`."
+        description: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. A comment shows only committed lines. Default: `false`."
         type: boolean
         default: false
       comment:

@@ -33,6 +33,7 @@ type Client struct {
 	inContainer bool
 
 	writes *Writes
+	home   homeRegion
 
 	answered, troubled atomic.Bool
 }
@@ -112,7 +113,7 @@ type call struct {
 	limit time.Duration
 	// once is for evidence, which is not worth waiting for.
 	once bool
-	// anonymous is for the login itself.
+	// anonymous is for the login itself, and for what needs no token.
 	anonymous bool
 }
 

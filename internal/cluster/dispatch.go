@@ -35,7 +35,7 @@ func (c *Client) Dispatch(ctx context.Context, ref Ref, meta map[string]string, 
 // Launch starts a periodic job now, and returns the evaluation's ID. Nomad has
 // no idempotency token for this, so it is not repeated after an unknown outcome.
 func (c *Client) Launch(ctx context.Context, ref Ref) (string, error) {
-	return write(ctx, c, submitting(ref, "launch"), (*Error).notSent, func(q *api.WriteOptions) (string, *api.WriteMeta, error) {
+	return write(ctx, c, submitting(ref, "launch", ForcePeriodicJob), (*Error).notSent, func(q *api.WriteOptions) (string, *api.WriteMeta, error) {
 		return c.api.Jobs().PeriodicForce(ref.ID, q)
 	})
 }

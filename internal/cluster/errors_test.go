@@ -71,7 +71,7 @@ const wantsTLS = "Client sent an HTTP request to an HTTPS server.\n"
 func TestExplainReply(t *testing.T) {
 	const (
 		refused     = `Nomad refused to register job "web"`
-		capability  = `submit-job in namespace "shop"`
+		capability  = `submit-job or register-job in namespace "shop"`
 		proxyAdvice = "If a proxy stands in front of Nomad, set http-auth or header."
 		notNomad    = testAddress + " answered 404, and not as Nomad does. Check the address and its path prefix."
 	)
@@ -179,7 +179,7 @@ func TestExplainReply(t *testing.T) {
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			register := submitting(Ref{ID: "web", Namespace: "shop", Region: "mars"}, "register")
+			register := submitting(Ref{ID: "web", Namespace: "shop", Region: "mars"}, "register", RegisterJob)
 			got := newTestClient(t, test.setting).explainReply(register, test.status, test.body)
 			checkError(t, got, test.wantKind, test.wantMessage)
 		})

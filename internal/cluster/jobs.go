@@ -14,10 +14,6 @@ func reading(ref Ref, what string) call {
 	return call{ref: ref, what: fmt.Sprintf("read %s %q", what, ref.ID), needs: "read-job"}
 }
 
-func submitting(ref Ref, verb string) call {
-	return call{ref: ref, what: fmt.Sprintf("%s job %q", verb, ref.ID), needs: "submit-job"}
-}
-
 // Job returns the live job, or nil if there is none.
 func (c *Client) Job(ctx context.Context, ref Ref) (*api.Job, error) {
 	if err := jobspec.CheckRoutable(ref.ID); err != nil {
@@ -63,7 +59,7 @@ func (c *Client) Versions(ctx context.Context, ref Ref) ([]*api.Job, error) {
 
 // Plan asks what registering job would do. It writes nothing.
 func (c *Client) Plan(ctx context.Context, ref Ref, job *api.Job, policyOverride bool) (*api.JobPlanResponse, error) {
-	op := submitting(ref, "plan")
+	op := submitting(ref, "plan", PlanJob)
 	if policyOverride {
 		op.needs = "sentinel-override, which policy-override takes, or submit-job"
 	}
@@ -75,7 +71,7 @@ func (c *Client) Plan(ctx context.Context, ref Ref, job *api.Job, policyOverride
 // Register is not repeated after an unknown outcome. The caller must find out
 // whether it landed.
 func (c *Client) Register(ctx context.Context, ref Ref, job *api.Job, opts *api.RegisterOptions) (*api.JobRegisterResponse, error) {
-	return write(ctx, c, submitting(ref, "register"), (*Error).notSent, func(q *api.WriteOptions) (*api.JobRegisterResponse, *api.WriteMeta, error) {
+	return write(ctx, c, submitting(ref, "register", RegisterJob), (*Error).notSent, func(q *api.WriteOptions) (*api.JobRegisterResponse, *api.WriteMeta, error) {
 		return c.api.Jobs().RegisterOpts(job, opts, q)
 	})
 }
@@ -83,14 +79,14 @@ func (c *Client) Register(ctx context.Context, ref Ref, job *api.Job, opts *api.
 // Revert makes a new version out of an old one, if the job is still at version
 // from. Like Register, it is not repeated after an unknown outcome.
 func (c *Client) Revert(ctx context.Context, ref Ref, to, from uint64) (*api.JobRegisterResponse, error) {
-	return write(ctx, c, submitting(ref, "revert"), (*Error).notSent, func(q *api.WriteOptions) (*api.JobRegisterResponse, *api.WriteMeta, error) {
+	return write(ctx, c, submitting(ref, "revert", RevertJob), (*Error).notSent, func(q *api.WriteOptions) (*api.JobRegisterResponse, *api.WriteMeta, error) {
 		return c.api.Jobs().Revert(ref.ID, to, &from, q, "", "")
 	})
 }
 
 // SetStable says whether a version is one to go back to.
 func (c *Client) SetStable(ctx context.Context, ref Ref, version uint64, stable bool) error {
-	op := submitting(ref, "set the stability of")
+	op := submitting(ref, "set the stability of", StableJob)
 	op.once, op.limit = true, attemptLimit
 	_, err := write(ctx, c, op, nil, func(q *api.WriteOptions) (*api.JobStabilityResponse, *api.WriteMeta, error) {
 		return c.api.Jobs().Stable(ref.ID, version, stable, q)
@@ -100,14 +96,18 @@ func (c *Client) SetStable(ctx context.Context, ref Ref, version uint64, stable 
 
 // Stop deregisters a job, and returns the evaluation's ID.
 func (c *Client) Stop(ctx context.Context, ref Ref, purge bool) (string, error) {
-	return write(ctx, c, submitting(ref, "stop"), (*Error).passes, func(q *api.WriteOptions) (string, *api.WriteMeta, error) {
+	right := DeregisterJob
+	if purge {
+		right = PurgeJob
+	}
+	return write(ctx, c, submitting(ref, "stop", right), (*Error).passes, func(q *api.WriteOptions) (string, *api.WriteMeta, error) {
 		return c.api.Jobs().Deregister(ref.ID, purge, q)
 	})
 }
 
 // Promote promotes all of a deployment's canaries.
 func (c *Client) Promote(ctx context.Context, ref Ref, deploymentID string) error {
-	_, err := write(ctx, c, submitting(ref, "promote"), (*Error).passes, func(q *api.WriteOptions) (*api.DeploymentUpdateResponse, *api.WriteMeta, error) {
+	_, err := write(ctx, c, submitting(ref, "promote", PromoteDeployment), (*Error).passes, func(q *api.WriteOptions) (*api.DeploymentUpdateResponse, *api.WriteMeta, error) {
 		return c.api.Deployments().PromoteAll(deploymentID, q)
 	})
 	return err
@@ -115,7 +115,7 @@ func (c *Client) Promote(ctx context.Context, ref Ref, deploymentID string) erro
 
 // FailDeployment ends a deployment, which sets off auto_revert.
 func (c *Client) FailDeployment(ctx context.Context, ref Ref, deploymentID string) error {
-	_, err := write(ctx, c, submitting(ref, "fail the deployment of"), (*Error).passes, func(q *api.WriteOptions) (*api.DeploymentUpdateResponse, *api.WriteMeta, error) {
+	_, err := write(ctx, c, submitting(ref, "fail the deployment of", FailDeployment), (*Error).passes, func(q *api.WriteOptions) (*api.DeploymentUpdateResponse, *api.WriteMeta, error) {
 		return c.api.Deployments().Fail(deploymentID, q)
 	})
 	return err

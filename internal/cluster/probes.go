@@ -20,7 +20,7 @@ func (c *Client) TryRegister(ctx context.Context, ref Ref, job *api.Job, opts ap
 	request := func(q *api.WriteOptions) (*api.JobRegisterResponse, *api.WriteMeta, error) {
 		return c.api.Jobs().RegisterOpts(job, &opts, q)
 	}
-	_, err := send(ctx, c, submitting(ref, "register"), (*Error).passes, request)
+	_, err := send(ctx, c, submitting(ref, "register", RegisterJob), (*Error).passes, request)
 	return unless(err, Conflict)
 }
 
@@ -37,7 +37,7 @@ func (c *Client) JobDocument(ctx context.Context, ref Ref) (any, error) {
 // Decodes reports whether Nomad gets past decoding the JSON of a job, which must have no ID.
 // The agent turns such a job down for that lack, so no server and no scheduler sees it.
 func (c *Client) Decodes(ctx context.Context, ref Ref, job any) bool {
-	op := submitting(ref, "plan")
+	op := submitting(ref, "plan", PlanJob)
 	op.once, op.limit = true, attemptLimit
 	_, err := send(ctx, c, op, nil, func(q *api.WriteOptions) (any, *api.WriteMeta, error) {
 		meta, err := c.api.Raw().Write("/v1/job/"+url.PathEscape(ref.ID)+"/plan", map[string]any{"Job": job}, nil, q)

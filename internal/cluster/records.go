@@ -41,11 +41,8 @@ func (c *Client) SwapRecord(ctx context.Context, at Ref, path string, index uint
 }
 
 // EditRecord is EditVariable for a part of a record.
-func (c *Client) EditRecord(ctx context.Context, at Ref, path string, edit func(items map[string]string)) error {
-	return c.editVariable(ctx, at, path, send, func(items map[string]string) error {
-		edit(items)
-		return nil
-	})
+func (c *Client) EditRecord(ctx context.Context, at Ref, path string, edit func(items map[string]string) error) error {
+	return c.editVariable(ctx, at, path, send, edit)
 }
 
 // DeleteRecord deletes a variable, if it exists.

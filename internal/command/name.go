@@ -20,10 +20,10 @@ func (r *run) name() *deploy.Name {
 	if cfg.Release == "" {
 		return nil
 	}
-	at := jobspec.Ref{Namespace: cfg.Connection.RunNamespace(), Region: cfg.Connection.RunRegion()}
+
 	name := &deploy.Name{
-		Store: record.NewStore(r.cluster, at, cfg.Release, cfg.Environment, cfg.IDSuffix),
-		Prune: cfg.Prune && cfg.Command.Uses("prune") && cfg.JobID == "", Purge: cfg.Purge,
+		Store: record.NewStore(r.cluster, r.recordPlace(), cfg.Release, cfg.Environment, cfg.IDSuffix),
+		Prune: cfg.Prune && cfg.Command.Uses("prune") && cfg.JobID == "", Purge: cfg.Purge, OnlyPlans: !cfg.Command.Writes,
 		JobID: cfg.JobID, Options: cfg.Options, Suffix: cfg.IDSuffix,
 	}
 	for _, flag := range []config.Pair{
@@ -41,6 +41,11 @@ func (r *run) name() *deploy.Name {
 		name.Origin = r.origin()
 	}
 	return name
+}
+
+// recordPlace has the namespace and the region in which the run finds records.
+func (r *run) recordPlace() jobspec.Ref {
+	return jobspec.Ref{Namespace: r.cfg.Connection.RunNamespace(), Region: r.region}
 }
 
 // origin says who runs this, and from which commit.

@@ -20,6 +20,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/verify"
 )
@@ -53,6 +54,8 @@ type run struct {
 	registries *image.Registries
 	// cluster is nil for an offline command, and if setupFindings refuse the run.
 	cluster *cluster.Client
+	// region is the resolved region of whatever names none of its own.
+	region string
 	// consul is nil if it has no address.
 	consul *consul.Client
 	// setupFindings are about the manifest and the connection's settings. They are
@@ -93,6 +96,10 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 		}
 		if err != nil {
 			r.setupFindings = append(r.setupFindings, result.Errorf(result.CodeInput, "%v.", err))
+		} else if r.region, err = r.resolveRegion(ctx); result.IsInterruption(err) {
+			return interrupted(err, nil)
+		} else if err != nil {
+			return result.Refusal(append(findings, result.FindingOf(err, result.Place{})))
 		}
 		r.consul = r.newConsul(ctx)
 	}
@@ -113,6 +120,12 @@ func (r *run) newCluster(ctx context.Context) (*cluster.Client, error) {
 	return parallel.Await(ctx, func() (*cluster.Client, error) {
 		return cluster.New(r.cfg, r.host.Observer, r.host.Identity, r.host.Writes)
 	})
+}
+
+func (r *run) resolveRegion(ctx context.Context) (string, error) {
+	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
+	defer cancel()
+	return r.cluster.ResolveRegion(ctx, r.cfg.Connection.RunRegion())
 }
 
 // newConsul gives way as newCluster does. The run then ends before it would ask Consul.
@@ -142,8 +155,8 @@ func (r *run) deployer() *deploy.Deployer {
 	}
 	return &deploy.Deployer{
 		Verifier: verify.New(prometheusHeaders),
-		Name:     r.name(),
-		Cluster:  r.cluster, Consul: r.consul, Observer: r.host.Observer,
+		Name:     r.name(), Owners: record.NewOwners(r.cluster, r.recordPlace()),
+		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout,
 		Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel), Readers: cmp.Or(r.cfg.Parallel, cluster.DefaultReaders),
 		Diff: diff.Options{

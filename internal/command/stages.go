@@ -28,7 +28,7 @@ func (r *run) withNodes(next func(*nodes.Operator) result.Result) result.Result 
 		return result.Refusal(r.setupFindings)
 	}
 	r.announceCluster()
-	return next(r.nodeOperator(r.cfg.Connection.RunRegion()))
+	return next(r.nodeOperator(r.region))
 }
 
 // withRecordsJobs is for a run that takes its jobs from the record, and so needs no file but the manifest.
@@ -67,25 +67,29 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 	if early, hasEnded := r.earlyResult(ctx, resultsOf(checked), findings); hasEnded {
 		return early
 	}
-	return next(deploy.CheckedRelease{Jobs: checked, Volumes: loaded.Volumes})
+	return next(deploy.CheckedRelease{Jobs: checked, Volumes: loaded.Volumes, LeftOut: loaded.LeftOut})
 }
 
 func (r *run) sources() load.Sources {
-	return load.Sources{
+	sources := load.Sources{
 		Observer: r.host.Observer, Stdin: r.host.Stdin, Fetcher: r.fetcher,
 		Executable: r.host.Executable, Workspace: r.host.Workspace, Ledger: r.ledger,
 	}
+	if r.cluster != nil {
+		sources.ResolveRegion = r.cluster.ResolveRegion
+	}
+	return sources
 }
 
 func (r *run) load(ctx context.Context) (release.Release, result.Findings) {
 	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
 	defer cancel()
 	sources := r.sources()
-	if ref, isNeeded := r.settings.LiveJobNeeded(); isNeeded {
+	if id, isNeeded := r.settings.LiveJobNeeded(); isNeeded {
 		if r.setupFindings.Refused() {
 			return release.Release{}, r.setupFindings
 		}
-		live, err := r.liveJobToDeploy(ctx, ref)
+		live, err := r.liveJobToDeploy(ctx, id)
 		if err != nil {
 			return release.Release{}, append(r.setupFindings, result.FindingOf(err, result.Place{}))
 		}
@@ -148,7 +152,8 @@ func endAll(jobs []result.Job, status result.Status) result.Result {
 }
 
 // liveJobToDeploy returns the job that stands in for a file. For a stopped job, it undoes what the stop has changed in the spec.
-func (r *run) liveJobToDeploy(ctx context.Context, ref jobspec.Ref) (*api.Job, error) {
+func (r *run) liveJobToDeploy(ctx context.Context, id string) (*api.Job, error) {
+	ref := jobspec.Ref{ID: id, Namespace: r.cfg.Connection.RunNamespace(), Region: r.region}
 	live, err := r.cluster.ExistingJob(ctx, ref)
 	if err != nil || !*live.Stop {
 		return live, err

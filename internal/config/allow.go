@@ -26,7 +26,7 @@ func allowable() []string {
 		result.CodeSymlinkEscape, result.CodeLinkFlattened, result.CodeLinkFragile, result.CodePlaceholder,
 		result.CodeIgnoredField, result.CodeResourcesPreserved, result.CodeCountPreserved, result.CodeVolume, result.CodePolicy,
 		result.CodeOutage, result.CodeImage, result.CodeImageUnverified, result.CodeImageFloating, result.CodeDriverConfig,
-		result.CodeTemplate, result.CodeVariableMissing, result.CodePreviewConflict, result.CodeVerify,
+		result.CodeTemplate, result.CodeVariableMissing, result.CodePreviewConflict, result.CodeVerify, result.CodeTakeover, result.CodeOrphan,
 	}
 	words := make([]string, len(codes))
 	for i, code := range codes {

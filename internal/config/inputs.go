@@ -274,9 +274,9 @@ func nodeInputs() []Input {
 
 func reportInputs() []Input {
 	return []Input{
-		{Name: "show-values", Default: "false", Help: "Show env, template and credential values in diffs.",
+		{Name: "show-values", Default: "false", Help: "Show env, template and credential values in diffs. A comment still shows only committed text.",
 			value: func(c *Config) value { return boolean(&c.ShowValues) }},
-		{Name: "show-templates", Default: "false", Help: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. That is a guess, so leave this off if a template has a secret written into it.",
+		{Name: "show-templates", Default: "false", Help: "Show what changes in templates. `env` blocks stay hidden, and so do lines that look like credentials. A comment shows only committed lines.",
 			value: func(c *Config) value { return boolean(&c.ShowTemplates) }},
 		{Name: "comment", Default: "false", Help: "Keep one pull request comment up to date. It needs `pull-requests: write`.",
 			value: func(c *Config) value { return boolean(&c.Comment) }},

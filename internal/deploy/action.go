@@ -3,11 +3,14 @@ package deploy
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -21,6 +24,8 @@ type action struct {
 	prepare func(ctx context.Context, r *jobRun, live *api.Job) (step, error)
 	// needsAllRunning is true if a job that the action has nothing to do for must be healthy all the same.
 	needsAllRunning bool
+	// laterWrites returns what the action may have to do to a job after its first write. An action with an effect has it.
+	laterWrites func(r *jobRun, live *api.Job) []laterWrite
 	// effect says what the action means for a named release's record.
 	effect effect
 }
@@ -62,7 +67,8 @@ type preparedAction struct {
 	live  []*api.Job
 	steps []step
 	// after lists, for each job, those that must succeed before it.
-	after [][]int
+	after   [][]int
+	holders holders
 }
 
 // prepareAll writes nothing. It returns the run's result if the run cannot go on.
@@ -81,7 +87,12 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 		}
 	})
 	hasWork := slices.Contains(errs, nil)
+	var toTake []jobToTake
+	var later []laterWrite
 	for i, err := range errs {
+		if err == nil && live[i] != nil && a.effect != noEffect {
+			toTake, later = append(toTake, jobToTake{jobs[i], true}), append(later, a.laterWrites(runs[i], live[i])...)
+		}
 		if _, isIdle := errors.AsType[nothingToDo](err); isIdle && hasWork {
 			steps[i], errs[i] = leaveAsItIs(runs[i], err), nil
 			if a.needsAllRunning {
@@ -89,10 +100,31 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 			}
 		}
 	}
-	if findings := findingsOf(jobs, errs); findings.Refused() {
+	prepared := preparedAction{jobs: jobs, runs: runs, live: live, steps: steps, after: a.order(jobs)}
+	findings := findingsOf(jobs, errs)
+	if !findings.Refused() && d.Name != nil {
+		prepared.holders, findings = d.checkTakeovers(bounded, toTake)
+	}
+	if !findings.Refused() {
+		findings = append(findings, d.checkLaterWrites(bounded, later)...)
+	}
+	for _, warning := range findings.Only(result.Warning) {
+		d.Observer.Warn(warning)
+	}
+	if findings.Refused() {
 		return preparedAction{}, new(refuse(bounded, runs, findings))
 	}
-	return preparedAction{jobs: jobs, runs: runs, live: live, steps: steps, after: a.order(jobs)}, nil
+	return prepared, nil
+}
+
+// holdersOf leaves out the jobs that a release does not list. Nothing would take back a claim on those.
+func (p preparedAction) holdersOf(listed []record.Job) holders {
+	seen := maps.Clone(p.holders)
+	maps.DeleteFunc(seen, func(ref jobspec.Ref, _ string) bool {
+		_, isListed := record.Release{Jobs: listed}.Job(ref)
+		return !isListed
+	})
+	return seen
 }
 
 func (d *Deployer) actOnAll(ctx context.Context, p preparedAction) result.Result {
@@ -107,7 +139,7 @@ func (d *Deployer) actOnAll(ctx context.Context, p preparedAction) result.Result
 		}
 		r.finish(func() error { return p.steps[i](ctx) })
 		// After a dispatch, the run is about the child.
-		if r.result.Status.OK() && r.job.Ref == jobs[i].Ref {
+		if r.result.Status.OK() && r.job.Ref == jobs[i].Ref && !r.purges {
 			d.tidySecrets(ctx, r, p.live[i])
 		}
 	})

@@ -38,7 +38,8 @@ type Deployer struct {
 	Parallel, Readers int
 	Diff              diff.Options
 	// Name is nil unless the release is named.
-	Name *Name
+	Name   *Name
+	Owners record.Owners
 
 	// record is as it was before the run. It is set while a named run is at work.
 	record record.Record
@@ -48,6 +49,7 @@ type Deployer struct {
 type CheckedRelease struct {
 	Jobs    []preflight.Job
 	Volumes []volume.Volume
+	LeftOut release.LeftOut
 }
 
 // loadedJobs returns the jobs without what the checks have learnt.
@@ -78,19 +80,11 @@ func (d *Deployer) secretsOf(job release.Job) secrets.Store {
 // A failure costs only space, so it is a warning, and only for a job that is known to have values.
 func (d *Deployer) tidySecrets(ctx context.Context, r *jobRun, was *api.Job) {
 	hasValues := len(r.job.Values) > 0 || len(secrets.KeysOf(was)) > 0
-	// The job may have had values in a version that we have not seen.
-	mayHaveValues := r.job.FromManifest || r.purges
-	// Once the parent is purged, a token without list-jobs sees no trace of a child that waits for its schedule.
-	mayHaveHiddenChildren := r.purges && was != nil && was.IsPeriodic() && was.IsParameterized()
-	if !hasValues && !mayHaveValues || mayHaveHiddenChildren {
+	// A manifest's job may have had values in a version that we have not seen.
+	if !hasValues && !r.job.FromManifest || ctx.Err() != nil {
 		return
 	}
-	store := d.secretsOf(r.job)
-	if r.purges {
-		store.Kept = nil
-	}
-	err := store.Tidy(ctx, r.purges)
-	if err != nil && hasValues {
+	if err := d.secretsOf(r.job).Tidy(ctx); err != nil && hasValues {
 		d.Observer.Warn(result.Warnf(result.CodeSecret, "%s: values that are no longer used may be left. %v", r.job.Ref.ID, err))
 	}
 }

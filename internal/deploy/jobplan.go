@@ -81,6 +81,15 @@ func (pl planner) planOnce(ctx context.Context, job release.Job) (*jobPlan, erro
 	if err != nil {
 		return nil, err
 	}
+	disturbed, err := pl.deployer.secretsOf(job).CheckReaders(ctx, p.values, p.spec, live)
+	if err != nil {
+		return nil, err
+	}
+	stopped, err := pl.checkLowerCounts(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	outages = slices.Concat(outages, job.Options.Weigh(disturbed), stopped)
 	p.findings = slices.Concat(p.findings, p.nomadWarnings(), p.checkSchedule(), outages, p.checkRenamedGroups(), p.checkPlacement())
 	return p, nil
 }

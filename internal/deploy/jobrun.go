@@ -22,8 +22,10 @@ type jobRun struct {
 	// promotes says whether canaries are promoted once they are healthy.
 	promotes bool
 	// purges says whether the job is removed.
-	purges   bool
-	foreseen verdict.Foreseen
+	purges bool
+	// hasValuesLeft is true if a purge has had to leave config or secrets that something still reads.
+	hasValuesLeft bool
+	foreseen      verdict.Foreseen
 	// setsResources is true if the plan gives a task any resources but those with which it runs now.
 	setsResources bool
 	// mayLackANode is true until a plan has shown whether the watched version, if it is a system job, runs on every node.
@@ -38,6 +40,8 @@ type jobRun struct {
 	hasTriedAnew bool
 	// left is the version that the rollback command has gone away from, or nil.
 	left *api.Job
+	// goesBackToVersion is the version that the rollback command brings back, or nil.
+	goesBackToVersion *api.Job
 	// goesBackTo is the release that a rollback with a name restores, or 0.
 	goesBackTo int
 	// liveHadRun is the verdict's HadRun for the version that madeVersion has replaced.

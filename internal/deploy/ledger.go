@@ -56,7 +56,7 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 
 // begin records what the run is about to write. So after a kill, the next run knows
 // that those jobs may have been changed by us, and which resources we may have set.
-func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
+func (l *ledger) begin(ctx context.Context, jobs []record.Job, seen holders) error {
 	ctx, cancel := l.deployer.withDeadline(ctx)
 	defer cancel()
 	if err := l.store.CheckAccess(ctx); err != nil {
@@ -72,7 +72,7 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job) error {
 		return err
 	}
 	// A job is claimed only while the record lists it, so that a kill leaves no claim that nothing takes back.
-	return l.claim(ctx, jobs, before.Latest())
+	return l.claim(ctx, seen)
 }
 
 // restoredNumber goes through a release that is itself a rollback, to the one that this has restored.
@@ -165,7 +165,7 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		return stays
 	})
 	// After the save, no later run would know of these claims.
-	untidy := l.forEach(len(left), func(i int) error { return l.store.Disown(ctx, left[i].Name) })
+	untidy := l.forEach(len(left), func(i int) error { return l.deployer.Owners.Disown(ctx, left[i].Name, l.store.Path()) })
 	was := l.saved
 	err = l.save(ctx, func(saved record.Record) record.Record {
 		if isForgotten {

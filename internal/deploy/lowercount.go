@@ -14,29 +14,66 @@ import (
 
 // lowerCountStopsHealthy is what a user is told where wouldStopHealthy holds.
 const lowerCountStopsHealthy = "If the count went back down, Nomad would stop healthy allocations and keep failed ones. " +
-	"Mend what makes those fail, or deploy the lower count to accept that."
+	"Mend what makes those fail, or deploy the lower count with allow set to outage."
 
 // wouldStopHealthy reports whether going back to a lower count would leave too few allocations running.
+func wouldStopHealthy(old *api.Job, now verdict.Snapshot) bool {
+	return slices.ContainsFunc(old.TaskGroups, func(group *api.TaskGroup) bool { return loweringOf(group, now).stopsHealthy() })
+}
+
+// lowering is a group whose count goes down. The zero lowering is one whose count does not.
 //
 // A failed allocation that waits for its replacement counts toward the total, yet Nomad never picks it
 // to be stopped. With two running and one such, a count of 1 stops both that run.
-func wouldStopHealthy(old *api.Job, now verdict.Snapshot) bool {
-	return slices.ContainsFunc(old.TaskGroups, func(group *api.TaskGroup) bool {
-		running, awaitingReplacement := 0, 0
-		for _, a := range now.Allocs {
-			switch {
-			case a.TaskGroup != *group.Name:
-			case verdict.IsRunning(a):
-				running++
-			case holdsItsSlot(a) && a.FollowupEvalID != "":
-				awaitingReplacement++
-			}
+type lowering struct{ count, running, awaitingReplacement int }
+
+func loweringOf(group *api.TaskGroup, now verdict.Snapshot) (l lowering) {
+	if !isLowered(group, now.Job) {
+		return l
+	}
+	l.count = *group.Count
+	for _, a := range now.Allocs {
+		switch {
+		case a.TaskGroup != *group.Name:
+		case verdict.IsRunning(a):
+			l.running++
+		case holdsItsSlot(a) && a.FollowupEvalID != "":
+			l.awaitingReplacement++
 		}
-		isLowered := *group.Count < jobspec.Value(jobspec.Value(now.Job.LookupTaskGroup(*group.Name)).Count)
-		shouldStay := min(running, *group.Count)
-		wouldStay := max(0, *group.Count-awaitingReplacement)
-		return isLowered && wouldStay < shouldStay
-	})
+	}
+	return l
+}
+
+func isLowered(group *api.TaskGroup, live *api.Job) bool {
+	return live != nil && *group.Count < jobspec.Value(jobspec.Value(live.LookupTaskGroup(*group.Name)).Count)
+}
+
+func (l lowering) wouldStay() int { return max(0, l.count-l.awaitingReplacement) }
+
+func (l lowering) stopsHealthy() bool { return l.wouldStay() < min(l.running, l.count) }
+
+// checkLowerCounts refuses a lower count that would stop allocations which should stay. A group whose
+// allocations are all being replaced, with no canaries to go first, is meant to lose them.
+func (pl planner) checkLowerCounts(ctx context.Context, p *jobPlan) (findings result.Findings, _ error) {
+	job := jobspec.Canonical(p.spec.Job)
+	lowersAny := slices.ContainsFunc(job.TaskGroups, func(group *api.TaskGroup) bool { return isLowered(group, p.live) })
+	if !lowersAny || *job.Type != api.JobTypeService {
+		return nil, nil
+	}
+	now, _, err := pl.deployer.Cluster.Snapshot(ctx, p.job.Ref)
+	for i, group := range job.TaskGroups {
+		l := loweringOf(group, now)
+		if !l.stopsHealthy() || p.updatesOf(*group.Name).DestructiveUpdate > 0 {
+			continue
+		}
+		findings = append(findings, outage(
+			"at a count of %d, group %q would keep only %d of its %d running allocations: Nomad counts the %d that failed and wait to be replaced, "+
+				"and stops healthy ones first. Deploy again once those have been replaced. To have that tried now: %s.",
+			l.count, *group.Name, l.wouldStay(), l.running, l.awaitingReplacement,
+			result.NomadCommand(p.job.Ref.Namespace, "job eval -force-reschedule", p.job.Ref.ID),
+		).At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i).Field("Count"))))
+	}
+	return p.job.Options.Weigh(findings), err
 }
 
 // refuseToStopHealthy guards a reversion that changes only counts.
@@ -49,5 +86,9 @@ func (v reversion) refuseToStopHealthy(ctx context.Context) error {
 	if err != nil || now.Job == nil || !wouldStopHealthy(v.spec.Job, now) {
 		return err
 	}
-	return result.Refusef(result.CodeOutage, "job %q is not taken back to version %d. %s", *v.live.ID, *v.old.Version, lowerCountStopsHealthy)
+	finding := result.Errorf(result.CodeOutage, "job %q is not taken back to version %d. %s", *v.live.ID, *v.old.Version, lowerCountStopsHealthy)
+	if v.run.job.Options.Allows(finding) {
+		return nil
+	}
+	return finding.Err()
 }

@@ -22,6 +22,8 @@ type Name struct {
 	Flags        []string
 	Origin       record.Origin
 	Prune, Purge bool
+	// OnlyPlans is true for a run that writes nothing, and so needs no right to.
+	OnlyPlans bool
 	// JobID is set if the run is about only that job of the release.
 	JobID string
 	// Options and Suffix are for the jobs that come from the record.
@@ -104,4 +106,13 @@ func (n *Name) jobsOf(all, picked []record.Job) []release.Job {
 	}
 	jobs = release.Without(jobs, func(ref jobspec.Ref) bool { return place[ref] == 0 })
 	return slices.SortedFunc(slices.Values(jobs), func(a, b release.Job) int { return place[a.Ref] - place[b.Ref] })
+}
+
+// stopCommand is the command line that stops one job of the name.
+func (n *Name) stopCommand(job jobspec.Ref) string {
+	isBesideRecord := job.Namespace == n.Store.Namespace()
+	if isBesideRecord {
+		return result.ShellCommand("nomad-deploy stop", slices.Concat(n.Flags, []string{"--job-id=" + strings.TrimSuffix(job.ID, n.Suffix)})...)
+	}
+	return result.NomadCommand(job.Namespace, "job stop", job.ID)
 }

@@ -29,7 +29,7 @@ func (n namedPlanner) show(ctx context.Context, r CheckedRelease) result.Result 
 		return *refused
 	}
 	n.warnOfDrift(ctx, planned)
-	found, err := pruner{deployer: d}.findOrphans(ctx, n.intendedJobs(r.loadedJobs(), planned))
+	found, err := pruner{deployer: d, leftOut: r.LeftOut}.findOrphans(ctx, n.intendedJobs(r.loadedJobs(), planned))
 	if err != nil {
 		return notBegun(err)
 	}
@@ -122,7 +122,7 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 	var found orphans
 	var err error
 	if d.Name.JobID == "" {
-		found, err = l.pruner().findOrphans(ctx, intended)
+		found, err = pruner{deployer: d, leftOut: r.LeftOut}.findOrphans(ctx, intended)
 	}
 	isNewOrChanges := slices.ContainsFunc(intended, func(j record.Job) bool {
 		isNew, mayChange := !j.HasSpec(), j.InDoubt
@@ -134,7 +134,7 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 		return !recorded.Orphan
 	})
 	if err == nil && (isNewOrChanges || prunesAMember) {
-		err = l.begin(ctx, intended)
+		err = l.begin(ctx, intended, planned.holders)
 	}
 	if err != nil {
 		return notBegun(err)
@@ -143,93 +143,4 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 	res.Jobs = slices.Concat(untouched(), res.Jobs)
 	res, removed := l.pruner().prune(ctx, res.Settled(d.Cluster.Wrote()), found, planned.runs())
 	return l.end(ctx, res, ending{jobs: intended, runs: planned.runs(), removed: removed, effect: makesRelease})
-}
-
-// perform is Deployer.perform with what the record adds. With no jobs, it takes the record's.
-func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) result.Result {
-	d := l.deployer
-	if a.effect != finishesRelease {
-		if err := l.noteOutsidePromotion(ctx); err != nil {
-			return notBegun(err)
-		}
-	}
-	recorded := slices.Clone(d.record.Latest().Jobs)
-	var taken []jobspec.Ref
-	if len(jobs) == 0 {
-		var refused *result.Result
-		if jobs, taken, refused = l.recordsJobs(ctx, a.effect); refused != nil {
-			return *refused
-		}
-	} else if a.effect == removesJobs && d.Name.JobID == "" {
-		dropped, gone, err := l.orphansToStop(ctx, jobs)
-		if err != nil {
-			return notBegun(err)
-		}
-		jobs, taken = slices.Concat(dropped, jobs), gone
-	}
-	if len(jobs) == 0 {
-		// A stop must be safe to run twice.
-		d.Observer.Warn(result.Warnf(result.CodeNotFound, "the record %s has no job, so there was none to stop.", l.store.Where()))
-		e := ending{jobs: recorded, removed: taken, effect: a.effect, forgets: d.Name.removesRecord()}
-		return l.end(ctx, result.Result{Schema: result.Schema, Status: result.Done}, e)
-	}
-	l.revertsOneJob = a.effect == makesRelease
-	prepared, refused := d.prepareAll(ctx, jobs, a)
-	if refused != nil {
-		return *refused
-	}
-	if len(recorded) == 0 {
-		return d.actOnAll(ctx, prepared)
-	}
-
-	var found orphans
-	var err error
-	if d.Name.Prune && a.effect == finishesRelease {
-		found, err = l.pruner().findOrphans(ctx, recorded)
-	}
-	if err == nil && a.effect != finishesRelease {
-		for i, job := range recorded {
-			recorded[i].InDoubt = job.InDoubt || slices.ContainsFunc(jobs, func(j release.Job) bool { return j.Ref == job.Ref() })
-		}
-		err = l.begin(ctx, recorded)
-	}
-	if err != nil {
-		return notBegun(err)
-	}
-	res, removed := l.pruner().prune(ctx, d.actOnAll(ctx, prepared), found, prepared.runs)
-	e := ending{jobs: recorded, runs: prepared.runs, removed: slices.Concat(removed, taken), effect: a.effect}
-	for _, r := range prepared.runs {
-		if a.effect == removesJobs && r.result.Status.OK() {
-			e.removed, e.forgets = append(e.removed, r.job.Ref), r.purges
-		}
-	}
-	return l.end(ctx, res, e)
-}
-
-// recordsJobs returns the jobs of a run that was given only a name, and those that another name has taken.
-// It returns the run's result if the run cannot go on.
-func (l *ledger) recordsJobs(ctx context.Context, e effect) (_ []release.Job, taken []jobspec.Ref, refused *result.Result) {
-	d, latest := l.deployer, l.deployer.record.Latest()
-	stops, picked := e == removesJobs, latest.Members()
-	if stops {
-		picked = latest.Jobs
-	}
-	// A purge has removed the record if it is being run again.
-	mayBeRunAgain := stops && (latest.Number > 0 || d.Name.removesRecord())
-	picked, taken, err := l.splitByOwner(ctx, picked)
-	switch unclear := d.Name.Options.Verify.WithoutAJob(); {
-	case err != nil:
-		return nil, nil, new(notBegun(err))
-	case len(picked) == 0 && !mayBeRunAgain:
-		return nil, nil, new(notBegun(d.Name.noRecord()))
-	case len(picked) > 1 && unclear.Refused():
-		return nil, nil, new(result.Refusal(unclear))
-	}
-	jobs := d.Name.jobsOf(latest.Jobs, picked)
-	for _, check := range d.Name.Options.Verify.Checks {
-		if !slices.ContainsFunc(jobs, func(job release.Job) bool { return slices.Contains(job.Options.Verify.Checks, check) }) {
-			return nil, nil, new(notBegun(result.Refusef(result.CodeVerify, "the check %q is for the job %q, which the release does not have.", check.Text, check.Job)))
-		}
-	}
-	return jobs, taken, nil
 }

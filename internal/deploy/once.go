@@ -11,14 +11,15 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-func fingerprintOf(job release.Job) string {
+// fingerprintsOf returns what may stand for a once job in the record. The first is the one to keep.
+func (n *Name) fingerprintsOf(job release.Job) []string {
 	config := map[string]string{}
 	for _, value := range job.Values {
 		if !value.Secret {
 			config[value.Name] = value.Text
 		}
 	}
-	return record.Fingerprint(job.Spec.Job, config)
+	return n.Store.Fingerprints(job.Ref, job.Spec.Job, config)
 }
 
 // withoutWhatHasRun takes the once jobs that have run out of a release, and returns their results.
@@ -28,7 +29,7 @@ func (n namedPlanner) withoutWhatHasRun(r CheckedRelease, status result.Status) 
 	for _, job := range r.Jobs {
 		// force is for every job of a run, so it counts only for a job that was picked.
 		isForced := job.Options.Force && d.Name.JobID != ""
-		if job.Once && !isForced && slices.Contains(d.record.Ran, fingerprintOf(job.Job)) {
+		if job.Once && !isForced && d.record.HasRun(d.Name.fingerprintsOf(job.Job)) {
 			hasRun[job.Ref] = true
 			recorded, _ := d.record.Latest().Job(job.Ref)
 			ended := job.Result()
@@ -36,7 +37,7 @@ func (n namedPlanner) withoutWhatHasRun(r CheckedRelease, status result.Status) 
 			haveRun = append(haveRun, ended)
 		}
 	}
-	rest.Volumes = r.Volumes
+	rest.Volumes, rest.LeftOut = r.Volumes, r.LeftOut
 	remaining := release.Without(r.loadedJobs(), func(ref jobspec.Ref) bool { return hasRun[ref] })
 	rest.Jobs = slices.DeleteFunc(slices.Clone(r.Jobs), func(job preflight.Job) bool { return hasRun[job.Ref] })
 	for i := range rest.Jobs {
@@ -93,7 +94,7 @@ func (n namedPlanner) warnOfAttemptUnderWay(ctx context.Context, ref jobspec.Ref
 func (l *ledger) noteRun(ctx context.Context, job release.Job) {
 	ctx, cancel := outlasting(ctx)
 	defer cancel()
-	if err := l.save(ctx, func(r record.Record) record.Record { return r.WithRun(fingerprintOf(job)) }); err != nil {
+	if err := l.save(ctx, func(r record.Record) record.Record { return r.WithRun(l.deployer.Name.fingerprintsOf(job)[0]) }); err != nil {
 		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
 			"the record does not know that job %q has run. Deploy again before Nomad forgets the job. %v", job.Ref.ID, err))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
@@ -26,11 +27,13 @@ type pruner struct {
 	deployer *Deployer
 	// restores is the release that the run goes back to, or the zero Release.
 	restores record.Release
+	leftOut  release.LeftOut
 }
 
 func (l *ledger) pruner() pruner { return pruner{deployer: l.deployer, restores: l.restores} }
 
 // findOrphans looks at the jobs that are marked as orphans, and warns of those that it will leave running.
+// It refuses a run that could not prune the others safely.
 func (p pruner) findOrphans(ctx context.Context, jobs []record.Job) (found orphans, _ error) {
 	d := p.deployer
 	ctx, cancel := d.withDeadline(ctx)
@@ -52,7 +55,31 @@ func (p pruner) findOrphans(ctx context.Context, jobs []record.Job) (found orpha
 			d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is no longer a part of the release, and still runs. To stop it, set prune.", job.ID))
 		}
 	}
+	if err == nil && d.Name.Prune {
+		err = p.checkPruning(ctx, d.Name.jobsOf(found.running, found.running))
+	}
 	return found, err
+}
+
+// checkPruning refuses to stop a job that may be one of those which the run leaves out, or that the token may not stop.
+func (p pruner) checkPruning(ctx context.Context, jobs []release.Job) error {
+	d := p.deployer
+	if len(jobs) > 0 && len(p.leftOut.Unreadable) > 0 {
+		return result.Refusef(result.CodeOrphan,
+			"job %q may have been deleted, or may be that of %s, which is left out and cannot be read. To keep the job, mend the file. To end it: %s",
+			jobs[0].Ref.ID, result.Some(p.leftOut.Unreadable), d.Name.stopCommand(jobs[0].Ref))
+	}
+	if d.Name.OnlyPlans {
+		return nil
+	}
+	var writes []laterWrite
+	for _, job := range jobs {
+		writes = append(writes, writesFor(job, "the pruning", cluster.DeregisterJob)...)
+	}
+	if findings := d.checkLaterWrites(ctx, writes); findings.Refused() {
+		return findings[0].Err()
+	}
+	return nil
 }
 
 func (p pruner) isOursToStop(ctx context.Context, job record.Job) (bool, error) {
@@ -61,7 +88,11 @@ func (p pruner) isOursToStop(ctx context.Context, job record.Job) (bool, error) 
 	if err != nil || live == nil || *live.Stop || job.RunsToAnEnd && jobspec.HasEnded(live) {
 		return false, err
 	}
-	owners, err := d.Name.Store.TakenBy(ctx, job.Name)
+	if slices.Contains(p.leftOut.Jobs, job.Ref()) {
+		d.Observer.Event(result.Event{Job: job.ID, Text: "its file is left out, so it leaves this name, and runs on"})
+		return false, nil
+	}
+	owners, err := d.takenBy(ctx, job.Name)
 	if err != nil {
 		return false, err
 	}

@@ -6,33 +6,88 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// claim takes the jobs that are new to the name, and those that the run may write, since another name may have had them meanwhile.
-func (l *ledger) claim(ctx context.Context, jobs []record.Job, latest record.Release) error {
-	takenFrom := make([]string, len(jobs))
-	err := l.forEach(len(jobs), func(i int) (err error) {
-		known, _ := latest.Job(jobs[i].Ref())
-		isMember := known.HasSpec() && !known.Orphan
-		if !jobs[i].Orphan && (!isMember || jobs[i].InDoubt) {
-			takenFrom[i], err = l.store.Claim(ctx, jobs[i].Name)
+// holders has, for each job that a run means to take, the record that had it when the run looked, or "".
+type holders map[jobspec.Ref]string
+
+// jobToTake is a job that a run changes, or that is new to its name.
+type jobToTake struct {
+	release.Job
+	// changesLive is true if the run would change a job that exists.
+	changesLive bool
+}
+
+// jobsToTake leaves out the jobs that the name has, and that stay as they are.
+func (p *releasePlan) jobsToTake(d *Deployer) (jobs []jobToTake) {
+	latest := d.record.Latest()
+	for _, o := range p.rollouts {
+		known, _ := latest.Job(o.plan.job.Ref)
+		isNewToName := d.Name != nil && (!known.HasSpec() || known.Orphan)
+		changes := !o.plan.unchanged || o.plan.job.Options.Force
+		changesLive := changes && o.plan.live != nil
+		if changesLive || isNewToName || changes && d.Name != nil {
+			jobs = append(jobs, jobToTake{o.plan.job, changesLive})
 		}
-		return err
+	}
+	return jobs
+}
+
+// checkTakeovers refuses a named run that would change another name's job. A run with no name only warns.
+func (d *Deployer) checkTakeovers(ctx context.Context, jobs []jobToTake) (holders, result.Findings) {
+	claims, errs := make([]record.Claims, len(jobs)), make([]error, len(jobs))
+	parallel.Each(len(jobs), d.Readers, func(i int) { claims[i], errs[i] = d.Owners.Of(ctx, record.NameOf(jobs[i].Ref)) })
+	seen := holders{}
+	var findings result.Findings
+	for i, job := range jobs {
+		holder := claims[i].Holder()
+		seen[job.Ref] = holder
+		switch {
+		case d.Name == nil && holder != "":
+			findings = append(findings, result.Warnf(result.CodeTakeover,
+				"job %q belongs to the record %s, and this run has no name. That name will report the change as drift, and its next deploy will undo it. "+
+					"To deploy under the name, set release.", job.Ref.ID, holder).At(job.Place()))
+		case d.Name == nil:
+		// A run with no name needs no right to variables.
+		case errs[i] != nil:
+			findings = append(findings, result.FindingOf(errs[i], job.Place()))
+		case holder != "" && holder != d.Name.Store.Path():
+			findings = append(findings, job.Options.Weigh(result.Findings{takeover(job, holder, d.Name.Store.Path())})...)
+		}
+	}
+	return seen, findings.Distinct()
+}
+
+func takeover(job jobToTake, holder, ours string) result.Finding {
+	if !job.changesLive {
+		return result.Warnf(result.CodeTakeover,
+			"this run takes job %q from the record %s. If that is not meant, check release, environment and namespace.", job.Ref.ID, holder).At(job.Place())
+	}
+	return result.Errorf(result.CodeTakeover,
+		"job %q belongs to the record %s, and this run is for %s. If they are two different jobs, give one another ID or namespace. "+
+			"Otherwise check release and environment.", job.Ref.ID, holder, ours).
+		WithAllowAdvice("To move the job to this name, set allow to takeover.").At(job.Place()).About(job.Ref.ID)
+}
+
+// claim takes the jobs that the run has looked at, unless they are the name's already.
+func (l *ledger) claim(ctx context.Context, seen holders) error {
+	refs := slices.Collect(maps.Keys(seen))
+	return l.forEach(len(refs), func(i int) error {
+		if seen[refs[i]] == l.store.Path() {
+			return nil
+		}
+		return l.deployer.Owners.Claim(ctx, record.NameOf(refs[i]), l.store.Path(), seen[refs[i]])
 	})
-	idsByRecord := map[string][]string{}
-	for i, path := range takenFrom {
-		if path != "" {
-			idsByRecord[path] = append(idsByRecord[path], jobs[i].ID)
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(idsByRecord)) {
-		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
-			"this run takes %s from the record %s. If that is not meant, check release, environment and namespace.",
-			result.Some(idsByRecord[path]), path))
-	}
-	return err
+}
+
+// takenBy returns the records that have taken a job since the run's has.
+func (d *Deployer) takenBy(ctx context.Context, job record.Name) ([]string, error) {
+	claims, err := d.Owners.Of(ctx, job)
+	return claims.Since(d.Name.Store.Path()), err
 }
 
 // splitByOwner parts jobs into those that are still the name's, and those that another name has taken since. It warns of the latter.
@@ -41,7 +96,7 @@ func (l *ledger) splitByOwner(ctx context.Context, jobs []record.Job) (ours []re
 	defer cancel()
 	owners := make([][]string, len(jobs))
 	err := l.forEach(len(jobs), func(i int) (err error) {
-		owners[i], err = l.store.TakenBy(ctx, jobs[i].Name)
+		owners[i], err = l.deployer.takenBy(ctx, jobs[i].Name)
 		return err
 	})
 	for i, job := range jobs {
@@ -53,4 +108,25 @@ func (l *ledger) splitByOwner(ctx context.Context, jobs []record.Job) (ours []re
 		l.deployer.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is left as it is, as the record %s has taken it since.", job.ID, result.Some(owners[i])))
 	}
 	return ours, taken, err
+}
+
+// withoutJobsLetGo leaves out the jobs that have left the name and still run. They are someone else's now.
+func (l *ledger) withoutJobsLetGo(ctx context.Context, jobs []record.Job) (ours []record.Job, _ error) {
+	d := l.deployer
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	for _, job := range jobs {
+		if _, isMember := d.record.Latest().Job(job.Ref()); !isMember {
+			live, err := d.Cluster.Job(ctx, job.Ref())
+			if err != nil {
+				return nil, err
+			}
+			if live != nil && !*live.Stop {
+				d.Observer.Warn(result.Warnf(result.CodeOrphan, "job %q is left as it is, as it has left this name and runs on.", job.ID))
+				continue
+			}
+		}
+		ours = append(ours, job)
+	}
+	return ours, nil
 }

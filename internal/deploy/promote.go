@@ -33,7 +33,7 @@ func (d *Deployer) Promote(ctx context.Context, jobs []release.Job, definitions 
 		}
 		return preparePromotion(ctx, r, live)
 	}
-	res := d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: prepare, effect: finishesRelease, needsAllRunning: true})
+	res := d.perform(ctx, jobs, action{order: release.NeedsOf, prepare: prepare, laterWrites: writesAfterPromotion, effect: finishesRelease, needsAllRunning: true})
 	wentBack := slices.ContainsFunc(res.Jobs, func(job result.Job) bool { return job.RolledBack })
 	staysAhead := slices.ContainsFunc(res.Jobs, func(job result.Job) bool { return job.Status == result.Healthy })
 	if wentBack && staysAhead {

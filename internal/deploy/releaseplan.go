@@ -22,6 +22,7 @@ const (
 type releasePlan struct {
 	rollouts []*rollout
 	volumes  []volume.Plan
+	holders  holders
 	// onJobEnd, if set, is called as soon as a job's rollout has ended.
 	onJobEnd func(*jobRun)
 }
@@ -67,12 +68,23 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 		})...)
 	}
 	for _, o := range planned.rollouts {
-		if o.plan != nil {
-			findings = append(findings, o.plan.findings...)
+		if o.plan == nil {
+			continue
 		}
+		heldPorts := d.checkHeldPorts(ctx, o.plan, r.loadedJobs())
+		// Where an orphan is in the way, the advice to add a node would mislead.
+		misleads := func(f result.Finding) bool { return f.Code == result.CodeUnplaceable && heldPorts.Refused() }
+		findings = slices.Concat(findings, slices.DeleteFunc(slices.Clone(o.plan.findings), misleads), heldPorts)
 	}
 	if !findings.Refused() {
 		findings = slices.Concat(findings, jointChecks{d}.checkAll(ctx, planned), jobPlanner.checkAllImages(ctx, planned, r.Jobs))
+		var takeovers result.Findings
+		planned.holders, takeovers = d.checkTakeovers(ctx, planned.jobsToTake(d))
+		if purpose == toShow {
+			// A token for plans may have no right to variables. The plan has then said what it cannot know.
+			takeovers = slices.DeleteFunc(takeovers, func(f result.Finding) bool { return f.Code == result.CodeAccessDenied })
+		}
+		findings = append(findings, takeovers...)
 	}
 	if purpose == toDeploy && !findings.Refused() {
 		findings = append(findings, forEachJob(func(o *rollout) error {
@@ -82,6 +94,7 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 		parallel.Each(len(r.Jobs), d.Readers, func(i int) { rehearsals[i] = rehearseChecks(ctx, d.Verifier, r.Jobs[i].Job) })
 		findings = append(findings, slices.Concat(rehearsals...)...)
 		findings = append(findings, forEachJob(func(o *rollout) error { return jobPlanner.checkRegister(ctx, o.plan, len(r.Jobs) > 1) })...)
+		findings = append(findings, d.checkLaterWrites(ctx, planned.laterWrites())...)
 	}
 
 	for _, warning := range findings.Only(result.Warning) {

@@ -52,6 +52,9 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		}
 	}
 	toRestore, _, err := l.splitByOwner(ctx, differing)
+	if err == nil {
+		toRestore, err = l.withoutJobsLetGo(ctx, toRestore)
+	}
 	if err != nil {
 		return notBegun(err)
 	}
@@ -71,7 +74,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	switch {
 	case areJobsBack && len(differing) > 0:
 		return notBegun(result.Refusef(result.CodeRecord,
-			"another name has taken every job that would go back. Roll back under that name, or deploy the old files under this one."))
+			"every job that would go back has left this name, or another name has taken it. To go further back, set to-release. To have the jobs again, deploy their files."))
 	case areJobsBack:
 		d.Observer.Event(result.Event{Text: fmt.Sprintf(
 			"no job has to go back to be as in release %d, so none is changed. To go further back, set to-release.", l.restoredNumber())})

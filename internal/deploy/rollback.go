@@ -37,12 +37,13 @@ func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64)
 			}, nil
 		}
 		goingBack.Add(1)
+		r.goesBackToVersion = back.old
 		return func(ctx context.Context) error {
 			warnOnce.Do(func() { warnOfMix(d.Observer, int(goingBack.Load())) })
 			return rollBack(ctx, *back)
 		}, nil
 	}
-	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: prepare, effect: makesRelease})
+	return d.perform(ctx, jobs, action{order: release.NeededBy, prepare: prepare, laterWrites: writesAfterRollback, effect: makesRelease})
 }
 
 func warnOfMix(observer result.Observer, jobs int) {

@@ -12,13 +12,12 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
 // Stop stops jobs, and waits until their tasks have ended.
 func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) result.Result {
-	return d.perform(ctx, jobs, action{order: release.NeededBy, effect: removesJobs, prepare: func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
+	return d.perform(ctx, jobs, action{order: release.NeededBy, effect: removesJobs, laterWrites: writesAfterStop, prepare: func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
 		// A preview's copy is always removed.
 		r.purges = purge || r.job.Suffix != ""
 		// An ID that was typed may be a slip. But a purge must be safe to run again.
@@ -32,6 +31,9 @@ func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) res
 			if err := stopJob(ctx, r, live); err != nil {
 				return err
 			}
+			if r.purges {
+				return finishPurge(ctx, r, live)
+			}
 			awaitEnd(ctx, r)
 			return nil
 		}, nil
@@ -40,6 +42,9 @@ func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) res
 
 func stopJob(ctx context.Context, r *jobRun, live *api.Job) error {
 	ref := r.job.Ref
+	if live == nil && r.deployer.record.IsFormer(ref) {
+		return nil
+	}
 	if live == nil {
 		r.deployer.Observer.Warn(result.Warnf(result.CodeNotFound,
 			"Nomad has no job %q in namespace %q, so there was none to stop.", ref.ID, ref.Namespace))
@@ -52,6 +57,11 @@ func stopJob(ctx context.Context, r *jobRun, live *api.Job) error {
 		}
 		r.log("stopping version %d", *live.Version)
 	}
+	if jobspec.IsParent(live) && r.job.Suffix != "" {
+		if err := stopChildren(ctx, r); err != nil {
+			return err
+		}
+	}
 	if r.purges {
 		if err := purgeJob(ctx, r); err != nil {
 			r.note("The job is stopped, but perhaps not purged. It is safe to run this again.")
@@ -59,11 +69,8 @@ func stopJob(ctx context.Context, r *jobRun, live *api.Job) error {
 		}
 		r.log("purged")
 	}
-	if jobspec.IsParent(live) {
+	if jobspec.IsParent(live) && r.job.Suffix == "" {
 		r.note("Its children that have started carry on.")
-	}
-	if jobspec.IsParent(live) && r.purges && len(secrets.KeysOf(live)) > 0 {
-		r.note("The config and secrets of those that still run are kept. Purge again once they have ended.")
 	}
 	return nil
 }

@@ -15,18 +15,18 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 )
 
-// variableRead is a Nomad Variable for which a task's template waits.
+// variableRead is a Nomad Variable for which a task's template or secret block waits.
 type variableRead struct {
 	// variable has the path as its ID.
 	variable jobspec.Ref
 	plan     *jobPlan
 	group    *api.TaskGroup
 	task     *api.Task
-	template template.Located
-	call     template.Call
+	// about puts a finding at the read. Its message must go on from the reader's name.
+	about func(result.Finding) result.Finding
 }
 
-// checkVariables finds the templates that would wait for a variable that neither exists nor is written by the run.
+// checkVariables finds the tasks that would wait for a variable that neither exists nor is written by the run.
 // It says nothing of a variable that it cannot read.
 func (c jointChecks) checkVariables(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
 	var reads []variableRead
@@ -38,7 +38,10 @@ func (c jointChecks) checkVariables(ctx context.Context, plans []*jobPlan) (find
 		}
 	}
 	var asked []jobspec.Ref
-	for _, read := range reads {
+	for i, read := range reads {
+		// If the region cannot be resolved, the variable cannot be read either.
+		read.variable.Region, _ = c.deployer.Cluster.ResolveRegion(ctx, read.variable.Region)
+		reads[i] = read
 		if !isSettled[read.variable] {
 			isSettled[read.variable], asked = true, append(asked, read.variable)
 		}
@@ -69,12 +72,10 @@ func (p *jobPlan) variableReads() (reads []variableRead) {
 		}
 		for i, task := range group.Tasks {
 			seen := map[template.Variable]bool{}
-			for _, t := range template.Of(p.spec, task, jobspec.Path("").Item("TaskGroups", g).Item("Tasks", i)) {
-				for _, call := range t.Calls {
-					if variable, isRead := call.Variable(); isRead && call.IsCertain && !seen[variable] {
-						seen[variable] = true
-						reads = append(reads, variableRead{p.variableAt(variable), p, group, task, t, call})
-					}
+			for _, read := range template.VariableReads(p.spec, task, jobspec.Path("").Item("TaskGroups", g).Item("Tasks", i)) {
+				if read.IsCertain && !seen[read.Variable] {
+					seen[read.Variable] = true
+					reads = append(reads, variableRead{p.variableAt(read.Variable), p, group, task, read.About})
 				}
 			}
 		}
@@ -88,7 +89,7 @@ func (c jointChecks) explainMissing(ctx context.Context, read variableRead) resu
 	finding := result.Warnf(result.CodeVariableMissing,
 		missing+"Task %q will wait until something writes it. Create it, or mend the path.", path, namespace, read.task.Name)
 	// To allow the missing variable is to allow the outage that follows from it.
-	isAllowed := read.plan.job.Options.Allows(read.template.About(read.call, finding))
+	isAllowed := read.plan.job.Options.Allows(read.about(finding))
 	if !read.mayBeWrittenFirst() && c.replacesRunning(ctx, read.plan, *read.group.Name) {
 		finding = outage(missing+"The deploy would stop allocations that run, and their replacements would wait for it. "+
 			"Create it, or mend the path.", path, namespace)
@@ -96,7 +97,7 @@ func (c jointChecks) explainMissing(ctx context.Context, read variableRead) resu
 	if isAllowed {
 		finding = finding.Allowed()
 	}
-	return read.template.About(read.call, finding)
+	return read.about(finding)
 }
 
 // mayBeWrittenFirst reports whether a job or a task of the run starts before the reader does.

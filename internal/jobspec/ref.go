@@ -6,8 +6,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// Ref names a job, or a volume, in a cluster. An empty Region is the region of
-// the agent that we call.
+// Ref names a job, or a volume, in a cluster. Two Refs are equal if they name the same thing:
+// Region is empty for the region of the agent that we call, however the user has spelt that.
 type Ref struct{ ID, Namespace, Region string }
 
 // TaskName names a task within a job.
@@ -34,4 +34,11 @@ func Services(group *api.TaskGroup) []*api.Service {
 		services = append(services, task.Services...)
 	}
 	return services
+}
+
+// HasManualCanaries reports whether a group of the job has canaries that wait for someone to promote them.
+func HasManualCanaries(job *api.Job) bool {
+	return slices.ContainsFunc(Canonical(job).TaskGroups, func(g *api.TaskGroup) bool {
+		return g.Update != nil && *g.Update.Canary > 0 && !*g.Update.AutoPromote
+	})
 }

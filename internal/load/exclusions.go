@@ -3,10 +3,12 @@ package load
 import (
 	"context"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/bmatcuk/doublestar"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
@@ -47,4 +49,28 @@ func excluded(ctx context.Context, dir string, patterns []string) (map[string]bo
 		}
 	}
 	return paths, findings
+}
+
+// jobBlock matches the start of a job, in HCL or in JSON.
+var jobBlock = regexp.MustCompile(`(?m)^\W*job\s+["\w]|"[Jj]ob"\s*:|"TaskGroups"\s*:`)
+
+// nameLeftOutJobs learns which jobs the excluded files define, since their name is to let go of those and never prune them.
+// Such a file may be no job file at all, or may have been left out because it is broken.
+func (l *loader) nameLeftOutJobs(ctx context.Context, paths []string, vars jobspec.Options) {
+	vars.NameOnly = true
+	for _, path := range paths {
+		data, err := readFile(ctx, path)
+		if err != nil {
+			continue
+		}
+		vars.Beside = filepath.Dir(path)
+		spec, _ := l.files.evaluator.Parse(ctx, path, data, vars)
+		if spec != nil {
+			ref := l.refOf(ctx, spec.Job)
+			ref.ID += l.Config.IDSuffix
+			l.leftOut.Jobs = append(l.leftOut.Jobs, ref)
+		} else if jobBlock.Match(data) {
+			l.leftOut.Unreadable = append(l.leftOut.Unreadable, path)
+		}
+	}
 }

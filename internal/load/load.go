@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -33,6 +34,8 @@ type Sources struct {
 	Executable string
 	// Workspace, if set, is a directory that file() cannot leave.
 	Workspace string
+	// ResolveRegion gives the spelling that a Ref has for a region. It is nil in a run with no cluster.
+	ResolveRegion func(ctx context.Context, spelt string) (string, error)
 	// LiveJob is the job that Settings.LiveJobNeeded has asked for.
 	LiveJob *api.Job
 }
@@ -48,6 +51,10 @@ type loader struct {
 	findings result.Findings
 	// definedAt has the place of each job that came from a file.
 	definedAt map[jobspec.Ref]result.Place
+	// leftOut is what the exclusions of the job input stand for.
+	leftOut release.LeftOut
+	// runRegion is the resolved region of whatever names none of its own.
+	runRegion string
 	// preview is nil unless the run makes copies from files.
 	preview *preview
 }
@@ -68,7 +75,9 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 	defer evaluator.Close()
 	files := fileReader{cfg: cfg, sources: sources, evaluator: evaluator, credentials: credentials{}, paths: &pathsRead{}}
 	l := &loader{Settings: settings, sources: sources, files: files, definedAt: map[jobspec.Ref]result.Place{}}
+	l.runRegion = l.resolveRegion(ctx, cfg.Connection.RunRegion())
 	switch {
+	case l.findings.Refused():
 	case l.manifest != nil:
 		l.addManifestJobs(ctx)
 	case len(cfg.Jobs) > 0:
@@ -77,7 +86,7 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 		l.addByID()
 	}
 
-	steps := []func(){l.linkCopies, l.keepOnlyJobID, l.refuseSeveralJobs, l.assignCheckIndexes}
+	steps := []func(){l.linkCopies, l.keepOnlyJobID, l.refuseSeveralJobs, func() { l.assignCheckIndexes(ctx) }}
 	if cfg.Command.Uses("verify-url") {
 		steps = slices.Concat([]func(){l.assignChecks}, steps, []func(){l.refuseUnfitChecks})
 	}
@@ -103,7 +112,7 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 }
 
 func (l *loader) release() (loaded release.Release) {
-	loaded.Credentials = l.hideCredentials()
+	loaded.Credentials, loaded.LeftOut = l.hideCredentials(), l.leftOut
 	for _, j := range l.jobs {
 		loaded.Jobs = append(loaded.Jobs, j.Job)
 	}
@@ -137,13 +146,14 @@ func (l *loader) addFiles(ctx context.Context) {
 		return
 	}
 	items, exclusions := splitExclusions(cfg.Dir, cfg.Jobs)
-	skipped, findings := excluded(ctx, cfg.Dir, exclusions)
+	leftOut, findings := excluded(ctx, cfg.Dir, exclusions)
 	l.report(findings...)
+	skipped := maps.Clone(leftOut)
 	for _, item := range items {
 		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{l.files.evaluator, vars.Options, cfg.Options}, skipped)
 		l.report(findings...)
 		for _, spec := range specs {
-			l.add(spec, cfg.Options)
+			l.add(ctx, spec, cfg.Options)
 		}
 	}
 	if !l.findings.Refused() && len(l.jobs) == 0 {
@@ -152,6 +162,9 @@ func (l *loader) addFiles(ctx context.Context) {
 	if !l.findings.Refused() {
 		l.report(vars.undeclaredIn(l.jobs)...)
 		l.report(l.Config.RefuseFoldedPairs("var", declaredIn(l.jobs))...)
+	}
+	if cfg.Release != "" && cfg.Command.Uses("prune") {
+		l.nameLeftOutJobs(ctx, slices.Sorted(maps.Keys(leftOut)), vars.Options)
 	}
 }
 
@@ -168,12 +181,12 @@ func (l *loader) addByID() {
 }
 
 // add adds a job from a file. With an id-suffix, the job becomes a preview's copy.
-func (l *loader) add(spec *jobspec.Spec, opts config.Options) *job {
+func (l *loader) add(ctx context.Context, spec *jobspec.Spec, opts config.Options) *job {
 	suffix := l.Config.IDSuffix
 	if suffix != "" {
 		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { override.Suffix(job, suffix) })
 	}
-	spec, ref, findings := locate(spec, l.Config)
+	spec, ref, findings := l.locate(ctx, spec)
 	l.report(findings...)
 	if other, isTaken := l.definedAt[ref]; isTaken {
 		l.refuse(result.CodeJobFile, spec.Place(""), "job %q is also defined in %s. Rename one, or deploy only one.", ref.ID, other)
@@ -182,35 +195,4 @@ func (l *loader) add(spec *jobspec.Spec, opts config.Options) *job {
 	added := &job{Job: release.Job{Ref: ref, Spec: spec, Options: opts, Suffix: suffix}}
 	l.jobs = append(l.jobs, added)
 	return added
-}
-
-// locate settles a job's namespace and region, and writes them into the job. Left
-// to Nomad, a request's namespace would override the file's without a word.
-func locate(spec *jobspec.Spec, cfg *config.Config) (*jobspec.Spec, jobspec.Ref, result.Findings) {
-	var findings result.Findings
-	settle := func(name string, at jobspec.Path, field **string, demanded, fallback string) string {
-		inFile := jobspec.Value(*field)
-		if inFile != "" && demanded != "" && inFile != demanded {
-			findings = append(findings, result.Errorf(result.CodeInput,
-				"the job's %s is %q, but the run is for %q. Remove one of the two.", name, inFile, demanded).At(spec.Place(at)))
-		}
-		settled := cmp.Or(inFile, demanded, fallback)
-		// A printed job is what the Nomad CLI prints, which leaves NOMAD_* out.
-		leaveOut := cfg.Command.PrintsJob && demanded == ""
-		if settled != "" && !leaveOut {
-			*field = &settled
-		}
-		return settled
-	}
-	conn := cfg.Connection
-	ref := jobspec.Ref{ID: *spec.Job.ID}
-	located := spec.Edit(jobspec.KeepSource, func(job *api.Job) {
-		ref.Namespace = settle("namespace", "Namespace", &job.Namespace, conn.Namespace, conn.RunNamespace())
-		ref.Region = settle("region", "Region", &job.Region, conn.Region, conn.RunRegion())
-		// Nomad registers a job for "global" in the agent's own region, whatever that is called.
-		if ref.Region == api.GlobalRegion {
-			ref.Region = ""
-		}
-	})
-	return located, ref, findings
 }

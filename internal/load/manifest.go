@@ -88,7 +88,7 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, defaults, sh
 		spec = l.addSidecars(ctx, spec, entry, vars)
 		spec = l.applyEntry(spec, entry)
 	}
-	added := l.add(spec, opts)
+	added := l.add(ctx, spec, opts)
 	added.FromManifest, added.entry, added.Once = true, entry, entry.Once
 	if entry.Once && l.needsDefinitions() {
 		l.report(added.checkOnce(l.Config.Release != "")...)

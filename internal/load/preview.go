@@ -81,25 +81,33 @@ func (p *preview) sharedReads(spec *jobspec.Spec) (findings result.Findings) {
 		for _, t := range template.Of(spec, task, at) {
 			seen := map[string]bool{}
 			for _, call := range t.Calls {
-				if finding, isShared := p.sharedBy(call, spec.Job); isShared && !seen[finding.Message] {
-					seen[finding.Message] = true
-					findings = append(findings, t.About(call, finding))
+				if query, isQuery := call.Service(); isQuery && !seen[query.Name] && !p.Owns(spec.Job, query.Provider, query.Name) {
+					seen[query.Name] = true
+					findings = append(findings, t.About(call, result.Warnf(result.CodePreviewConflict, "looks up "+sharedService, query.Name)))
 				}
 			}
 		}
+		findings = append(findings, p.sharedVariables(template.VariableReads(spec, task, at))...)
 	}
 	return findings
 }
 
-func (p *preview) sharedBy(call template.Call, job *api.Job) (_ result.Finding, isShared bool) {
-	if query, isQuery := call.Service(); isQuery {
-		return result.Warnf(result.CodePreviewConflict, "looks up "+sharedService, query.Name), !p.Owns(job, query.Provider, query.Name)
+func (p *preview) sharedVariables(reads []template.VariableRead) (findings result.Findings) {
+	seen := map[string]bool{}
+	for _, read := range reads {
+		isOriginals := slices.ContainsFunc(p.originalIDs, func(id string) bool { return strings.HasPrefix(read.Path+"/", "nomad/jobs/"+id+"/") })
+		if !isOriginals || seen[read.Path] {
+			continue
+		}
+		seen[read.Path] = true
+		advice := `Read the copy's own, with nomadVar (printf "nomad/jobs/%s" (env "NOMAD_JOB_ID")).`
+		if read.IsSecretBlock {
+			advice = "Take the path from a var."
+		}
+		findings = append(findings, read.About(result.Warnf(result.CodePreviewConflict,
+			"reads %s, which is the original's. With ACLs the copy cannot read that unless a policy lets it, and waits for ever. %s", read.Path, advice)))
 	}
-	variable, isRead := call.Variable()
-	isOriginals := slices.ContainsFunc(p.originalIDs, func(id string) bool { return strings.HasPrefix(variable.Path+"/", "nomad/jobs/"+id+"/") })
-	return result.Warnf(result.CodePreviewConflict,
-		"reads %s, which is the original's. With ACLs the copy cannot read that unless a policy lets it, and waits for ever. "+
-			`Read the copy's own, with nomadVar (printf "nomad/jobs/%%s" (env "NOMAD_JOB_ID")).`, variable.Path), isRead && isOriginals
+	return findings
 }
 
 // sharedVolumes leaves out the manifest's volumes, of which addVolumes warns.

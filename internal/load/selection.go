@@ -1,10 +1,9 @@
 package load
 
 import (
-	"cmp"
+	"context"
 	"slices"
-
-	"github.com/hashicorp/nomad/api"
+	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/guard"
@@ -48,11 +47,11 @@ func (l *loader) refuseSeveralJobs() {
 }
 
 // assignCheckIndexes gives each item of check-index to its job.
-func (l *loader) assignCheckIndexes() {
+func (l *loader) assignCheckIndexes(ctx context.Context) {
 	ids := idsOf(l.jobs)
 	timesNamed := map[string]int{}
 	for _, check := range l.Config.CheckIndexes {
-		named := jobsNamed(l.jobs, check.Job)
+		named := l.jobsNamed(ctx, check.Job)
 		switch {
 		case check.Job == "" && len(l.jobs) == 1:
 			l.jobs[0].CheckIndex = &check.Index
@@ -79,15 +78,15 @@ func (l *loader) assignCheckIndexes() {
 }
 
 // jobsNamed returns the jobs that an item of check-index may mean. An ID may itself have an @, and then wins.
-func jobsNamed(jobs []*job, name string) []*job {
+func (l *loader) jobsNamed(ctx context.Context, name string) []*job {
 	var byID, byLongerName []*job
-	for _, j := range jobs {
+	for _, j := range l.jobs {
 		inNamespace := j.Ref.ID + "@" + j.Ref.Namespace
-		inRegion := inNamespace + "@" + cmp.Or(j.Ref.Region, api.GlobalRegion)
-		switch name {
-		case j.Ref.ID:
+		region, namesRegion := strings.CutPrefix(name, inNamespace+"@")
+		switch {
+		case name == j.Ref.ID:
 			byID = append(byID, j)
-		case inNamespace, inRegion, guard.Name(j.Ref.ID, j.Ref.Namespace):
+		case name == inNamespace, name == guard.Name(j.Ref.ID, j.Ref.Namespace), namesRegion && l.resolveRegion(ctx, region) == j.Ref.Region:
 			byLongerName = append(byLongerName, j)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/manifest"
 	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
@@ -132,20 +131,14 @@ func withAbsolutePaths(inputs config.Values, dir string) config.Values {
 	return inputs
 }
 
-// LiveJobNeeded names the job to read from the cluster, for a run that needs a
-// job's definition and has no file. It goes to Load in Sources.LiveJob.
-func (s Settings) LiveJobNeeded() (jobspec.Ref, bool) {
+// LiveJobNeeded returns the ID of the job to read from the cluster, for a run that needs a
+// job's definition and has no file. The job goes to Load in Sources.LiveJob.
+func (s Settings) LiveJobNeeded() (id string, isNeeded bool) {
 	hasFiles := s.manifest != nil || len(s.Config.Jobs) > 0
-	return s.runRef(s.Config.JobID + s.Config.IDSuffix), s.needsDefinitions() && !hasFiles
+	return s.Config.JobID + s.Config.IDSuffix, s.needsDefinitions() && !hasFiles
 }
 
 func (s Settings) needsDefinitions() bool { return s.Config.Command.Subject == config.JobDefinitions }
-
-// runRef is for a job or a volume that names no namespace or region of its own.
-func (s Settings) runRef(id string) jobspec.Ref {
-	conn := s.Config.Connection
-	return jobspec.Ref{ID: id, Namespace: conn.RunNamespace(), Region: conn.RunRegion()}
-}
 
 // refusal is one error that has no place.
 func refusal(code result.Code, format string, args ...any) result.Findings {

@@ -20,6 +20,10 @@ import (
 // that is both server and client.
 type Options struct {
 	Version, Name string
+	// Region is the agent's region. By default that is Nomad's own, global, for the Older version
+	// and with TLS, and HomeRegion otherwise. So the tests meet both.
+	Region string
+
 	// Servers makes the agent one of that many servers, and no client.
 	Servers int
 	// Client makes the agent a client only.
@@ -38,11 +42,27 @@ type Options struct {
 	Env    []string
 }
 
+// HomeRegion is the region of most agents.
+const HomeRegion = "north"
+
+func (o Options) region() string {
+	switch {
+	case o.Region != "":
+		return o.Region
+	case len(o.Join) > 0:
+		return o.Join[0].Region
+	case o.Version == Older, o.TLS != nil:
+		return api.GlobalRegion
+	}
+	return HomeRegion
+}
+
 // Agent is a running nomad process.
 type Agent struct {
 	Address string
 	// Version is the version of Nomad.
 	Version string
+	Region  string
 	// Token is a management token, if ACLs are on.
 	Token string
 	// API is a client with full access.
@@ -116,7 +136,7 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 	ports := ReservePorts()
 	port := ports.First
 	a := &Agent{
-		Version: version, ports: ports,
+		Version: version, Region: opts.region(), ports: ports,
 		Dir: dir, Address: fmt.Sprintf("http://127.0.0.1:%d", port),
 		RPC: fmt.Sprintf("127.0.0.1:%d", port+1), serf: fmt.Sprintf("127.0.0.1:%d", port+2),
 	}
@@ -148,6 +168,7 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 
 func roleConfig(opts Options) string {
 	var b strings.Builder
+	fmt.Fprintf(&b, "region = %q\n", opts.region())
 	var rpc, serf []string
 	for _, server := range opts.Join {
 		rpc, serf = append(rpc, `"`+server.RPC+`"`), append(serf, `"`+server.serf+`"`)

@@ -76,6 +76,7 @@ func (r Record) changeBy(o Outcome) change {
 
 // Ended returns the record with a run's outcome. r is the record from before that run.
 func (r Record) Ended(o Outcome) Record {
+	before := r
 	release, latest := o.Release, r.Latest()
 	release.Number = latest.Number
 	switch r.changeBy(o) {
@@ -99,7 +100,8 @@ func (r Record) Ended(o Outcome) Record {
 			r.Releases[i].Status = result.Cancelled
 		}
 	}
-	return r.trimmed()
+	// The latest release may have been replaced, and old ones are dropped.
+	return r.trimmed().rememberingFormerOf(before.Begun(release))
 }
 
 // finishes reports whether the run has taken up the work of a release that had no verdict.
@@ -129,7 +131,7 @@ func (o Outcome) hasOtherSizesThan(earlier Release) bool {
 func (r Record) trimmed() Record {
 	good := r.LastGood()
 	oldest := r.Releases[max(0, len(r.Releases)-Kept)].Number
-	r.Releases = slices.DeleteFunc(r.Releases, func(release Release) bool { return release.Number < oldest && release.Number != good.Number })
+	r.Releases = slices.DeleteFunc(slices.Clone(r.Releases), func(release Release) bool { return release.Number < oldest && release.Number != good.Number })
 	return r
 }
 
@@ -141,4 +143,9 @@ func (r Record) WithRun(fingerprint string) Record {
 	r.Ran = append(slices.DeleteFunc(slices.Clone(r.Ran), func(known string) bool { return known == fingerprint }), fingerprint)
 	r.Ran = r.Ran[max(0, len(r.Ran)-keptRuns):]
 	return r
+}
+
+// HasRun reports whether a once job with any of the fingerprints has completed.
+func (r Record) HasRun(fingerprints []string) bool {
+	return slices.ContainsFunc(fingerprints, func(fingerprint string) bool { return slices.Contains(r.Ran, fingerprint) })
 }

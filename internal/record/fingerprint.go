@@ -7,6 +7,8 @@ import (
 	"maps"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
 )
 
 // Fingerprint stands for a once job as its file has it, with its config. Secrets do not count:
@@ -18,6 +20,23 @@ func Fingerprint(job *api.Job, config map[string]string) string {
 	_ = json.Unmarshal(text, &tree)
 	text, _ = json.Marshal(withoutZeros(tree))
 	return fmt.Sprintf("%.12x", sha256.Sum256(text))
+}
+
+// Fingerprints returns what may stand for a once job in the record, whose region has several spellings. The first is the one to keep.
+func (s *Store) Fingerprints(ref jobspec.Ref, job *api.Job, config map[string]string) (fingerprints []string) {
+	var regions []string
+	for _, name := range s.spelling.toStore(NameOf(ref)) {
+		regions = append(regions, name.Region)
+	}
+	if ref.Region == "" {
+		regions = append(regions, api.GlobalRegion)
+	}
+	for _, region := range regions {
+		spelt := *job
+		spelt.Region = &region
+		fingerprints = append(fingerprints, Fingerprint(&spelt, config))
+	}
+	return fingerprints
 }
 
 // withoutZeros keeps a fingerprint the same when a later release of Nomad's library adds fields to a job.

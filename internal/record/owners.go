@@ -1,12 +1,19 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
 // A job bears no mark of its release, since adding one would restart it. So each job has a
@@ -19,42 +26,116 @@ func ownersPath(job Name) string {
 	return fmt.Sprintf("%s%.16x", OwnersFolder, sha256.Sum256(fmt.Appendf(nil, "%q %q %q", job.Region, job.Namespace, job.ID)))
 }
 
-// turnOf is 0 for a record that has no claim.
-func turnOf(owners map[string]string, path string) int {
-	turn, _ := strconv.Atoi(owners[path])
-	return turn
+// Owners knows which records have which jobs. It names a record by its path.
+type Owners struct {
+	cluster *cluster.Client
+	// at has the namespace and the region of the records.
+	at jobspec.Ref
 }
 
-// Claim notes that the record is the last to have taken a job. If another record was that until now, it returns its path.
-func (s *Store) Claim(ctx context.Context, job Name) (takenFrom string, _ error) {
-	err := s.editOwners(ctx, job, func(owners map[string]string) {
-		lastOther, lastTurn := "", 0
-		for path := range owners {
-			if turn := turnOf(owners, path); path != s.base && turn > lastTurn {
-				lastOther, lastTurn = path, turn
-			}
+// NewOwners contacts nothing. at has the run's namespace and region.
+func NewOwners(client *cluster.Client, at jobspec.Ref) Owners { return Owners{client, at} }
+
+// Claims lists the records that have a job, in the order in which they took it.
+type Claims []string
+
+func claimsIn(items map[string]string) Claims {
+	turnOf := func(path string) int {
+		turn, _ := strconv.Atoi(items[path])
+		return turn
+	}
+	return slices.SortedFunc(maps.Keys(items), func(a, b string) int { return cmp.Or(turnOf(a)-turnOf(b), cmp.Compare(a, b)) })
+}
+
+// Holder is the record that has taken the job last, or "".
+func (c Claims) Holder() string {
+	if len(c) == 0 {
+		return ""
+	}
+	return c[len(c)-1]
+}
+
+// Since returns the records that have taken the job after one has.
+func (c Claims) Since(record string) Claims { return c[slices.Index(c, record)+1:] }
+
+func (c Claims) without(record string) Claims {
+	return slices.DeleteFunc(slices.Clone(c), func(other string) bool { return other == record })
+}
+
+// then returns the claims, followed by later ones.
+func (c Claims) then(later ...string) Claims {
+	for _, record := range later {
+		c = append(c.without(record), record)
+	}
+	return c
+}
+
+// Of returns the claims on a job, under any of its spellings.
+func (o Owners) Of(ctx context.Context, job Name) (Claims, error) {
+	variables, err := o.variablesOf(ctx, job)
+	return merged(variables), err
+}
+
+// variablesOf returns a variable for each spelling of the job. The first is the one to write.
+func (o Owners) variablesOf(ctx context.Context, job Name) (variables []*api.Variable, _ error) {
+	spelling, err := spellingAt(ctx, o.cluster, o.at)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range spelling.toStore(job) {
+		variable, err := o.cluster.Variable(ctx, o.at, ownersPath(name))
+		if err != nil {
+			return nil, err
 		}
-		if lastTurn > turnOf(owners, s.base) {
-			takenFrom = lastOther
+		variables = append(variables, variable)
+	}
+	return variables, nil
+}
+
+func merged(variables []*api.Variable) (claims Claims) {
+	byAge := func(a, b *api.Variable) int { return cmp.Compare(a.ModifyIndex, b.ModifyIndex) }
+	for _, variable := range slices.SortedFunc(slices.Values(variables), byAge) {
+		claims = claims.then(claimsIn(variable.Items)...)
+	}
+	return claims
+}
+
+// Claim makes a record the holder of a job. It refuses if a third one has taken the job since the run saw its holder.
+func (o Owners) Claim(ctx context.Context, job Name, record, seenHolder string) error {
+	return o.edit(ctx, job, func(claims Claims) (Claims, error) {
+		if holder := claims.Holder(); holder != seenHolder && holder != record && holder != "" {
+			return nil, result.Refusef(result.CodeTakeover,
+				"the record %s has taken job %q during this run. Give each of the two jobs an ID of its own.", holder, job.ID)
 		}
-		owners[s.base] = strconv.Itoa(lastTurn + 1)
+		return claims.then(record), nil
 	})
-	return takenFrom, err
 }
 
 // Disown takes back a Claim.
-func (s *Store) Disown(ctx context.Context, job Name) error {
-	return s.editOwners(ctx, job, func(owners map[string]string) { delete(owners, s.base) })
+func (o Owners) Disown(ctx context.Context, job Name, record string) error {
+	return o.edit(ctx, job, func(claims Claims) (Claims, error) { return claims.without(record), nil })
 }
 
-func (s *Store) editOwners(ctx context.Context, job Name, edit func(owners map[string]string)) error {
-	return s.cluster.EditRecord(ctx, s.at, ownersPath(job), edit)
-}
-
-// TakenBy returns the paths of the records that have taken a job since this one did.
-func (s *Store) TakenBy(ctx context.Context, job Name) ([]string, error) {
-	variable, err := s.cluster.Variable(ctx, s.at, ownersPath(job))
-	owners := maps.Clone(variable.Items)
-	maps.DeleteFunc(variable.Items, func(path, _ string) bool { return turnOf(owners, path) <= turnOf(owners, s.base) })
-	return slices.Sorted(maps.Keys(variable.Items)), err
+// edit leaves all the claims on a job in the variable of its first spelling.
+func (o Owners) edit(ctx context.Context, job Name, change func(Claims) (Claims, error)) error {
+	variables, err := o.variablesOf(ctx, job)
+	if err != nil {
+		return err
+	}
+	first := variables[0]
+	err = o.cluster.EditRecord(ctx, o.at, first.Path, func(items map[string]string) error {
+		first.Items = items
+		claims, err := change(merged(variables))
+		clear(items)
+		for i, record := range claims {
+			items[record] = strconv.Itoa(i + 1)
+		}
+		return err
+	})
+	for _, other := range variables[1:] {
+		if err == nil && len(other.Items) > 0 {
+			err = o.cluster.DeleteRecord(ctx, o.at, other.Path)
+		}
+	}
+	return err
 }

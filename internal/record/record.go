@@ -21,6 +21,10 @@ type Record struct {
 	Releases []Release
 	// Ran has the fingerprints of the once jobs that have completed, oldest first.
 	Ran []string
+	// Former has the jobs with config or secrets that only dropped releases had, so that a purge still finds them.
+	Former []Job
+	// StoredFormer is where Former is kept. It is empty until that has been saved.
+	StoredFormer Blob
 }
 
 // Origin says where a release has come from.

@@ -28,6 +28,7 @@ const (
 	formatItem   = "format"
 	releasesItem = "releases"
 	ranItem      = "ran"
+	formerItem   = "former"
 )
 
 // Store keeps one record in Nomad Variables. A save takes effect with one write, that of the record's head.
@@ -38,6 +39,8 @@ type Store struct {
 	base string
 	// headIndex is the modify index of the head as it was last read or written.
 	headIndex uint64
+	// spelling is set by Load.
+	spelling spelling
 }
 
 // NewStore contacts nothing. at has the run's namespace and region.
@@ -64,6 +67,12 @@ func Folder(name string) string { return "nomad-deploy/" + name + "/" }
 // Where names the record for a message.
 func (s *Store) Where() string { return fmt.Sprintf("%s in the namespace %q", s.base, s.at.Namespace) }
 
+// Path is where the record's variables start. Owners knows the record by it.
+func (s *Store) Path() string { return s.base }
+
+// Namespace is the one that the record is in.
+func (s *Store) Namespace() string { return s.at.Namespace }
+
 func (s *Store) headPath() string { return s.base + "/head" }
 
 func (s *Store) damaged(cause error) error {
@@ -73,6 +82,10 @@ func (s *Store) damaged(cause error) error {
 
 // Load returns the zero Record if there is none yet.
 func (s *Store) Load(ctx context.Context) (Record, error) {
+	var err error
+	if s.spelling, err = spellingAt(ctx, s.cluster, s.at); err != nil {
+		return Record{}, err
+	}
 	loaded, err := s.loadOnce(ctx)
 	if errors.Is(err, errGone) {
 		// A reader holds no lock, so a run may have saved and tidied meanwhile.
@@ -99,11 +112,30 @@ func (s *Store) loadOnce(ctx context.Context) (loaded Record, _ error) {
 		return loaded, s.damaged(err)
 	}
 	loaded.Ran = strings.Fields(head.Items[ranItem])
+	if former := head.Items[formerItem]; former != "" {
+		if err := json.Unmarshal([]byte(former), &loaded.StoredFormer); err != nil {
+			return loaded, s.damaged(err)
+		}
+		if loaded.Former, err = s.getJobs(ctx, loaded.StoredFormer); err != nil {
+			return loaded, err
+		}
+	}
 	releases := loaded.Releases
-	return loaded, parallel.FirstError(len(releases), len(releases), func(i int) (err error) {
-		releases[i].Jobs, err = getBlob[[]Job](ctx, s, jobLists, releases[i].StoredJobs)
+	err = parallel.FirstError(len(releases), len(releases), func(i int) (err error) {
+		releases[i].Jobs, err = s.getJobs(ctx, releases[i].StoredJobs)
 		return err
 	})
+	shareSpecs(releases)
+	return loaded, err
+}
+
+func (s *Store) getJobs(ctx context.Context, list Blob) ([]Job, error) {
+	jobs, err := getBlob[[]Job](ctx, s, jobLists, list)
+	return s.spelling.resolvedJobs(jobs), err
+}
+
+func (s *Store) putJobs(ctx context.Context, jobs []Job) (Blob, error) {
+	return putBlob(ctx, s, jobLists, s.spelling.storedJobs(jobs))
 }
 
 // Save returns the record with the place of every release's jobs. It fails if someone else has saved since the last Load or Save.
@@ -111,7 +143,7 @@ func (s *Store) Save(ctx context.Context, r Record) (_ Record, err error) {
 	r.Releases = slices.Clone(r.Releases)
 	for i, release := range r.Releases {
 		if release.StoredJobs == (Blob{}) {
-			if r.Releases[i].StoredJobs, err = putBlob(ctx, s, jobLists, release.Jobs); err != nil {
+			if r.Releases[i].StoredJobs, err = s.putJobs(ctx, release.Jobs); err != nil {
 				return r, err
 			}
 		}
@@ -121,6 +153,16 @@ func (s *Store) Save(ctx context.Context, r Record) (_ Record, err error) {
 		return r, err
 	}
 	items := map[string]string{formatItem: strconv.Itoa(format), releasesItem: string(releases), ranItem: strings.Join(r.Ran, " ")}
+	if len(r.Former) > 0 {
+		if r.StoredFormer == (Blob{}) {
+			if r.StoredFormer, err = s.putJobs(ctx, r.Former); err != nil {
+				return r, err
+			}
+		}
+		// A Blob is a plain JSON value.
+		former, _ := json.Marshal(r.StoredFormer)
+		items[formerItem] = string(former)
+	}
 	index, err := s.cluster.SwapRecord(ctx, s.at, s.headPath(), s.headIndex, items)
 	if cluster.Is(err, cluster.Conflict) {
 		return r, result.Refusef(result.CodeRecord, "someone else has changed the record %s during this run.", s.Where())
@@ -161,6 +203,9 @@ func (s *Store) Tidy(ctx context.Context, saved Record) error {
 		if err := s.cluster.DeleteRecord(ctx, s.at, s.headPath()); err != nil {
 			return err
 		}
+	}
+	for _, path := range s.partPaths(jobLists, saved.StoredFormer) {
+		isNeeded[path] = true
 	}
 	for _, release := range saved.Releases {
 		paths := s.partPaths(jobLists, release.StoredJobs)

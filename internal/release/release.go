@@ -13,6 +13,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/script"
 	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/volume"
 )
 
@@ -22,6 +23,14 @@ type Release struct {
 	Volumes []volume.Volume
 	// Credentials has the values of its inputs and files that look like credentials.
 	Credentials []string
+	LeftOut     LeftOut
+}
+
+// LeftOut is what a named run's job input leaves out with !.
+type LeftOut struct {
+	Jobs []jobspec.Ref
+	// Unreadable has the job files that could not be read far enough to name their jobs.
+	Unreadable []string
 }
 
 // Job is one job of a run.
@@ -118,4 +127,9 @@ func Without(jobs []Job, isLeftOut func(jobspec.Ref) bool) (rest []Job) {
 		rest = append(rest, job)
 	}
 	return rest
+}
+
+// LeavesCanariesWaiting reports whether a deploy of the job ends with canaries that wait for a promotion.
+func (j Job) LeavesCanariesWaiting() bool {
+	return !j.Options.Promote && verdict.RunsForever(j.Spec.Job) && jobspec.HasManualCanaries(j.Spec.Job)
 }

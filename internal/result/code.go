@@ -53,6 +53,7 @@ const (
 	CodeRecord             Code = "record"
 	CodeDrift              Code = "drift"
 	CodeOrphan             Code = "orphan"
+	CodeTakeover           Code = "takeover"
 	CodeCheckIndex         Code = "check-index"
 )
 

@@ -30,7 +30,7 @@ func NomadCommand(namespace, command string, args ...string) string {
 
 // ShellCommand writes a command with its arguments quoted for a shell.
 func ShellCommand(command string, args ...string) string {
-	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./"
+	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./="
 	for _, arg := range args {
 		if strings.Trim(arg, safe) != "" {
 			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -32,6 +33,23 @@ func TestOverlap(t *testing.T) {
 		overlaps, isCertain := routeOf("web", c.original).Overlap(routeOf("web-pr", c.copied))
 		if overlaps != c.overlaps || isCertain != c.isCertain {
 			t.Errorf("%s and %s: overlaps %v, certainly %v", c.original, c.copied, overlaps, isCertain)
+		}
+	}
+}
+
+func TestRenameFindsRoutersUnderAnyPrefixAndInAnyLabels(t *testing.T) {
+	const key = "traefik.public.http.routers.web.rule"
+	labels := func() map[string]any { return map[string]any{key: "Host(`a`)"} }
+	for name, task := range map[string]*api.Task{
+		"a service's tag":        {Services: []*api.Service{{Name: "web", Tags: []string{key + "=Host(`a`)"}}}},
+		"docker's labels":        {Driver: "docker", Config: map[string]any{"labels": []any{labels()}}},
+		"podman's labels, a map": {Driver: "podman", Config: map[string]any{"labels": labels()}},
+	} {
+		job := &api.Job{ID: new("web"), TaskGroups: []*api.TaskGroup{{Name: new("app"), Tasks: []*api.Task{task}}}}
+		Names{}.Rename(job, "-pr")
+		text, err := json.Marshal(task)
+		if err != nil || !strings.Contains(string(text), "traefik.public.http.routers.web-pr.rule") || len(Of(job)) != 1 {
+			t.Errorf("%s: %d routes in %s (%v)", name, len(Of(job)), text, err)
 		}
 	}
 }

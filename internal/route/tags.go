@@ -43,9 +43,13 @@ func tagLists(job *api.Job) (lists []tagList) {
 	}
 	for g, group := range job.TaskGroups {
 		for t, task := range group.Tasks {
-			blocks, _ := task.Config["labels"].([]any)
+			// Labels are a list of maps if they were written as blocks, and else one map.
+			blocks, isList := task.Config["labels"].([]any)
+			if !isList {
+				blocks = []any{task.Config["labels"]}
+			}
 			for _, block := range blocks {
-				if labels, isMap := block.(map[string]any); isMap && task.Driver == "docker" {
+				if labels, isMap := block.(map[string]any); isMap {
 					list := labelList(labels)
 					list.at = jobspec.Path("").Item("TaskGroups", g).Item("Tasks", t).Field("Config.labels")
 					list.owner = jobspec.Owner{Job: job, Group: group, Task: task}
@@ -57,7 +61,7 @@ func tagLists(job *api.Job) (lists []tagList) {
 	return lists
 }
 
-// labelList spells the labels of a container as tags.
+// labelList spells the labels of a container as tags. Traefik's docker provider reads those of podman too.
 func labelList(labels map[string]any) tagList {
 	var keys, tags []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
@@ -76,11 +80,11 @@ func labelList(labels map[string]any) tagList {
 	}}
 }
 
-// traefikTag is prefix.protocol.kind.name.option=value. The prefix is a setting of Traefik's, "traefik" by default.
+// traefikTag is prefix.protocol.kind.name.option=value. The prefix is a setting of Traefik's, "traefik" by default, and may have dots.
 type traefikTag struct{ prefix, protocol, kind, name, option, value string }
 
 var traefikSyntax = regexp.MustCompile(
-	`(?is)^([\w-]+)\.(http|tcp|udp)\.(routers|services|middlewares)\.((?:\$\{[^}]*\}|[^.=])+)(\.[^=]*)?=(.*)$`)
+	`(?is)^([^=\s]+?)\.(http|tcp|udp)\.(routers|services|middlewares)\.((?:\$\{[^}]*\}|[^.=])+)(\.[^=]*)?=(.*)$`)
 
 func parseTraefik(tag string) (_ traefikTag, isTraefik bool) {
 	match := traefikSyntax.FindStringSubmatch(tag)

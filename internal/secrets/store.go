@@ -37,8 +37,11 @@ type Plan struct {
 	Keys     Keys
 	Findings result.Findings
 	// items is what the version reads of the variable.
-	items       map[string]string
-	hasNewItems bool
+	items map[string]string
+	// newItems has those of them that are not stored yet.
+	newItems map[string]string
+	// isShared is true if the variable has items of the user's own.
+	isShared bool
 }
 
 func (s Store) path() string {
@@ -70,12 +73,17 @@ func (s Store) Plan(ctx context.Context, values []Value, live *api.Job, readOnly
 	if err != nil {
 		return plan, err
 	}
-	plan.items = map[string]string{}
+	plan.items, plan.newItems = map[string]string{}, map[string]string{}
+	plan.isShared = len(unreadBy(variable.Items)) < len(variable.Items)
 	for _, v := range values {
 		key := plan.Keys[v.Name]
 		text, isStored := variable.Items[key]
 		if !isStored {
-			text, plan.hasNewItems = v.Text, true
+			text = v.Text
+		}
+		// A value that the plan cannot see is taken for unchanged.
+		if isTakenForUnchanged := v.Unknown && key == KeysOf(live)[v.Name]; !isStored && !isTakenForUnchanged {
+			plan.newItems[key] = text
 		}
 		plan.items[key] = text
 	}
@@ -110,7 +118,7 @@ func (s Store) maskSecrets(values []Value, items map[string]string) {
 
 // CheckAccess finds out now whether Write would be denied, before other jobs are deployed.
 func (s Store) CheckAccess(ctx context.Context, plan Plan) error {
-	if !plan.hasNewItems {
+	if len(plan.newItems) == 0 {
 		return nil
 	}
 	return s.Cluster.MayWriteVariable(ctx, s.Job, s.path())

@@ -3,15 +3,26 @@ package secrets
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 )
 
-// Tidy removes the values that nothing needs: no retained version, no allocation, no
-// child, and no run that is about to register. After a purge, no such run is expected.
-func (s Store) Tidy(ctx context.Context, wasPurged bool) error {
-	_, isValidPath := Path(s.Job.ID)
-	if !isValidPath || ctx.Err() != nil {
-		return nil
+// Tidy removes the values that nothing needs: no retained version, no allocation, no child, and no run that is about to register.
+func (s Store) Tidy(ctx context.Context) error {
+	_, err := s.removeUnneeded(ctx, false)
+	return err
+}
+
+// Purge is Tidy for a job that has been purged, so that no rollback and no register is expected.
+// It reports whether any value has had to stay, as something still reads it.
+func (s Store) Purge(ctx context.Context) (isAnyLeft bool, _ error) {
+	s.Kept = nil
+	return s.removeUnneeded(ctx, true)
+}
+
+func (s Store) removeUnneeded(ctx context.Context, wasPurged bool) (isAnyLeft bool, _ error) {
+	if _, isValidPath := Path(s.Job.ID); !isValidPath {
+		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
@@ -23,13 +34,14 @@ func (s Store) Tidy(ctx context.Context, wasPurged bool) error {
 			removed[key] = text
 			delete(stored, key)
 		}
+		isAnyLeft = len(unreadBy(stored)) > 0
 		return err
 	})
 	if err != nil {
-		return err
+		return false, err
 	}
 	// A run of an older release of ours does not stamp its keys, and may have registered them meanwhile.
-	return s.restore(ctx, removed)
+	return isAnyLeft, s.restore(ctx, removed)
 }
 
 // unneeded asks Nomad as little as it can, as most runs have nothing to remove.
@@ -52,6 +64,10 @@ func (s Store) unneeded(ctx context.Context, stored map[string]string, wasPurged
 	active, err := s.activeJobs(ctx, versions)
 	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(s.wholeReadersIn(active...), func(r wholeReader) bool { return r.restarts }) {
+		// To remove an item would restart all of those tasks at once.
+		return nil, nil
 	}
 	return unreadBy(unread, active...), nil
 }

@@ -18,7 +18,8 @@ const maxBytes = 2 << 20
 
 // Template is the parsed data of a template block.
 type Template struct {
-	text string
+	text  string
+	trees map[string]*parse.Tree
 	// Calls is in the order of the text.
 	Calls []Call
 }
@@ -56,6 +57,7 @@ func Parse(block *api.Template) (Template, *SyntaxError) {
 	if _, err := main.Parse(t.text, *left, *right, trees); err != nil {
 		return t, syntaxErrorOf(err)
 	}
+	t.trees = trees
 	for name, tree := range trees {
 		t.walk(tree.Root, name == "")
 	}

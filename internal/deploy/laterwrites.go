@@ -1,0 +1,135 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+)
+
+// From Nomad 1.11.2, a token may have the right to register a job, and lack those to promote it or to take it back.
+// So a run asks before its first write whether Nomad would allow the writes that may have to follow.
+
+// laterWrite is a right that a job needs after the run's first write.
+type laterWrite struct {
+	job   release.Job
+	right cluster.Right
+	// purpose says what it is needed for, as in "the promotion".
+	purpose string
+}
+
+func writesFor(job release.Job, purpose string, rights ...cluster.Right) (writes []laterWrite) {
+	for _, right := range rights {
+		writes = append(writes, laterWrite{job, right, purpose})
+	}
+	return writes
+}
+
+func (p *releasePlan) laterWrites() (writes []laterWrite) {
+	for _, o := range p.rollouts {
+		writes = append(writes, writesAfterRollout(o.plan.job, o.plan.spec.Job, o.plan.live)...)
+	}
+	return writes
+}
+
+// writesAfterRollout is for a version that replaces live, which may be nil.
+func writesAfterRollout(job release.Job, version, live *api.Job) (writes []laterWrite) {
+	if !verdict.RunsForever(version) || !job.Options.Wait {
+		return nil
+	}
+	if len(job.Options.Verify.Checks) > 0 {
+		writes = writesFor(job, "the probes and queries", cluster.StableJob, cluster.FailDeployment)
+	}
+	if live == nil {
+		// A first deploy has no canaries, and nothing to go back to.
+		return writes
+	}
+	if job.Options.Promote && jobspec.HasManualCanaries(version) {
+		writes = append(writes, writesFor(job, "the promotion", cluster.PromoteDeployment)...)
+	}
+	if !job.Options.Rollback {
+		return writes
+	}
+	wayBack := []cluster.Right{cluster.FailDeployment, cluster.RevertJob, cluster.StableJob}
+	if *live.Stop {
+		wayBack = []cluster.Right{cluster.FailDeployment, cluster.DeregisterJob}
+	} else if jobspec.HasManualCanaries(live) {
+		wayBack = append(wayBack, cluster.PromoteDeployment)
+	}
+	return append(writes, writesFor(job, "a rollback", wayBack...)...)
+}
+
+func writesAfterPromotion(r *jobRun, live *api.Job) []laterWrite {
+	job := r.job
+	job.Options.Promote = true
+	return writesAfterRollout(job, live, live)
+}
+
+func writesAfterRollback(r *jobRun, _ *api.Job) []laterWrite {
+	if r.goesBackToVersion == nil {
+		return nil
+	}
+	// Without the mark on the version that it leaves, a second rollback would return to that.
+	rights := []cluster.Right{cluster.StableJob}
+	if r.job.Options.Wait && jobspec.HasManualCanaries(r.goesBackToVersion) {
+		rights = append(rights, cluster.PromoteDeployment)
+	}
+	return writesFor(r.job, "the rollback", rights...)
+}
+
+func writesAfterStop(r *jobRun, _ *api.Job) []laterWrite {
+	if !r.purges {
+		return nil
+	}
+	return writesFor(r.job, "the purge", cluster.PurgeJob)
+}
+
+// checkLaterWrites refuses a run whose token lacks one of the rights. It asks once for each right in each namespace.
+func (d *Deployer) checkLaterWrites(ctx context.Context, writes []laterWrite) (findings result.Findings) {
+	byNamespace := map[jobspec.Ref][]laterWrite{}
+	var namespaces []jobspec.Ref
+	for _, write := range writes {
+		at := jobspec.Ref{Namespace: write.job.Ref.Namespace, Region: write.job.Ref.Region}
+		if byNamespace[at] == nil {
+			namespaces = append(namespaces, at)
+		}
+		if !slices.ContainsFunc(byNamespace[at], func(other laterWrite) bool { return other.right == write.right }) {
+			byNamespace[at] = append(byNamespace[at], write)
+		}
+	}
+	for _, at := range namespaces {
+		needed := byNamespace[at]
+		var rights []cluster.Right
+		for _, write := range needed {
+			rights = append(rights, write.right)
+		}
+		lacking := d.Cluster.Lacking(ctx, at, rights)
+		needed = slices.DeleteFunc(needed, func(write laterWrite) bool { return !slices.Contains(lacking, write.right) })
+		if len(needed) > 0 {
+			findings = append(findings, explainLacking(needed))
+		}
+	}
+	return findings
+}
+
+func explainLacking(writes []laterWrite) result.Finding {
+	var rights, purposes []string
+	for _, write := range writes {
+		rights = append(rights, string(write.right))
+		if purpose := fmt.Sprintf("%s of job %q", write.purpose, write.job.Ref.ID); !slices.Contains(purposes, purpose) {
+			purposes = append(purposes, purpose)
+		}
+	}
+	job := writes[0].job
+	return result.Errorf(result.CodeAccessDenied,
+		"the token lacks rights that the run may need after its first write, for %s. Add to its policy for the namespace %q: %s. submit-job covers them all.",
+		strings.Join(purposes, " and "), job.Ref.Namespace, strings.Join(rights, ", ")).At(job.Place())
+}
