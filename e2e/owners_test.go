@@ -22,7 +22,7 @@ func TestAnotherNamesJobIsNotChanged(t *testing.T) {
 	w.do("deploy", w.of("a", job{Task: env("2")})).is("healthy")
 	mistake := w.of("a", job{Task: env("by mistake")})
 	for _, command := range []string{"plan", "deploy", "stop"} {
-		w.do(command, mistake, staging).is("rejected/takeover").changed(false).says("nomad-deploy/"+w.id+"/~", "set allow to takeover")
+		w.do(command, mistake, staging).is("rejected/takeover").changed(false).says(`this run is for the release "`+w.id+`" in the environment "staging"`, "set allow to takeover")
 	}
 	w.do("rollback", "--job-id", w.id+"-a", staging).is("rejected/takeover").changed(false)
 	w.run("plan", mistake).is("planned").warns(result.CodeTakeover).says("this run has no name")
@@ -38,6 +38,8 @@ func TestAnotherNamesJobIsNotChanged(t *testing.T) {
 	equal(t, "the job", w.valueOf("a"), "2")
 	w.do("deploy", w.of("a", job{Task: env("2")}), "--environment=moved").is("healthy").changed(false).says("this run takes")
 	w.do("deploy", w.of("a", job{Task: env("4")}), "--environment=moved").is("healthy")
+	w.do("deploy", w.of("a", job{Task: env("4")}), allowed).is("healthy").changed(false).says("this run takes")
+	w.do("deploy", w.of("a", job{Task: env("5")})).is("healthy")
 }
 
 func TestAJobIsTheSameUnderEverySpellingOfItsRegion(t *testing.T) {
@@ -105,7 +107,7 @@ func TestAJobThatIsLeftOutLeavesTheNameAndRunsOn(t *testing.T) {
 	w.of("kept", job{})
 	w.of("let-go", job{Task: env("1")})
 	w.of("broken", job{})
-	w.write("prod.vars.hcl", `tag = "1"`)
+	w.write("prod.vars.hcl", "# job settings for production\ntag = \"1\"")
 	deploy := func(more ...string) *outcome {
 		return w.do("deploy", append(more, "*.hcl", "!*.vars.hcl", "--prune")...)
 	}
@@ -143,4 +145,12 @@ func (o *outcome) skipsByOnce() *outcome {
 	o.w.Helper()
 	equal(o.w.T, "what became of the once job", o.Jobs[0].Message, "This spec has run before, and once keeps it from running again.")
 	return o
+}
+
+func TestNamesMeetInTheJobsOwnNamespace(t *testing.T) {
+	w := named{online(t, nomadtest.Options{ACL: true})}
+	must(w.agent.API.Namespaces().Register(&api.Namespace{Name: w.id}, nil))(t)
+	w.do("deploy", w.of("web", job{Job: fmt.Sprintf("namespace = %q", w.id)})).is("healthy")
+	w.run("deploy", w.of("web", job{Task: env("blog")}), "--release=blog", "--namespace", w.id).is("rejected/takeover")
+	w.run("stop", "--job-id", w.id+"-web", "--namespace", w.id).is("done").warns(result.CodeTakeover)
 }

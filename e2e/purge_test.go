@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -40,9 +41,10 @@ func TestAPurgeLeavesNoSecretBehind(t *testing.T) {
 			}
 			w.do("stop", "--purge").is("done")
 		}},
-		"a preview with a child": {flags: []string{"--id-suffix=-pr"}, end: func(w named, manifest string) {
+		"a preview with a child": {flags: []string{"--id-suffix=-pr"}, end: func(w named, _ string) {
 			w.run("dispatch", "--job-id", w.id+"-task-pr", "--wait=false").is("registered")
-			w.do("stop", manifest, "--id-suffix=-pr").is("done").says("stopping its child")
+			// The pull request's last push has dropped a job, and was never deployed.
+			w.do("stop", w.manifest(w.listed("web", job{})), "--id-suffix=-pr").is("done").says("stopping its child")
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,12 +68,16 @@ func TestAPurgeLeavesNoSecretBehind(t *testing.T) {
 	}
 }
 
-func TestAPurgeThatCannotRemoveASecretIsNotGreen(t *testing.T) {
+func TestAPurgeThatCouldNotRemoveASecretIsRefused(t *testing.T) {
 	w := withName(t)
 	w.env["DEPLOY_SECRET_KEY"] = "a secret"
-	w.do("deploy", w.manifest(w.listed("web", job{}, "secrets: KEY"))).is("healthy")
-	w.do("stop", "--purge", "--token", w.token(w.policy("named"))).is("unknown/access-denied").says("config and secrets are left")
-	w.do("stop", "--purge").is("done")
+	manifest := w.manifest(w.listed("web", job{}, "secrets: KEY"))
+	w.run("deploy", manifest).is("healthy")
+	cannotDestroy := w.token(strings.Replace(capabilities("submit-job", "read-job"), "] }", "]\nvariables {\npath \"*\" { capabilities = [\"read\", \"write\"] }\n}\n}", 1))
+	w.run("stop", manifest, "--purge", "--token", cannotDestroy).is("rejected/access-denied").says(`"destroy"`).changed(false)
+	_, _, err := w.agent.API.Jobs().Deregister(w.id+"-web", false, nil)
+	check(t, err)
+	w.run("stop", manifest, "--purge").is("done")
 	equal(t, "the values", w.storedValues("web"), "[]")
 }
 
@@ -83,4 +89,13 @@ func TestAPurgeLeavesAFormerJobThatRunsAgain(t *testing.T) {
 	w.run("deploy", former).is("healthy")
 	w.do("stop", "--purge").is("done")
 	equal(t, "the former job's being stopped", *w.job("former").Stop, false)
+}
+
+func TestAPurgeOfSomeJobsLeavesThoseThatWereStopped(t *testing.T) {
+	w := withName(t)
+	cron := w.of("cron", job{})
+	w.do("deploy", w.of("web", job{}), w.of("db", job{}), cron).is("healthy")
+	w.do("stop", "--job-id", w.id+"-db").is("done")
+	w.do("stop", cron, "--purge").is("done")
+	equal(t, "the stopped job's being there", w.job("db") != nil, true)
 }

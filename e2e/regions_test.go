@@ -62,3 +62,18 @@ func TestThePlanPolicyPlansAndCannotDeploy(t *testing.T) {
 	w.byID("stop").is("rejected/access-denied")
 	equal(t, "the live version", *w.live().Version, 0)
 }
+
+func TestAnotherRegionThatIsReallyNamedGlobal(t *testing.T) {
+	w := offline(t).on(ownAgent(t, nomadtest.Options{}))
+	global := &world{T: t, id: w.id, dir: w.dir, env: map[string]string{}}
+	global.on(ownAgent(t, nomadtest.Options{Region: api.GlobalRegion}))
+	member := must(global.agent.API.Agent().Members())(t).Members[0]
+	must(w.agent.API.Agent().Join(fmt.Sprintf("%s:%d", member.Addr, member.Port)))(t)
+	w.eventually("the regions know each other", func() bool { return len(must(w.agent.API.Regions().List())(t)) == 2 })
+	w.deploy(job{}).is("healthy")
+	global.deploy(job{}).is("healthy")
+
+	w.deploy(job{Task: env("2")}, "--region=global").is("rejected/input").says("two meanings")
+	w.byID("stop", "--region=global").is("done")
+	equal(t, "which are stopped", fmt.Sprint(*w.live().Stop, *global.live().Stop), "false true")
+}

@@ -58,6 +58,16 @@ func TestASecretBlockWhoseVariableIsMissing(t *testing.T) {
 	_, _, err := w.agent.API.Variables().Create(&api.Variable{Path: path, Items: api.VariableItems{"a": "b"}}, nil)
 	check(t, err)
 	w.deploy(reader).is("healthy")
+
+	shared := job{Task: strings.Replace(reader.Task, path, "shared/"+w.id, 1)}
+	_, _, err = w.agent.API.Variables().Create(&api.Variable{Path: "shared/" + w.id, Items: api.VariableItems{"a": "b"}}, nil)
+	check(t, err)
+	w.deploy(shared).is("rejected/outage").says("which no ACL policy lets the task read").changed(false)
+	must(w.agent.API.ACLPolicies().Upsert(&api.ACLPolicy{
+		Name: w.id, JobACL: &api.JobACL{Namespace: "default", JobID: w.id},
+		Rules: "namespace \"default\" {\nvariables {\npath \"shared/*\" { capabilities = [\"read\"] }\n}\n}",
+	}, nil))(t)
+	w.deploy(shared).is("healthy")
 }
 
 func TestASecretIsNotStoredUnderATaskThatReadsTheWholeVariable(t *testing.T) {

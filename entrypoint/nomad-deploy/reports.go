@@ -128,7 +128,7 @@ func (r *reports) comment(ctx context.Context, res result.Result) {
 		id, _, _ := strings.Cut(job.ID, "/")
 		target.Jobs = append(target.Jobs, job.Namespace+"/"+id)
 	}
-	res.Ledger = cmp.Or(res.Ledger, &provenance.Ledger{})
+	res.Provenance = cmp.Or(res.Provenance, &provenance.Tracker{})
 	isCommitted := r.completeLedger(limited, res)
 	did, err := r.runner.Comment(limited, cfg.GitHubToken, target, func(limit int) string {
 		return r.log.Comment(res, limit, isCommitted, host, (&url.URL{Host: host}).Hostname())
@@ -144,7 +144,7 @@ func (r *reports) comment(ctx context.Context, res result.Result) {
 // early knows nothing. It returns a function that says whether such a file is as git has it.
 func (r *reports) completeLedger(ctx context.Context, res result.Result) (isCommitted func(file string) bool) {
 	for _, pair := range r.cfg.NamedValues() {
-		res.Ledger.AddGiven(pair.Value)
+		res.Provenance.AddGiven(pair.Value)
 	}
 	var files []string
 	for _, finding := range res.Findings {
@@ -152,7 +152,7 @@ func (r *reports) completeLedger(ctx context.Context, res result.Result) (isComm
 	}
 	isUnchanged := map[string]bool{}
 	for file, text := range checkout.Committed(ctx, files) {
-		res.Ledger.AddCommitted(text)
+		res.Provenance.AddCommitted(text)
 		isUnchanged[file] = checkout.IsUnchanged(file, text)
 	}
 	return func(file string) bool { return isUnchanged[file] }

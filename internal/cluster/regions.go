@@ -15,19 +15,24 @@ import (
 type homeRegion struct {
 	mu   sync.Mutex
 	name string
+	// all has the names of every region of the cluster.
+	all []string
 }
 
-// ResolveRegion returns the one spelling that a Ref has for a region. The agent's own region
-// is "", whether it was left out, given by its name, or given as "global", which Nomad takes for it.
+// ResolveRegion returns the one spelling that a Ref has for a region. The agent's own region is "",
+// whether it was left out, given by its name, or given as "global" where no region has that name.
 func (c *Client) ResolveRegion(ctx context.Context, spelt string) (string, error) {
-	if spelt == "" || spelt == api.GlobalRegion {
+	if spelt == "" {
 		return "", nil
 	}
 	home, err := c.HomeRegion(ctx)
-	if spelt == home {
-		return "", err
+	if err != nil {
+		return spelt, err
 	}
-	return spelt, err
+	if spelt == home || spelt == api.GlobalRegion && !slices.Contains(c.home.all, spelt) {
+		return "", nil
+	}
+	return spelt, nil
 }
 
 // HomeRegion returns the name of the agent's own region. It needs no right, and asks only once.
@@ -46,6 +51,7 @@ func (c *Client) findHomeRegion(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	c.home.all = regions
 	if len(regions) == 1 {
 		return regions[0], nil
 	}

@@ -38,6 +38,18 @@ func (c *Client) MayWriteVariable(ctx context.Context, ref Ref, path string) err
 	return err
 }
 
+// MayDeleteVariable is MayWriteVariable for a deletion.
+func (c *Client) MayDeleteVariable(ctx context.Context, ref Ref, path string) error {
+	_, err := send(ctx, c, onVariable(ref, "delete", "destroy", path), (*Error).passes, func(q *api.WriteOptions) (struct{}, *api.WriteMeta, error) {
+		meta, err := c.api.Variables().CheckedDelete(path, impossibleIndex, q)
+		if _, conflict := errors.AsType[api.ErrCASConflict](err); conflict {
+			err = nil
+		}
+		return struct{}{}, meta, err
+	})
+	return err
+}
+
 // EditVariable changes a variable's items, and loses nobody else's change. edit
 // may be called several times, and its error ends it. A variable that it leaves empty is deleted.
 func (c *Client) EditVariable(ctx context.Context, ref Ref, path string, edit func(items map[string]string) error) error {

@@ -63,7 +63,7 @@ type run struct {
 	setupFindings result.Findings
 	// credentials is set once the release is loaded.
 	credentials []string
-	ledger      *provenance.Ledger
+	tracker     *provenance.Tracker
 }
 
 // Run does what the inputs ask. ctx ends on a signal.
@@ -85,7 +85,7 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	}
 	r := &run{
 		host: host, settings: settings, cfg: cfg, setupFindings: findings,
-		deadline: time.Now().Add(cfg.Timeout), ledger: &provenance.Ledger{},
+		deadline: time.Now().Add(cfg.Timeout), tracker: &provenance.Tracker{},
 		fetcher: newFetcher(cfg.Fetch, host), registries: image.NewRegistries(cfg.ImageCredentials),
 	}
 	if !cfg.Command.Offline {
@@ -106,10 +106,10 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	rows := table()
 	i := slices.IndexFunc(rows, func(row row) bool { return row.Name == cfg.Command.Name })
 	for _, pair := range cfg.NamedValues() {
-		r.ledger.AddGiven(pair.Value)
+		r.tracker.AddGiven(pair.Value)
 	}
 	res := rows[i].run(ctx, r)
-	res.Ledger = r.ledger
+	res.Provenance = r.tracker
 	return res
 }
 
@@ -161,7 +161,7 @@ func (r *run) deployer() *deploy.Deployer {
 		Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel), Readers: cmp.Or(r.cfg.Parallel, cluster.DefaultReaders),
 		Diff: diff.Options{
 			ShowValues: r.cfg.ShowValues, ShowTemplates: r.cfg.ShowTemplates, Secrets: slices.Concat(r.cfg.Secrets(), r.credentials),
-			Ledger: r.ledger,
+			Provenance: r.tracker,
 		},
 	}
 }

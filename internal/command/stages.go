@@ -73,7 +73,7 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 func (r *run) sources() load.Sources {
 	sources := load.Sources{
 		Observer: r.host.Observer, Stdin: r.host.Stdin, Fetcher: r.fetcher,
-		Executable: r.host.Executable, Workspace: r.host.Workspace, Ledger: r.ledger,
+		Executable: r.host.Executable, Workspace: r.host.Workspace, Provenance: r.tracker,
 	}
 	if r.cluster != nil {
 		sources.ResolveRegion = r.cluster.ResolveRegion

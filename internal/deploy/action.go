@@ -102,7 +102,7 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 	}
 	prepared := preparedAction{jobs: jobs, runs: runs, live: live, steps: steps, after: a.order(jobs)}
 	findings := findingsOf(jobs, errs)
-	if !findings.Refused() && d.Name != nil {
+	if !findings.Refused() {
 		prepared.holders, findings = d.checkTakeovers(bounded, toTake)
 	}
 	if !findings.Refused() {
@@ -120,7 +120,7 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 // holdersOf leaves out the jobs that a release does not list. Nothing would take back a claim on those.
 func (p preparedAction) holdersOf(listed []record.Job) holders {
 	seen := maps.Clone(p.holders)
-	maps.DeleteFunc(seen, func(ref jobspec.Ref, _ string) bool {
+	maps.DeleteFunc(seen, func(ref jobspec.Ref, _ record.Claims) bool {
 		_, isListed := record.Release{Jobs: listed}.Job(ref)
 		return !isListed
 	})

@@ -16,17 +16,17 @@ import (
 
 // hideCredentialsOf keeps the credentials of a stored version out of the reports, and returns them. The
 // run may have been given none of them, and yet its diff, or the version's tasks, may show them.
-// It also tells the ledger of the version.
+// It also has the tracker of provenance read the version's note, which says which of its lines may be shown.
 func (r *jobRun) hideCredentialsOf(ctx context.Context, version *api.Job) []string {
 	d := r.deployer
 	if version == nil {
 		return nil
 	}
-	d.Diff.Ledger.AddTexts(diff.TextsOf(version))
+	d.Diff.Provenance.AddTexts(diff.TextsOf(secrets.WithoutTemplate(version)))
 	found := diff.Credentials(version)
 	// A version may have no source, and then only its own fields tell what is a credential.
 	if source, err := d.Cluster.Submission(ctx, r.job.Ref, *version.Version); err == nil {
-		d.Diff.Ledger.AddNote(source.Variables)
+		d.Diff.Provenance.AddNote(source.Variables)
 		jobspec.EachStoredValue(source, func(path []string, text string) {
 			found = append(found, credential.Of(path, text)...)
 		})

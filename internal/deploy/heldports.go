@@ -9,20 +9,21 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
 // checkHeldPorts refuses a job that waits for a static port which one of the name's orphans holds. As an orphan
 // is stopped only once the release has passed, neither would ever give way. A renamed job is the usual cause.
-func (d *Deployer) checkHeldPorts(ctx context.Context, p *jobPlan, ofRun []release.Job) (findings result.Findings) {
+func (d *Deployer) checkHeldPorts(ctx context.Context, p *jobPlan, r CheckedRelease) (findings result.Findings) {
 	wanted := p.collidingPorts()
 	if len(wanted) == 0 {
 		return nil
 	}
 	for _, other := range d.record.Latest().Jobs {
-		isOfRun := slices.ContainsFunc(ofRun, func(job release.Job) bool { return job.Ref == other.Ref() })
-		isOrphan := !isOfRun && (other.Orphan || d.Name.JobID == "")
+		isOfRun := slices.ContainsFunc(r.Jobs, func(job preflight.Job) bool { return job.Ref == other.Ref() })
+		runListsAllJobs := d.Name.JobID == "" && p.job.Spec.File != ""
+		isOrphan := (other.Orphan || runListsAllJobs) && !isOfRun && !slices.Contains(r.LeftOut.Jobs, other.Ref())
 		if !isOrphan || other.Region != p.job.Ref.Region {
 			continue
 		}

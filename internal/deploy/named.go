@@ -135,6 +135,9 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 	})
 	if err == nil && (isNewOrChanges || prunesAMember) {
 		err = l.begin(ctx, intended, planned.holders)
+	} else if err == nil {
+		// The record lists all of these already.
+		err = l.claim(ctx, planned.holders)
 	}
 	if err != nil {
 		return notBegun(err)

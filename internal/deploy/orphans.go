@@ -111,12 +111,16 @@ func (p pruner) isOursToStop(ctx context.Context, job record.Job) (bool, error) 
 	return false, err
 }
 
-// orphansToStop is for a stop of the files' jobs. A preview goes as a whole, so this returns its orphans,
+// orphansToStop is for a stop of the files' jobs. A preview goes as a whole, so this returns its other jobs,
 // and those of them that another name has taken. Any other release only gets a warning.
 func (l *ledger) orphansToStop(ctx context.Context, files []release.Job) (_ []release.Job, taken []jobspec.Ref, _ error) {
 	d, latest := l.deployer, l.deployer.record.Latest()
 	dropped := slices.DeleteFunc(slices.Clone(latest.Jobs), func(job record.Job) bool {
-		return !job.Orphan || slices.ContainsFunc(files, func(file release.Job) bool { return file.Ref == job.Ref() })
+		isPreview := d.Name.Suffix != ""
+		isOfRun := slices.ContainsFunc(files, func(file release.Job) bool { return file.Ref == job.Ref() })
+		// Files may be some of a name's jobs, but a manifest is all of them.
+		isDropped := job.Orphan || isPreview || files[0].FromManifest
+		return isOfRun || !isDropped
 	})
 	if d.Name.Suffix == "" {
 		for _, job := range dropped {

@@ -12,8 +12,8 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// holders has, for each job that a run means to take, the record that had it when the run looked, or "".
-type holders map[jobspec.Ref]string
+// holders has the claims on each job that a run means to take, as they were when the run looked.
+type holders map[jobspec.Ref]record.Claims
 
 // jobToTake is a job that a run changes, or that is new to its name.
 type jobToTake struct {
@@ -27,10 +27,11 @@ func (p *releasePlan) jobsToTake(d *Deployer) (jobs []jobToTake) {
 	latest := d.record.Latest()
 	for _, o := range p.rollouts {
 		known, _ := latest.Job(o.plan.job.Ref)
-		isNewToName := d.Name != nil && (!known.HasSpec() || known.Orphan)
+		isNewToName := !known.HasSpec() || known.Orphan
 		changes := !o.plan.unchanged || o.plan.job.Options.Force
 		changesLive := changes && o.plan.live != nil
-		if changesLive || isNewToName || changes && d.Name != nil {
+		mayTakeBack := o.plan.job.Options.Allows(result.Finding{Code: result.CodeTakeover, Subject: o.plan.job.Ref.ID})
+		if changesLive || d.Name != nil && (changes || isNewToName || mayTakeBack) {
 			jobs = append(jobs, jobToTake{o.plan.job, changesLive})
 		}
 	}
@@ -45,12 +46,12 @@ func (d *Deployer) checkTakeovers(ctx context.Context, jobs []jobToTake) (holder
 	var findings result.Findings
 	for i, job := range jobs {
 		holder := claims[i].Holder()
-		seen[job.Ref] = holder
+		seen[job.Ref] = claims[i]
 		switch {
 		case d.Name == nil && holder != "":
 			findings = append(findings, result.Warnf(result.CodeTakeover,
-				"job %q belongs to the record %s, and this run has no name. That name will report the change as drift, and its next deploy will undo it. "+
-					"To deploy under the name, set release.", job.Ref.ID, holder).At(job.Place()))
+				"job %q belongs to %s, and this run has no name. That name will report the change as drift, and its next deploy will undo it. "+
+					"To act under the name, set release.", job.Ref.ID, record.Describe(holder)).At(job.Place()))
 		case d.Name == nil:
 		// A run with no name needs no right to variables.
 		case errs[i] != nil:
@@ -65,19 +66,19 @@ func (d *Deployer) checkTakeovers(ctx context.Context, jobs []jobToTake) (holder
 func takeover(job jobToTake, holder, ours string) result.Finding {
 	if !job.changesLive {
 		return result.Warnf(result.CodeTakeover,
-			"this run takes job %q from the record %s. If that is not meant, check release, environment and namespace.", job.Ref.ID, holder).At(job.Place())
+			"this run takes job %q from %s. If that is not meant, check release, environment and namespace.", job.Ref.ID, record.Describe(holder)).At(job.Place())
 	}
 	return result.Errorf(result.CodeTakeover,
-		"job %q belongs to the record %s, and this run is for %s. If they are two different jobs, give one another ID or namespace. "+
-			"Otherwise check release and environment.", job.Ref.ID, holder, ours).
-		WithAllowAdvice("To move the job to this name, set allow to takeover.").At(job.Place()).About(job.Ref.ID)
+		"job %q belongs to %s, and this run is for %s. If they are two different jobs, give one another ID or namespace. "+
+			"Otherwise check release and environment.", job.Ref.ID, record.Describe(holder), record.Describe(ours)).
+		WithAllowAdvice("If this run is meant to have the job, set allow to takeover.").At(job.Place()).About(job.Ref.ID)
 }
 
 // claim takes the jobs that the run has looked at, unless they are the name's already.
 func (l *ledger) claim(ctx context.Context, seen holders) error {
 	refs := slices.Collect(maps.Keys(seen))
 	return l.forEach(len(refs), func(i int) error {
-		if seen[refs[i]] == l.store.Path() {
+		if seen[refs[i]].Holder() == l.store.Path() {
 			return nil
 		}
 		return l.deployer.Owners.Claim(ctx, record.NameOf(refs[i]), l.store.Path(), seen[refs[i]])

@@ -22,8 +22,8 @@ func (l *ledger) formerJobsToPurge(ctx context.Context, e effect, jobs []release
 	isOfRun := func(job record.Job) bool {
 		return slices.Contains(taken, job.Ref()) || slices.ContainsFunc(jobs, func(j release.Job) bool { return j.Ref == job.Ref() })
 	}
-	leavesAJob := slices.ContainsFunc(d.record.Latest().Jobs, func(job record.Job) bool { return !isOfRun(job) })
-	if e != removesJobs || !d.Name.removesRecord() || d.Name.JobID != "" && leavesAJob {
+	leavesAMember := slices.ContainsFunc(d.record.Latest().Members(), func(job record.Job) bool { return !isOfRun(job) })
+	if e != removesJobs || !d.Name.removesRecord() || leavesAMember {
 		return nil, nil
 	}
 	ctx, cancel := d.withDeadline(ctx)
@@ -84,7 +84,7 @@ func stopChildren(ctx context.Context, r *jobRun) error {
 // finishPurge ends the run of a job that has been purged, and removes its config and secrets. was is the job before this run, or nil.
 func finishPurge(ctx context.Context, r *jobRun, was *api.Job) error {
 	d := r.deployer
-	hasValues := len(secrets.KeysOf(was)) > 0 || d.record.HasHadValues(r.job.Ref)
+	hasValues := r.mayHaveStoredValues(was)
 	if hasValues {
 		// The values can go only once the tasks that read them have ended.
 		r.job.Options.Wait = true
@@ -113,3 +113,8 @@ func finishPurge(ctx context.Context, r *jobRun, was *api.Job) error {
 
 // isGoneForGood reports whether the run has purged its job, and has left nothing of it.
 func (r *jobRun) isGoneForGood() bool { return r.purges && r.result.Status.OK() && !r.hasValuesLeft }
+
+// mayHaveStoredValues reports whether anything says that the job has config or secrets. live may be nil.
+func (r *jobRun) mayHaveStoredValues(live *api.Job) bool {
+	return r.job.ListsValues || len(secrets.KeysOf(live)) > 0 || r.deployer.record.HasHadValues(r.job.Ref)
+}

@@ -71,7 +71,7 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pu
 		if o.plan == nil {
 			continue
 		}
-		heldPorts := d.checkHeldPorts(ctx, o.plan, r.loadedJobs())
+		heldPorts := d.checkHeldPorts(ctx, o.plan, r)
 		// Where an orphan is in the way, the advice to add a node would mislead.
 		misleads := func(f result.Finding) bool { return f.Code == result.CodeUnplaceable && heldPorts.Refused() }
 		findings = slices.Concat(findings, slices.DeleteFunc(slices.Clone(o.plan.findings), misleads), heldPorts)

@@ -17,13 +17,19 @@ import (
 
 // Stop stops jobs, and waits until their tasks have ended.
 func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) result.Result {
-	return d.perform(ctx, jobs, action{order: release.NeededBy, effect: removesJobs, laterWrites: writesAfterStop, prepare: func(_ context.Context, r *jobRun, live *api.Job) (step, error) {
+	return d.perform(ctx, jobs, action{order: release.NeededBy, effect: removesJobs, laterWrites: writesAfterStop, prepare: func(ctx context.Context, r *jobRun, live *api.Job) (step, error) {
 		// A preview's copy is always removed.
 		r.purges = purge || r.job.Suffix != ""
 		// An ID that was typed may be a slip. But a purge must be safe to run again.
 		_, isRecorded := r.deployer.record.Latest().Job(r.job.Ref)
 		if live == nil && r.job.Spec == nil && !r.purges && !isRecorded {
 			return nil, cluster.NoSuchJob(r.job.Ref)
+		}
+		if r.purges && r.mayHaveStoredValues(live) {
+			// Once the job is gone, nothing may show any more that it has left secrets.
+			if err := r.deployer.secretsOf(r.job).CheckPurgeAccess(ctx); err != nil {
+				return nil, err
+			}
 		}
 		return func(ctx context.Context) error {
 			ctx, cancel := d.withDeadline(ctx)

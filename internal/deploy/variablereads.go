@@ -3,7 +3,10 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -26,7 +29,7 @@ type variableRead struct {
 	about func(result.Finding) result.Finding
 }
 
-// checkVariables finds the tasks that would wait for a variable that neither exists nor is written by the run.
+// checkVariables finds the tasks that would wait for a variable that neither exists nor is written by the run, or that they may not read.
 // It says nothing of a variable that it cannot read.
 func (c jointChecks) checkVariables(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
 	var reads []variableRead
@@ -51,10 +54,23 @@ func (c jointChecks) checkVariables(ctx context.Context, plans []*jobPlan) (find
 		exists, err := c.deployer.Cluster.VariableExists(ctx, asked[i], asked[i].ID)
 		isMissing[i] = err == nil && !exists
 	})
+	hasNoPolicy := map[*jobPlan]func() bool{}
+	for _, p := range plans {
+		hasNoPolicy[p] = sync.OnceValue(func() bool { return c.deployer.Cluster.HasNoWorkloadPolicy(ctx, p.job.Ref) })
+	}
 	for _, read := range reads {
-		if i := slices.Index(asked, read.variable); i >= 0 && isMissing[i] {
-			findings = append(findings, read.plan.job.Options.Weigh(result.Findings{c.explainMissing(ctx, read)})...)
+		var finding result.Finding
+		switch i := slices.Index(asked, read.variable); {
+		case i >= 0 && isMissing[i]:
+			cause := fmt.Sprintf("does not exist in the namespace %q", read.variable.Namespace)
+			finding = c.explainWait(ctx, read, cause, "Create it, or mend the path.", !read.mayBeWrittenFirst())
+		case !read.plan.unchanged && !read.isOfTheTasksOwn() && hasNoPolicy[read.plan]():
+			fix := fmt.Sprintf("Bind a policy to the job, with `nomad acl policy apply -job`, or move it to nomad/jobs/%s.", read.plan.job.Ref.ID)
+			finding = c.explainWait(ctx, read, "no ACL policy lets the task read", fix, true)
+		default:
+			continue
 		}
+		findings = append(findings, read.plan.job.Options.Weigh(result.Findings{finding})...)
 	}
 	return findings
 }
@@ -83,21 +99,26 @@ func (p *jobPlan) variableReads() (reads []variableRead) {
 	return reads
 }
 
-func (c jointChecks) explainMissing(ctx context.Context, read variableRead) result.Finding {
-	const missing = "reads the Nomad Variable %s, which does not exist in the namespace %q. "
-	path, namespace := read.variable.ID, read.variable.Namespace
-	finding := result.Warnf(result.CodeVariableMissing,
-		missing+"Task %q will wait until something writes it. Create it, or mend the path.", path, namespace, read.task.Name)
+// explainWait takes a cause that completes "which". isLasting says that nothing in the run could end the wait.
+func (c jointChecks) explainWait(ctx context.Context, read variableRead, cause, fix string, isLasting bool) result.Finding {
+	reads := fmt.Sprintf("reads the Nomad Variable %s, which %s.", read.variable.ID, cause)
+	finding := result.Warnf(result.CodeVariableMissing, "%s Task %q will wait for it. %s", reads, read.task.Name, fix)
 	// To allow the missing variable is to allow the outage that follows from it.
 	isAllowed := read.plan.job.Options.Allows(read.about(finding))
-	if !read.mayBeWrittenFirst() && c.replacesRunning(ctx, read.plan, *read.group.Name) {
-		finding = outage(missing+"The deploy would stop allocations that run, and their replacements would wait for it. "+
-			"Create it, or mend the path.", path, namespace)
+	if isLasting && c.replacesRunning(ctx, read.plan, *read.group.Name) {
+		finding = outage("%s The deploy would stop allocations that run, and their replacements would wait for it. %s", reads, fix)
 	}
 	if isAllowed {
 		finding = finding.Allowed()
 	}
 	return read.about(finding)
+}
+
+// isOfTheTasksOwn reports whether the variable is one of the four that a task may read with no policy.
+func (r variableRead) isOfTheTasksOwn() bool {
+	job := r.plan.job.Ref
+	longest := strings.Join([]string{"nomad/jobs", job.ID, *r.group.Name, r.task.Name, ""}, "/")
+	return r.variable.Namespace == job.Namespace && strings.HasPrefix(longest, r.variable.ID+"/")
 }
 
 // mayBeWrittenFirst reports whether a job or a task of the run starts before the reader does.

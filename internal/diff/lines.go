@@ -21,8 +21,8 @@ type Options struct {
 	// Secrets hide every field that holds one, with its old value.
 	Secrets []string
 
-	// Ledger accounts for text. Without one, nothing is accounted for.
-	Ledger *provenance.Ledger
+	// Provenance accounts for text. Without one, nothing is accounted for.
+	Provenance *provenance.Tracker
 	// IsPublic is true for a pull request's comment, where the run's own text must be accounted for too.
 	IsPublic bool
 	// IsStored is true if the new side has also come from Nomad, as in a rollback.

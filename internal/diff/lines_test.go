@@ -133,7 +133,7 @@ func TestLines(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := load(t, test.change)
-			test.opts.Ledger = ledgerOf(r.stored)
+			test.opts.Provenance = ledgerOf(r.stored)
 			got := strings.Join(diff.Lines(r.ours, r.stored, r.planned, test.opts), "\n")
 			want := strings.TrimPrefix(test.want, "\n")
 			if difference := cmp.Diff(want, got); difference != "" {

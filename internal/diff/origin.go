@@ -73,12 +73,12 @@ func (o Options) showsLine(line string, isOld bool) (string, bool) {
 		return line, true
 	case !o.IsPublic && (o.ShowValues || !isFromNomad):
 		return line, true
-	case o.Ledger == nil, isFromNomad && o.MovesSecrets:
+	case o.Provenance == nil, isFromNomad && o.MovesSecrets:
 		return "", false
 	case isFromNomad:
-		return line, o.Ledger.Accounts(line)
+		return line, o.Provenance.Accounts(line)
 	}
-	return o.Ledger.AsCommitted(line)
+	return o.Provenance.AsCommitted(line)
 }
 
 // withoutUnaccounted takes the lines of a text's diff, each with its mark and a space.

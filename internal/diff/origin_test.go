@@ -11,15 +11,15 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
 )
 
-// ledgerOf returns a ledger in which all text of the jobs is committed. A job may be nil.
-func ledgerOf(jobs ...*api.Job) *provenance.Ledger {
-	ledger := &provenance.Ledger{}
+// ledgerOf returns a tracker in which all text of the jobs is committed. A job may be nil.
+func ledgerOf(jobs ...*api.Job) *provenance.Tracker {
+	tracker := &provenance.Tracker{}
 	for _, job := range jobs {
 		if job != nil {
-			ledger.AddCommitted(strings.Join(diff.TextsOf(job).Free, "\n"))
+			tracker.AddCommitted(strings.Join(diff.TextsOf(job).Free, "\n"))
 		}
 	}
-	return ledger
+	return tracker
 }
 
 func TestLinesFollowFromWhereAValueCameFrom(t *testing.T) {
@@ -51,8 +51,8 @@ func TestLinesFollowFromWhereAValueCameFrom(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := load(t, test.change)
-			test.opts.Ledger = &provenance.Ledger{}
-			test.opts.Ledger.AddCommitted(test.committed)
+			test.opts.Provenance = &provenance.Tracker{}
+			test.opts.Provenance.AddCommitted(test.committed)
 			got := strings.Join(strings.Fields(strings.Join(diff.Lines(r.ours, r.stored, r.planned, test.opts), " ")), " ")
 			if !strings.HasSuffix(got, test.want) {
 				t.Errorf("got %q, want it to end with %q", got, test.want)

@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/bmatcuk/doublestar"
@@ -51,9 +50,6 @@ func excluded(ctx context.Context, dir string, patterns []string) (map[string]bo
 	return paths, findings
 }
 
-// jobBlock matches the start of a job, in HCL or in JSON.
-var jobBlock = regexp.MustCompile(`(?m)^\W*job\s+["\w]|"[Jj]ob"\s*:|"TaskGroups"\s*:`)
-
 // nameLeftOutJobs learns which jobs the excluded files define, since their name is to let go of those and never prune them.
 // Such a file may be no job file at all, or may have been left out because it is broken.
 func (l *loader) nameLeftOutJobs(ctx context.Context, paths []string, vars jobspec.Options) {
@@ -69,7 +65,7 @@ func (l *loader) nameLeftOutJobs(ctx context.Context, paths []string, vars jobsp
 			ref := l.refOf(ctx, spec.Job)
 			ref.ID += l.Config.IDSuffix
 			l.leftOut.Jobs = append(l.leftOut.Jobs, ref)
-		} else if jobBlock.Match(data) {
+		} else if jobspec.OutlineOf(path, data).IsJob {
 			l.leftOut.Unreadable = append(l.leftOut.Unreadable, path)
 		}
 	}

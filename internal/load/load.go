@@ -26,8 +26,8 @@ import (
 type Sources struct {
 	Observer result.Observer
 	Stdin    io.Reader
-	// Ledger, if set, is told where the texts of the jobs came from.
-	Ledger *provenance.Ledger
+	// Provenance, if set, is told where the texts of the jobs came from.
+	Provenance *provenance.Tracker
 	// Fetcher downloads job files that are given by their address.
 	Fetcher *artifact.Fetcher
 	// Executable is for the processes that evaluate files and run scripts.
@@ -70,12 +70,12 @@ type job struct {
 // has the jobs that could be read.
 func Load(ctx context.Context, settings Settings, sources Sources) (release.Release, result.Findings) {
 	cfg := settings.Config
-	sources.Ledger = cmp.Or(sources.Ledger, &provenance.Ledger{})
+	sources.Provenance = cmp.Or(sources.Provenance, &provenance.Tracker{})
 	evaluator := jobspec.NewEvaluator(sources.Executable)
 	defer evaluator.Close()
 	files := fileReader{cfg: cfg, sources: sources, evaluator: evaluator, credentials: credentials{}, paths: &pathsRead{}}
 	l := &loader{Settings: settings, sources: sources, files: files, definedAt: map[jobspec.Ref]result.Place{}}
-	l.runRegion = l.resolveRegion(ctx, cfg.Connection.RunRegion())
+	l.settleRunRegion(ctx)
 	switch {
 	case l.findings.Refused():
 	case l.manifest != nil:

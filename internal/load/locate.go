@@ -12,10 +12,6 @@ import (
 
 // resolveRegion returns the spelling that a Ref has for a region.
 func (l *loader) resolveRegion(ctx context.Context, spelt string) string {
-	if spelt == api.GlobalRegion {
-		// Nomad registers a job for "global" in the agent's own region, whatever that is called.
-		return ""
-	}
 	if l.sources.ResolveRegion == nil {
 		return spelt
 	}
@@ -24,6 +20,30 @@ func (l *loader) resolveRegion(ctx context.Context, spelt string) string {
 		l.report(result.FindingOf(err, result.Place{}))
 	}
 	return region
+}
+
+// resolveJobsRegion is resolveRegion for the region that a job itself names. Nomad
+// registers a job for "global" in the agent's own region, whatever that is called.
+func (l *loader) resolveJobsRegion(ctx context.Context, spelt string) string {
+	if spelt == api.GlobalRegion {
+		return ""
+	}
+	return l.resolveRegion(ctx, spelt)
+}
+
+// settleRunRegion refuses a region that would mean one thing to Nomad's reads, and another to its registers.
+func (l *loader) settleRunRegion(ctx context.Context) {
+	spelt := l.Config.Connection.RunRegion()
+	if l.sources.ResolveRegion == nil {
+		l.runRegion = l.resolveJobsRegion(ctx, spelt)
+		return
+	}
+	l.runRegion = l.resolveRegion(ctx, spelt)
+	isByIDAlone := l.manifest == nil && len(l.Config.Jobs) == 0 && !l.needsDefinitions()
+	if l.runRegion == api.GlobalRegion && !isByIDAlone {
+		l.refuse(result.CodeInput, result.Place{}, `the region "global" has two meanings here: another region has that name, yet Nomad registers `+
+			"a job for it in the agent's own. For the agent's region, leave the region out. For the other, use the address of one of its agents.")
+	}
 }
 
 // runRef is for a job or a volume that names no namespace or region of its own.
@@ -36,7 +56,7 @@ func (l *loader) refOf(ctx context.Context, job *api.Job) jobspec.Ref {
 	ref := l.runRef(*job.ID)
 	ref.Namespace = cmp.Or(jobspec.Value(job.Namespace), ref.Namespace)
 	if region := jobspec.Value(job.Region); region != "" {
-		ref.Region = l.resolveRegion(ctx, region)
+		ref.Region = l.resolveJobsRegion(ctx, region)
 	}
 	return ref
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/checkout"
 	"github.com/nomaddeploy/nomad-deploy/internal/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
 )
 
 // pathsRead has the files that a run has read. A read that the run has given up on may still add one.
@@ -30,23 +31,23 @@ func (p *pathsRead) all() []string {
 // noteValue takes a value of a job's variable, and the names that lead to it.
 func (r fileReader) noteValue(path []string, text string) {
 	r.credentials.note(path, text)
-	r.sources.Ledger.AddVariable(strings.Join(path, "."), text)
+	r.sources.Provenance.AddVariable(strings.Join(path, "."), text)
 }
 
-// noteProvenance tells the ledger of the jobs and of what git has for their files. Each job gets its note.
+// noteProvenance tells the tracker of the jobs and of what git has for their files. Each job gets its note.
 func (l *loader) noteProvenance(ctx context.Context) {
-	ledger := l.sources.Ledger
+	tracker := l.sources.Provenance
 	if l.manifest != nil {
 		l.files.paths.add(l.manifestPath)
 	}
 	for _, text := range checkout.Committed(ctx, l.files.paths.all()) {
-		ledger.AddCommitted(text)
+		tracker.AddCommitted(text)
 	}
 	for _, j := range l.jobs {
 		if j.Spec != nil {
-			texts := diff.TextsOf(j.Spec.Job)
-			ledger.AddTexts(texts)
-			j.Spec = j.Spec.WithNote(ledger.Note(texts))
+			texts := diff.TextsOf(secrets.WithoutTemplate(j.Spec.Job))
+			tracker.AddTexts(texts)
+			j.Spec = j.Spec.WithNote(tracker.Note(texts))
 		}
 	}
 }

@@ -86,7 +86,7 @@ func (l *loader) jobsNamed(ctx context.Context, name string) []*job {
 		switch {
 		case name == j.Ref.ID:
 			byID = append(byID, j)
-		case name == inNamespace, name == guard.Name(j.Ref.ID, j.Ref.Namespace), namesRegion && l.resolveRegion(ctx, region) == j.Ref.Region:
+		case name == inNamespace, name == guard.Name(j.Ref.ID, j.Ref.Namespace), namesRegion && l.resolveJobsRegion(ctx, region) == j.Ref.Region:
 			byLongerName = append(byLongerName, j)
 		}
 	}

@@ -23,7 +23,7 @@ var (
 
 // Censor takes what is not accounted for out of text for the public.
 type Censor struct {
-	ledger *Ledger
+	tracker *Tracker
 	// settings has one setting a line.
 	settings string
 	// parts has the run's lines and words that are not accounted for, the longest first.
@@ -31,15 +31,15 @@ type Censor struct {
 }
 
 // Censor returns the censor for what the run has learnt so far.
-func (l *Ledger) Censor() *Censor {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	c := &Censor{ledger: l, settings: strings.Join(slices.Collect(maps.Keys(l.settings)), "\n")}
+func (t *Tracker) Censor() *Censor {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	c := &Censor{tracker: t, settings: strings.Join(slices.Collect(maps.Keys(t.settings)), "\n")}
 	isPrivate := func(text string) bool {
-		return len(text) >= credential.MinLength && !strings.Contains(c.settings, text) && !l.committed.has(text) && !l.noted[digestOf(text)]
+		return len(text) >= credential.MinLength && !strings.Contains(c.settings, text) && !t.committed.has(text) && !t.noted[digestOf(text)]
 	}
 	parts := map[string]bool{}
-	for line := range l.used {
+	for line := range t.used {
 		if !isPrivate(line) {
 			continue
 		}
@@ -85,6 +85,6 @@ func (c *Censor) mayQuote(quoted string) bool {
 		text = quoted[1 : len(quoted)-1]
 	}
 	return !slices.ContainsFunc(linesOf(text), func(line string) bool {
-		return !strings.Contains(c.settings, line) && !c.ledger.Accounts(line)
+		return !strings.Contains(c.settings, line) && !c.tracker.Accounts(line)
 	})
 }

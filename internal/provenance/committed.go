@@ -37,10 +37,10 @@ func (c *corpus) has(line string) bool {
 
 // AsCommitted returns a line of one of the run's own jobs as git has it. Where the file
 // has ${var.name}, so has the result. It returns false for a line that git lacks.
-func (l *Ledger) AsCommitted(line string) (string, bool) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	longestFirst := slices.SortedFunc(maps.Keys(l.variables), func(a, b variable) int {
+func (t *Tracker) AsCommitted(line string) (string, bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	longestFirst := slices.SortedFunc(maps.Keys(t.variables), func(a, b variable) int {
 		return cmp.Or(len(b.value)-len(a.value), strings.Compare(a.name, b.name))
 	})
 	candidates := []string{line}
@@ -56,7 +56,7 @@ func (l *Ledger) AsCommitted(line string) (string, bool) {
 		candidates = append(candidates, strings.NewReplacer(everyVariable...).Replace(line))
 	}
 	for _, candidate := range candidates {
-		if l.isCommitted(strings.TrimSpace(candidate)) {
+		if t.isCommitted(strings.TrimSpace(candidate)) {
 			return candidate, true
 		}
 	}

@@ -19,12 +19,12 @@ const (
 )
 
 // Note returns one line with the digests of those lines of a job that are committed, or "" if none is.
-func (l *Ledger) Note(texts Texts) string {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
+func (t *Tracker) Note(texts Texts) string {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
 	var digests []string
 	for _, line := range slices.Compact(slices.Sorted(slices.Values(linesOf(texts.Free...)))) {
-		if len(digests) < maxDigests && l.isCommitted(line) {
+		if len(digests) < maxDigests && t.isCommitted(line) {
 			digests = append(digests, digestOf(line))
 		}
 	}
@@ -35,12 +35,12 @@ func (l *Ledger) Note(texts Texts) string {
 }
 
 // AddNote takes the variables of a version's stored source, whose last line may be a Note.
-func (l *Ledger) AddNote(variables string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (t *Tracker) AddNote(variables string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for line := range strings.Lines(variables) {
 		if digests, isNote := strings.CutPrefix(line, notePrefix); isNote {
-			insert(&l.noted, strings.Fields(digests)...)
+			insert(&t.noted, strings.Fields(digests)...)
 		}
 	}
 }

@@ -14,14 +14,14 @@ data = <<-EOF
   url ${var.host}:${var.port}
 EOF`
 
-func newLedger() *provenance.Ledger {
-	ledger := &provenance.Ledger{}
-	ledger.AddCommitted(jobFile)
-	ledger.AddGiven("admin")
+func newTracker() *provenance.Tracker {
+	tracker := &provenance.Tracker{}
+	tracker.AddCommitted(jobFile)
+	tracker.AddGiven("admin")
 	for name, value := range map[string]string{"login": "plum-pie", "host": "db7", "port": "5432", "empty": ""} {
-		ledger.AddVariable(name, value)
+		tracker.AddVariable(name, value)
 	}
-	return ledger
+	return tracker
 }
 
 func TestAsCommitted(t *testing.T) {
@@ -36,7 +36,7 @@ func TestAsCommitted(t *testing.T) {
 		"admin":                 "",
 		"page port":             "",
 	} {
-		if got, isCommitted := newLedger().AsCommitted(line); got != want || isCommitted != (want != "") {
+		if got, isCommitted := newTracker().AsCommitted(line); got != want || isCommitted != (want != "") {
 			t.Errorf("%q is committed as %q (%t), want %q", line, got, isCommitted, want)
 		}
 	}
@@ -44,8 +44,8 @@ func TestAsCommitted(t *testing.T) {
 
 func TestANoteVouchesOnlyForCommittedLines(t *testing.T) {
 	texts := provenance.Texts{Free: []string{"--workers=4", "admin", "SMTP_LOGIN=plum-pie\n  echo \"hi\" ${HOME}\n"}}
-	note := newLedger().Note(texts)
-	later := &provenance.Ledger{}
+	note := newTracker().Note(texts)
+	later := &provenance.Tracker{}
 	later.AddNote("tag = \"1\"\n" + note)
 	for line, want := range map[string]bool{"--workers=4": true, ` echo "hi" ${HOME}`: true, "admin": false, "SMTP_LOGIN=plum-pie": false, "by hand": false} {
 		if got := later.Accounts(line); got != want {
@@ -55,16 +55,16 @@ func TestANoteVouchesOnlyForCommittedLines(t *testing.T) {
 	if digests := len(strings.Fields(note)) - len([]string{"#", "nomad-deploy", "committed-lines:"}); digests != 2 {
 		t.Errorf("the note has %d digests, want 2: %s", digests, note)
 	}
-	if note := (&provenance.Ledger{}).Note(texts); note != "" {
+	if note := (&provenance.Tracker{}).Note(texts); note != "" {
 		t.Errorf("with nothing committed, the note is %q", note)
 	}
 }
 
 func TestSentence(t *testing.T) {
-	ledger := newLedger()
-	ledger.AddGiven("1.4.2")
-	ledger.AddGiven("ab-cd-ef")
-	ledger.AddTexts(provenance.Texts{
+	tracker := newTracker()
+	tracker.AddGiven("1.4.2")
+	tracker.AddGiven("ab-cd-ef")
+	tracker.AddTexts(provenance.Texts{
 		Settings: []string{"web:v1.4.2", "main"},
 		Free:     []string{"--workers=4", "https://files.example/quince/app.zip", `{{ with nomadVar "x" }}`, "${attr.nomad.version}"},
 	})
@@ -78,7 +78,7 @@ func TestSentence(t *testing.T) {
 		`open /tmp/quince: denied`:                    `open /tmp/***: denied`,
 		`no such key. Did you mean "group"?`:          `no such key. Did you mean "group"?`,
 	} {
-		if got := ledger.Censor().Sentence(text); got != want {
+		if got := tracker.Censor().Sentence(text); got != want {
 			t.Errorf("%s\n got: %s\nwant: %s", text, got, want)
 		}
 	}

@@ -70,10 +70,28 @@ func (c Claims) then(later ...string) Claims {
 	return c
 }
 
-// Of returns the claims on a job, under any of its spellings.
+// Of returns the claims on a job, in all their places and under any of its spellings.
 func (o Owners) Of(ctx context.Context, job Name) (Claims, error) {
-	variables, err := o.variablesOf(ctx, job)
-	return merged(variables), err
+	var all []*api.Variable
+	err := o.inEachPlace(job, func(place Owners) error {
+		variables, err := place.variablesOf(ctx, job)
+		all = append(all, variables...)
+		return err
+	})
+	return merged(all), err
+}
+
+// inEachPlace calls do for the run's namespace and region, and for the job's own if those differ. Names whose
+// runs have different namespaces can meet only in the job's. A token needs no right to variables there.
+func (o Owners) inEachPlace(job Name, do func(place Owners) error) error {
+	own := jobspec.Ref{Namespace: job.Namespace, Region: job.Region}
+	if err := do(o); err != nil || own == o.at {
+		return err
+	}
+	if err := do(Owners{o.cluster, own}); !cluster.Is(err, cluster.Denied) {
+		return err
+	}
+	return nil
 }
 
 // variablesOf returns a variable for each spelling of the job. The first is the one to write.
@@ -93,27 +111,29 @@ func (o Owners) variablesOf(ctx context.Context, job Name) (variables []*api.Var
 }
 
 func merged(variables []*api.Variable) (claims Claims) {
-	byAge := func(a, b *api.Variable) int { return cmp.Compare(a.ModifyIndex, b.ModifyIndex) }
+	byAge := func(a, b *api.Variable) int { return cmp.Compare(a.ModifyTime, b.ModifyTime) }
 	for _, variable := range slices.SortedFunc(slices.Values(variables), byAge) {
 		claims = claims.then(claimsIn(variable.Items)...)
 	}
 	return claims
 }
 
-// Claim makes a record the holder of a job. It refuses if a third one has taken the job since the run saw its holder.
-func (o Owners) Claim(ctx context.Context, job Name, record, seenHolder string) error {
-	return o.edit(ctx, job, func(claims Claims) (Claims, error) {
-		if holder := claims.Holder(); holder != seenHolder && holder != record && holder != "" {
+// Claim makes a record the holder of a job. It refuses if another one has taken the job since the run saw its claims.
+func (o Owners) Claim(ctx context.Context, job Name, record string, seen Claims) error {
+	takeOver := func(claims Claims) (Claims, error) {
+		if holder := claims.Holder(); holder != "" && holder != record && !slices.Contains(seen, holder) {
 			return nil, result.Refusef(result.CodeTakeover,
-				"the record %s has taken job %q during this run. Give each of the two jobs an ID of its own.", holder, job.ID)
+				"%s has taken job %q during this run. Give each of the two jobs an ID of its own.", Describe(holder), job.ID)
 		}
 		return claims.then(record), nil
-	})
+	}
+	return o.inEachPlace(job, func(place Owners) error { return place.edit(ctx, job, takeOver) })
 }
 
 // Disown takes back a Claim.
 func (o Owners) Disown(ctx context.Context, job Name, record string) error {
-	return o.edit(ctx, job, func(claims Claims) (Claims, error) { return claims.without(record), nil })
+	letGo := func(claims Claims) (Claims, error) { return claims.without(record), nil }
+	return o.inEachPlace(job, func(place Owners) error { return place.edit(ctx, job, letGo) })
 }
 
 // edit leaves all the claims on a job in the variable of its first spelling.

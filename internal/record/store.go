@@ -221,3 +221,17 @@ func (s *Store) Tidy(ctx context.Context, saved Record) error {
 	undeleted := parallel.FirstError(len(paths), cluster.DefaultParallel, func(i int) error { return s.cluster.DeleteRecord(ctx, s.at, paths[i]) })
 	return cmp.Or(err, undeleted)
 }
+
+// Describe names the record at a Path as its user would.
+func Describe(path string) string {
+	name, rest, _ := strings.Cut(strings.TrimPrefix(path, "nomad-deploy/"), "/")
+	environment, suffix, _ := strings.Cut(rest, "~")
+	text := fmt.Sprintf("the release %q", name)
+	if environment != "" {
+		text += fmt.Sprintf(" in the environment %q", environment)
+	}
+	if suffix != "" {
+		text += fmt.Sprintf(" with the id-suffix %q", suffix)
+	}
+	return text
+}

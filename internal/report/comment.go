@@ -8,7 +8,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/result"
 )
 
-// Comment is Markdown for a pull request, where GitHub masks nothing. It has only what r's ledger
+// Comment is Markdown for a pull request, where GitHub masks nothing. It has only what r's tracker
 // accounts for. It leaves out the tasks' own words, and the texts in withhold, such as Nomad's address.
 // isCommitted says whether a file is as git has it.
 func (l *Log) Comment(r result.Result, limit int, isCommitted func(file string) bool, withhold ...string) string {
@@ -24,8 +24,8 @@ func (l *Log) Comment(r result.Result, limit int, isCommitted func(file string) 
 			r.Findings[i].Message = "The message is only in the log, since this file is not as it is committed."
 		}
 	}
-	r.Ledger.AddTexts(textsOf(r))
-	return fit(redactor, r.Ledger.Censor(), r, nil, limit)
+	r.Provenance.AddTexts(textsOf(r))
+	return fit(redactor, r.Provenance.Censor(), r, nil, limit)
 }
 
 // textsOf returns what a result has that is in no job.

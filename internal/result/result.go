@@ -27,8 +27,8 @@ type Result struct {
 	Releases []Release `json:"releases,omitempty"`
 	// Truncated says that lists or messages were cut to fit the size limit.
 	Truncated bool `json:"truncated,omitempty"`
-	// Ledger says where the run's texts came from. It is nil if the run ended before it read any job.
-	Ledger *provenance.Ledger `json:"-"`
+	// Provenance says where the run's texts came from. It is nil if the run ended before it read any job.
+	Provenance *provenance.Tracker `json:"-"`
 }
 
 // Job is how one job ended. The fields outside the JSON feed the reports.

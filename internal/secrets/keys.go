@@ -184,3 +184,12 @@ func withoutKeysOf(items, other map[string]string) map[string]string {
 	}
 	return rest
 }
+
+// WithoutTemplate returns a copy of a job without the template that Attach adds, whose text is our own.
+func WithoutTemplate(job *api.Job) *api.Job {
+	job = jobspec.Clone(job)
+	for _, task := range jobspec.Tasks(job) {
+		task.Templates = slices.DeleteFunc(task.Templates, func(t *api.Template) bool { return jobspec.Value(t.DestPath) == destination })
+	}
+	return job
+}

@@ -20,6 +20,18 @@ func (s Store) Purge(ctx context.Context) (isAnyLeft bool, _ error) {
 	return s.removeUnneeded(ctx, true)
 }
 
+// CheckPurgeAccess finds out now whether Purge would be denied.
+func (s Store) CheckPurgeAccess(ctx context.Context) error {
+	variable, err := s.Cluster.Variable(ctx, s.Job, s.path())
+	switch ours := len(unreadBy(variable.Items)); {
+	case err != nil || ours == 0:
+		return err
+	case ours < len(variable.Items):
+		return s.Cluster.MayWriteVariable(ctx, s.Job, s.path())
+	}
+	return s.Cluster.MayDeleteVariable(ctx, s.Job, s.path())
+}
+
 func (s Store) removeUnneeded(ctx context.Context, wasPurged bool) (isAnyLeft bool, _ error) {
 	if _, isValidPath := Path(s.Job.ID); !isValidPath {
 		return false, nil

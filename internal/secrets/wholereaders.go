@@ -109,8 +109,11 @@ func (s Store) CheckReaders(ctx context.Context, plan Plan, spec *jobspec.Spec, 
 		} else if !reader.restarts {
 			continue
 		}
-		findings = append(findings, harm("in the version that runs, %s %s%s %s Deploy that change first, with no new config or secret.",
-			reader.what, say(readsAll), effect, say(wayOut)).At(spec.Place(reader.at)))
+		advice := say(wayOut) + " Deploy that change first, with the config and secrets as they were."
+		if len(s.wholeReadersIn(spec.Job)) == 0 {
+			advice = "The file no longer does that, so deploy the file first, with the config and secrets as they were."
+		}
+		findings = append(findings, harm("in the version that runs, %s %s%s %s", reader.what, say(readsAll), effect, advice).At(spec.Place(reader.at)))
 	}
 	if len(findings) > 0 {
 		return findings.Distinct(), err

@@ -12,9 +12,9 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/credential"
 )
 
-// Ledger has what a run has learnt of where its texts came from. The zero
-// Ledger accounts for nothing. It is safe for concurrent use.
-type Ledger struct {
+// Tracker has what a run has learnt of where its texts came from. The zero
+// Tracker accounts for nothing. It is safe for concurrent use.
+type Tracker struct {
 	mu        sync.RWMutex
 	committed corpus
 	// noted has the digests that were stored with the versions that the run has seen.
@@ -37,51 +37,51 @@ type Texts struct {
 }
 
 // AddCommitted takes the text that git has for a file which the run reads.
-func (l *Ledger) AddCommitted(text string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.committed.add(text)
+func (t *Tracker) AddCommitted(text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.committed.add(text)
 }
 
 // AddGiven takes a value from the inputs or the environment. It does not
 // become committed by being a word that a committed file has too.
-func (l *Ledger) AddGiven(value string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (t *Tracker) AddGiven(value string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, line := range linesOf(value) {
 		if len(line) >= credential.MinLength {
-			insert(&l.given, line)
-			insert(&l.used, line)
+			insert(&t.given, line)
+			insert(&t.used, line)
 		}
 	}
 }
 
 // AddVariable takes a value of a job's variable, by whatever route it has come.
-func (l *Ledger) AddVariable(name, value string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	insert(&l.variables, variable{name, value})
-	insert(&l.used, linesOf(value)...)
+func (t *Tracker) AddVariable(name, value string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	insert(&t.variables, variable{name, value})
+	insert(&t.used, linesOf(value)...)
 }
 
 // AddTexts takes the texts of a job, from a file or from Nomad.
-func (l *Ledger) AddTexts(texts Texts) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	insert(&l.settings, texts.Settings...)
-	insert(&l.used, linesOf(texts.Free...)...)
+func (t *Tracker) AddTexts(texts Texts) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	insert(&t.settings, texts.Settings...)
+	insert(&t.used, linesOf(texts.Free...)...)
 }
 
 // Accounts reports whether one line is accounted for. The space around it does not count.
-func (l *Ledger) Accounts(line string) bool {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return l.accounts(strings.TrimSpace(line))
+func (t *Tracker) Accounts(line string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.accounts(strings.TrimSpace(line))
 }
 
-func (l *Ledger) accounts(line string) bool { return l.isCommitted(line) || l.noted[digestOf(line)] }
+func (t *Tracker) accounts(line string) bool { return t.isCommitted(line) || t.noted[digestOf(line)] }
 
-func (l *Ledger) isCommitted(line string) bool { return !l.given[line] && l.committed.has(line) }
+func (t *Tracker) isCommitted(line string) bool { return !t.given[line] && t.committed.has(line) }
 
 // linesOf returns the lines that are not blank, without the space around them.
 func linesOf(texts ...string) (lines []string) {
