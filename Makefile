@@ -32,7 +32,7 @@ test-race:
 	go test -count=1 -parallel 12 -run '$(RACE_E2E)' ./e2e
 
 # Each e2e test that is recorded has a directory here, under its own name.
-RECORDINGS = $(CURDIR)/internal/verdict/testdata/recordings
+RECORDINGS = $(CURDIR)/internal/health/verdict/testdata/recordings
 RECORDED_TESTS = ^($(shell ls '$(RECORDINGS)' | paste -s -d '|' -))$$
 
 # Records the tests that match ONLY, or else all that have recordings.

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 type entry = fixture.Entry

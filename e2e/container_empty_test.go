@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/guard"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/guard"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // actHere runs a workflow in the world's directory, with the action and the reusable deploy.yml as a release has them.

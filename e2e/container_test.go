@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 const image = "nomad-deploy:test"

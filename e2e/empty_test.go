@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // narrowRun is a command that writes, with inputs that hold it to one job or node.

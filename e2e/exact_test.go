@@ -16,9 +16,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // newerVersions runs a test on the two newer versions of Nomad, each with an agent of these options.

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	fetching "github.com/nomaddeploy/nomad-deploy/internal/artifact"
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
 )
 
 func (w *world) checkArtifacts(blocks string, flags ...string) *outcome {

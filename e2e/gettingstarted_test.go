@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 const endOfBlock = "== the next block =="

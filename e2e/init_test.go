@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
-	"github.com/nomaddeploy/nomad-deploy/internal/workflowtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/workflowtest"
 )
 
 // inDir runs a program that must succeed, and returns what it printed.

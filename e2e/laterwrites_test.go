@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 func TestARightThatTheRunWillNeedIsAskedForBeforeAnyWrite(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // suite is what the tests share: the program, and agents that start on first use.

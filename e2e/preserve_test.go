@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 func (w *world) liveMemory() int { return *w.live().TaskGroups[0].Tasks[0].Resources.MemoryMB }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // helperProgram builds one of the programs in testdata, once for all tests.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest/recording"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest/recording"
 )
 
 // process is a run of the program that is under way.

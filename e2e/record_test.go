@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest/recording"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest/recording"
 )
 
 // recordInto is the environment variable with which `make record` names the

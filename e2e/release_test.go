@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
 )
 
 // shell runs a command line in the world's directory.

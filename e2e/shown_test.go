@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
 )
 
 // planted starts every secret of these tests. Nothing in their names or their form gives them away.

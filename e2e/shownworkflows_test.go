@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
 )
 
 // Each place has variables of its own, so that none is hidden only because another place has the same value.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 func TestStackPreviewLeavesTheOriginalAlone(t *testing.T) {

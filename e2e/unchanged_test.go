@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 func TestUnchangedUnderAnotherToken(t *testing.T) {

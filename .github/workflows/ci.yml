@@ -20,6 +20,6 @@ jobs:
       - uses: actions/cache@v5
         with:
           path: ~/.cache/nomad-deploy
-          key: tools-${{ hashFiles('.ci/run', 'internal/nomadtest/install.go') }}
+          key: tools-${{ hashFiles('.ci/run', 'test/nomadtest/install.go') }}
       # It installs what the image lacks, with the image's own conda and sudo.
       - run: exec .ci/run

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/script"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight/script"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // version is set by the linker in a release, and never changes afterwards.

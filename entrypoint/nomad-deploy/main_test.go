@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // TestMain lets the test program stand in for the child process that evaluates files.

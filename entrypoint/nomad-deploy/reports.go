@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/checkout"
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/github"
-	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/checkout"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/report"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/github"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // reports is where a run's log and result go.

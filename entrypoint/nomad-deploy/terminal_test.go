@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 )
 
 func printed(t *testing.T, args ...string) string {

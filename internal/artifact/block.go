@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/taskenv"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/taskenv"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // block is one artifact block, for one allocation, on its way through a check.

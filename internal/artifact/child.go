@@ -19,7 +19,7 @@ import (
 
 	getter "github.com/hashicorp/go-getter"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // ChildCommand is the hidden argument with which the program must call Serve.

@@ -12,7 +12,7 @@ import (
 
 	getter "github.com/hashicorp/go-getter"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // classify decides whether a failed download would fail on a client too. The

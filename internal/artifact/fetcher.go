@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Settings says how sources are fetched.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/taskenv"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/taskenv"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // maxIndexes is the largest count for which ${NOMAD_ALLOC_INDEX} is tried out.

@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // checkLinks judges every link of b within the task's whole tree.

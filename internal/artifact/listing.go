@@ -7,7 +7,7 @@ package artifact
 import (
 	"net/http"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Limits bound one fetch.

@@ -12,7 +12,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 )
 
 // setting is what a client knows when a request fails.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // Evaluate has the scheduler look at a job again, and returns the evaluation's ID. It

@@ -9,8 +9,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/poll"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
 )
 
 // Indexes holds the index at which each list of a snapshot was read.
@@ -31,7 +32,7 @@ func (c *Client) Snapshot(ctx context.Context, ref Ref) (s verdict.Snapshot, at 
 	}
 	// Nomad 1.9 also lists the evaluations of every job whose ID starts with this one's.
 	s.Evals = slices.DeleteFunc(s.Evals, func(e *api.Evaluation) bool { return e.JobID != ref.ID })
-	if s.Job != nil && verdict.RunsForever(s.Job) {
+	if s.Job != nil && jobspec.RunsForever(s.Job) {
 		s.Deployments, at[verdict.Deployments], err = read(ctx, c, reading(ref, "the deployments of job"), func(q *api.QueryOptions) ([]*api.Deployment, *api.QueryMeta, error) {
 			return c.api.Jobs().Deployments(ref.ID, false, q)
 		})

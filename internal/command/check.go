@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // runCheck has passed once the checks have refused nothing.

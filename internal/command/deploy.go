@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // runDeploy checks the jobs, waits for the nodes if the inputs name any, and deploys.

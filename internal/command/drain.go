@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // runDrain moves the work off the nodes, one node at a time unless parallel says more.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // checkEveryEnvironment checks a manifest once for each of its environments, and reports each job once.

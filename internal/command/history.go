@@ -3,7 +3,7 @@ package command
 import (
 	"context"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // runHistory lists a name's releases.

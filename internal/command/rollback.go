@@ -3,8 +3,8 @@ package command
 import (
 	"context"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // runRollback takes a named release back as a whole, or else each job to an older version.

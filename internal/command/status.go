@@ -3,8 +3,8 @@ package command
 import (
 	"context"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // runStatus says whether the jobs are healthy now, and whether they are still what their record has.

@@ -6,8 +6,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // row is one command: its description, and the function that runs it.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // runWaitNodes waits until the nodes take work.

@@ -8,9 +8,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // mayRollOutAnew reports whether the run's rollout is stuck by the scheduler's doing, and

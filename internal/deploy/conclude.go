@@ -9,10 +9,10 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // conclude waits for the verdict on the watched version, and then does what the verdict calls for.
@@ -152,7 +152,7 @@ func (r *jobRun) succeed(ctx context.Context, outcome watch.Outcome) {
 		}
 	}
 	live := outcome.Snapshot.Job
-	if !verdict.RunsForever(live) || !hasPorts(live) {
+	if !jobspec.RunsForever(live) || !hasPorts(live) {
 		return
 	}
 	endpoints, err := client.Endpoints(ctx, r.job.Ref)

@@ -7,9 +7,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // Nomad does not replace a system job's allocation that someone has stopped, and no snapshot

@@ -7,11 +7,11 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/credential"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/credential"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // hideCredentialsOf keeps the credentials of a stored version out of the reports, and returns them. The

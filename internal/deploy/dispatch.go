@@ -11,12 +11,12 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/poll"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Parameters is what a dispatch hands to its job.
@@ -66,7 +66,7 @@ func (p Parameters) check(job *api.Job) error {
 		return refuse("is neither parameterized nor periodic. To run it again, deploy it with force.")
 	case *job.Stop:
 		return refuse("is stopped. Deploy it first.")
-	case !job.IsParameterized() && !runsOnSchedule(job):
+	case !job.IsParameterized() && !jobspec.RunsOnSchedule(job):
 		return refuse("has its schedule disabled, and Nomad launches no such job. Set enabled = true in its periodic block, and deploy it.")
 	case !job.IsParameterized() && len(p.Meta)+len(p.Payload) > 0:
 		return refuse("is periodic, and takes neither meta nor a payload. Remove them, or add a parameterized block.")

@@ -6,12 +6,11 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/image"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight/image"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 func (pl planner) checkAllImages(ctx context.Context, planned *releasePlan, jobs []preflight.Job) result.Findings {
@@ -90,7 +89,7 @@ func (pl planner) countNodes(ctx context.Context, p *jobPlan, group string, more
 		exhaustEveryNode(job)
 		job.LookupTaskGroup(group).Constraints = slices.Concat(job.LookupTaskGroup(group).Constraints, more)
 	})
-	if verdict.RunsEverywhere(p.spec.Job) {
+	if jobspec.RunsEverywhere(p.spec.Job) {
 		return exhaustedNodes(failures[group]), err
 	}
 	return jobspec.Value(failures[group]).NodesExhausted, err

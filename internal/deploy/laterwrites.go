@@ -9,10 +9,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // From Nomad 1.11.2, a token may have the right to register a job, and lack those to promote it or to take it back.
@@ -42,7 +41,7 @@ func (p *releasePlan) laterWrites() (writes []laterWrite) {
 
 // writesAfterRollout is for a version that replaces live, which may be nil.
 func writesAfterRollout(job release.Job, version, live *api.Job) (writes []laterWrite) {
-	if !verdict.RunsForever(version) || !job.Options.Wait {
+	if !jobspec.RunsForever(version) || !job.Options.Wait {
 		return nil
 	}
 	if len(job.Options.Verify.Checks) > 0 {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // withNewMarker returns a job that rolls out although nothing else has changed.
@@ -35,7 +35,7 @@ func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
 // while nothing healthy runs that a new marker could disturb. That is so for a stopped service, for an update in place of a dead one,
 // and after a failed rollout whose allocations are of two versions, as an update may replace only those of one.
 func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
-	if p.live == nil || !verdict.RunsForever(p.live) {
+	if p.live == nil || !jobspec.RunsForever(p.live) {
 		return false
 	}
 	isStopped := *p.live.Stop
@@ -113,7 +113,7 @@ func (p *jobPlan) groupsThatNeverReschedule() (inPlace, replaced []string) {
 // that never took over. Carrying that one forward would replace what still runs.
 func mayRunAnotherMarker(job, live *api.Job, schema *diff.Schema) bool {
 	isRetry := live.Meta[jobspec.RolloutMarker] != "" && !*live.Stable
-	if !isRetry || !verdict.RunsForever(live) {
+	if !isRetry || !jobspec.RunsForever(live) {
 		return false
 	}
 	// The very job that is being retried keeps its marker, or it would count as changed.

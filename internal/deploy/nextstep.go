@@ -6,14 +6,14 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/history"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // noteWayBack names the command that brings back the last good release, if there is one.
-func noteWayBack(r *jobRun, past history.History, outcome watch.Outcome) {
+func noteWayBack(r *jobRun, past timeline.History, outcome watch.Outcome) {
 	if goesBackByName(r.deployer) {
 		noteWayBackByName(r, outcome)
 		return
@@ -83,7 +83,7 @@ func noteWayBackByName(r *jobRun, outcome watch.Outcome) {
 }
 
 // hasOnlyFailed reports whether a release's rollout has failed, and no version of it was ever stable.
-func hasOnlyFailed(release history.Release, deployments []*api.Deployment) bool {
+func hasOnlyFailed(release timeline.Release, deployments []*api.Deployment) bool {
 	newest := release.Newest()
 	deployment := verdict.DeploymentOf(deployments, *newest.CreateIndex, *newest.Version)
 	hasFailed := deployment != nil && deployment.Status == api.DeploymentStatusFailed

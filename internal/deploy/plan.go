@@ -8,12 +8,12 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Plan shows what Deploy would change, and writes nothing.
@@ -128,8 +128,8 @@ func (p *jobPlan) describeGroup(name string, updates *api.DesiredUpdates) result
 		InPlace: updates.InPlaceUpdate, Stop: updates.Stop, Keep: updates.Ignore,
 	}
 	// Nomad counts only the first step of a rolling update, and "ignores" the rest.
-	isRolling := updates.DestructiveUpdate+updates.Canary > 0 || !verdict.RunsEverywhere(job)
-	if verdict.RunsForever(job) && isRolling {
+	isRolling := updates.DestructiveUpdate+updates.Canary > 0 || !jobspec.RunsEverywhere(job)
+	if jobspec.RunsForever(job) && isRolling {
 		group.Replace += group.Keep
 		group.Keep = 0
 	}
@@ -137,7 +137,7 @@ func (p *jobPlan) describeGroup(name string, updates *api.DesiredUpdates) result
 		group = withoutRuledOut(group, nodes.suited)
 	}
 	failed := p.response.FailedTGAllocs[name]
-	if failed != nil && !verdict.RunsEverywhere(job) && !p.awaitsVolume(job.LookupTaskGroup(name)) {
+	if failed != nil && !jobspec.RunsEverywhere(job) && !p.awaitsVolume(job.LookupTaskGroup(name)) {
 		group.Unplaceable = uint64(failed.CoalescedFailures + 1)
 	}
 	return group

@@ -8,10 +8,10 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/volume"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // jointChecks are the checks that need the plan of every job of the run.
@@ -35,16 +35,11 @@ func (p *jobPlan) nomadWarnings() result.Findings {
 }
 
 func (p *jobPlan) checkSchedule() result.Findings {
-	if !runsOnSchedule(p.spec.Job) || !p.response.NextPeriodicLaunch.IsZero() {
+	if !jobspec.RunsOnSchedule(p.spec.Job) || !p.response.NextPeriodicLaunch.IsZero() {
 		return nil
 	}
 	never := result.Errorf(result.CodeSchedule, "Nomad finds no next launch for this schedule. Check its day, month and year.")
 	return result.Findings{never.At(p.spec.Place("Periodic"))}
-}
-
-// runsOnSchedule reports whether a job starts children by its schedule.
-func runsOnSchedule(job *api.Job) bool {
-	return job.IsPeriodic() && !job.IsParameterized() && *jobspec.Canonical(job).Periodic.Enabled
 }
 
 // checkPlacement warns of each group that finds no node. With a placement-timeout of 0 it refuses the job.
@@ -69,7 +64,7 @@ func (p *jobPlan) checkPlacement() (findings result.Findings) {
 // new ones. To remove a group is meant, but Nomad stops a renamed one without waiting for its successor.
 func (p *jobPlan) checkRenamedGroups() result.Findings {
 	job := jobspec.Canonical(p.spec.Job)
-	if p.live == nil || !verdict.RunsForever(job) {
+	if p.live == nil || !jobspec.RunsForever(job) {
 		return nil
 	}
 	updates := jobspec.Value(p.response.Annotations).DesiredTGUpdates
@@ -107,7 +102,7 @@ func outage(format string, args ...any) result.Finding {
 // constraints rule out some nodes, but not all of them.
 func (p *jobPlan) unplaceableGroups(job *api.Job) []string {
 	failed := slices.Sorted(maps.Keys(p.response.FailedTGAllocs))
-	if !verdict.RunsEverywhere(job) {
+	if !jobspec.RunsEverywhere(job) {
 		return failed
 	}
 	// A node that is ruled out is no shortage, though it may be the only one that the plan has tried.

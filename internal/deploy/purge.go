@@ -8,11 +8,10 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/record"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // formerJobsToPurge returns the jobs that the name has pruned or stopped earlier, if the run purges the name as a whole.
@@ -51,7 +50,7 @@ func (d *Deployer) isOursToPurge(ctx context.Context, job record.Job) (bool, err
 	}
 	isLeft := len(job.Keys) > 0 || job.InDoubt
 	if live != nil {
-		isOver := *live.Stop || !verdict.RunsForever(live) && jobspec.HasEnded(live)
+		isOver := *live.Stop || !jobspec.RunsForever(live) && jobspec.HasEnded(live)
 		readsOthersValues := slices.ContainsFunc(slices.Collect(maps.Values(secrets.KeysOf(live))), func(key string) bool {
 			return !slices.Contains(job.Keys, key)
 		})

@@ -10,11 +10,11 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/history"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // recovery runs after a job has failed or timed out. It keeps an unfinished rollout from
@@ -34,7 +34,7 @@ func recoverFrom(ctx context.Context, r *jobRun) {
 	c := recovery{deployer: r.deployer.forRecovery(), run: r}
 	ctx, cancel := c.deployer.withDeadline(ctx)
 	defer cancel()
-	if verdict.RunsForever(live) {
+	if jobspec.RunsForever(live) {
 		c.recoverService(ctx)
 	} else {
 		c.recoverBatch(ctx)
@@ -130,11 +130,11 @@ func (c recovery) judgedOwnVersion() bool {
 
 // isUnfinished reports whether the judged release has never been healthy, apart from
 // any moment in this run. It may be one that a killed run has left behind.
-func (c recovery) isUnfinished(past history.History, outcome watch.Outcome) bool {
+func (c recovery) isUnfinished(past timeline.History, outcome watch.Outcome) bool {
 	r := c.run
 	judged := *r.result.Version
 	// If auto_revert has acted already, the judged release is no longer the live one.
-	i := slices.IndexFunc(past, func(release history.Release) bool { return *release.Oldest().Version <= judged })
+	i := slices.IndexFunc(past, func(release timeline.Release) bool { return *release.Oldest().Version <= judged })
 	if i < 0 {
 		return false
 	}

@@ -7,20 +7,20 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/history"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/preserve"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // historyOf refuses a job that does not exist.
-func historyOf(ctx context.Context, client *cluster.Client, ref jobspec.Ref) (history.History, error) {
+func historyOf(ctx context.Context, client *cluster.Client, ref jobspec.Ref) (timeline.History, error) {
 	versions, err := client.Versions(ctx, ref)
 	if err == nil && len(versions) == 0 {
 		err = cluster.NoSuchJob(ref)
 	}
-	return history.Of(versions), err
+	return timeline.Of(versions), err
 }
 
 // reversion is the write that brings back an old version.
@@ -36,7 +36,7 @@ type reversion struct {
 	credentials []string
 }
 
-func newReversion(ctx context.Context, r *jobRun, past history.History, old *api.Job) (reversion, error) {
+func newReversion(ctx context.Context, r *jobRun, past timeline.History, old *api.Job) (reversion, error) {
 	if err := r.deployer.secretsOf(r.job).CheckStored(ctx, old); err != nil {
 		return reversion{}, err
 	}

@@ -9,15 +9,15 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/history"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Rollback reverts jobs, and ends as a deploy does. If to is nil, each goes to its
-// last good release, which package history picks.
+// last good release, which package timeline picks.
 func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64) result.Result {
 	var goingBack atomic.Int32
 	var warnOnce sync.Once
@@ -59,7 +59,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	if live == nil {
 		return nil, nothingToDo{cluster.NoSuchJob(r.job.Ref)}
 	}
-	if !verdict.RunsForever(live) && !jobspec.IsParent(live) {
+	if jobspec.RunsToAnEnd(live) {
 		return nil, nothingToDo{result.Refusef(result.CodeInput,
 			"job %q is a %s job, whose old version would run again. If that is meant, deploy its old file.", *live.ID, *live.Type)}
 	}
@@ -103,7 +103,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 //
 // Deployments can settle what the versions leave in doubt. If the last version of the release before
 // the live one has had a successful deployment, it was stable, and a rollback has taken that mark.
-func isAlreadyBack(ctx context.Context, r *jobRun, past history.History) (bool, error) {
+func isAlreadyBack(ctx context.Context, r *jobRun, past timeline.History) (bool, error) {
 	left := past.PerhapsRolledBack()
 	if left == nil {
 		return past.LiveIsRollback(), nil

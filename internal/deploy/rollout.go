@@ -8,10 +8,10 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // errStale means that the live job is no longer the one that was planned against.
@@ -171,7 +171,7 @@ func (o *rollout) endWithoutWaiting() {
 	r, job := o.run, o.plan.spec.Job
 	version := *r.result.Version
 	switch {
-	case runsOnSchedule(job):
+	case jobspec.RunsOnSchedule(job):
 		zone := time.UTC
 		if len(r.result.Launches) > 0 {
 			zone = r.result.Launches[0].Location()

@@ -8,13 +8,12 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/record"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/secrets"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // settle returns the release's jobs as the run has left them, and keeps each spec that is new.
@@ -131,7 +130,7 @@ func (l *ledger) recordVersion(ctx context.Context, job record.Job, version *api
 	}
 	job.Version, job.CreateIndex, job.ModifyIndex = *version.Version, *version.CreateIndex, *version.JobModifyIndex
 	job.Keys = slices.Sorted(maps.Values(secrets.KeysOf(version)))
-	job.RunsToAnEnd = !verdict.RunsForever(version) && !jobspec.IsParent(version)
+	job.RunsToAnEnd = jobspec.RunsToAnEnd(version)
 	return job, nil
 }
 

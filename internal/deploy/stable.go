@@ -7,11 +7,11 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // setStable says whether the live version is one to go back to. It does nothing if
@@ -34,7 +34,7 @@ func markStableBeforeReplacing(ctx context.Context, r *jobRun, live *api.Job) {
 		return
 	}
 	if !jobspec.IsParent(live) {
-		if !verdict.RunsForever(live) {
+		if !jobspec.RunsForever(live) {
 			return
 		}
 		subject := watch.Subject{Ref: r.job.Ref, Version: live, Existing: true}

@@ -9,14 +9,14 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/record"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Status says whether jobs are healthy now, and writes nothing. With a name it looks at the record's jobs.
@@ -128,7 +128,7 @@ func judgeLive(ctx context.Context, r *jobRun, live *api.Job) error {
 		r.end(result.Failed, result.CodeStopped, "Version %d is stopped.", *live.Version)
 	case recorded.Reason == result.CodeVerifyFailed && !recorded.Passed && !recorded.InDoubt:
 		r.end(result.Failed, recorded.Reason, "Version %d has failed its probes or queries, and has not passed them since.", *live.Version)
-	case runsOnSchedule(live):
+	case jobspec.RunsOnSchedule(live):
 		r.end(result.Scheduled, "", "Version %d is registered.", *live.Version)
 	case jobspec.IsParent(live):
 		r.end(result.Registered, "", "Version %d waits for a dispatch.", *live.Version)
@@ -157,7 +157,7 @@ func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift,
 func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
 	r.watchExisting(live)
 	isAtWork := func(outcome watch.Outcome) bool {
-		return !verdict.RunsForever(live) && len(outcome.Problems) == 0 && slices.ContainsFunc(outcome.Allocs, verdict.IsRunning)
+		return !jobspec.RunsForever(live) && len(outcome.Problems) == 0 && slices.ContainsFunc(outcome.Allocs, verdict.IsRunning)
 	}
 	outcome, err := r.watch.LookPatiently(ctx, func(outcome watch.Outcome) bool { return !isAtWork(outcome) })
 	if err != nil {

@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Nomad's plan of a system job covers only the first step of its update, and its
@@ -105,7 +105,7 @@ func (pl planner) surveyNodes(ctx context.Context, p *jobPlan) (map[string]nodeC
 // exhaustEveryNode makes a job ask for more disk than any node has. Its plan
 // then reports each node that the constraints allow as exhausted.
 func exhaustEveryNode(job *api.Job) {
-	if verdict.RunsForever(job) {
+	if jobspec.RunsForever(job) {
 		updateAllAtOnce(job)
 	}
 	for _, group := range job.TaskGroups {

@@ -3,12 +3,12 @@ package deploy
 import (
 	"context"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/placement"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/placement"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // placedJob is a job with the targets that scripts have given its groups.
@@ -59,7 +59,7 @@ func (pl planner) placementRequest(ctx context.Context, job release.Job) (placem
 // otherwise unchanged, since other targets would run it again. For other jobs it returns nil.
 func (pl planner) targetsToKeep(ctx context.Context, draft *jobPlan) (placement.Targets, error) {
 	job, live := draft.job, draft.live
-	runsOnce := !verdict.RunsForever(job.Spec.Job) && !jobspec.IsParent(job.Spec.Job)
+	runsOnce := jobspec.RunsToAnEnd(job.Spec.Job)
 	if live == nil || !runsOnce || job.Options.Force {
 		return nil, nil
 	}

@@ -4,10 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // releaseUndo takes a failed release back.
@@ -72,7 +71,7 @@ func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *jobPlan, version
 	case jobspec.IsParent(p.spec.Job):
 		r.note("It was not rolled back: a periodic or parameterized job stays at its new version.")
 		return
-	case !verdict.RunsForever(p.spec.Job):
+	case !jobspec.RunsForever(p.spec.Job):
 		r.note("It was not rolled back: it has run to its end, and what it did cannot be undone.")
 		return
 	case was == nil || *was.Stop:

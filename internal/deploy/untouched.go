@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // unlessItIsDown ends a job as failed if it is not healthy, and otherwise takes the next step. It writes nothing.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/poll"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/verify"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verify"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // gate is a job's probes and queries, in a run that makes them.
@@ -155,7 +155,7 @@ func (g *gate) subjectOf(ctx context.Context, outcome watch.Outcome, rules verif
 	}
 	for _, a := range outcome.Allocs {
 		isCanary := jobspec.Value(a.DeploymentStatus).Canary
-		hasEndedEarly := verdict.RunsForever(outcome.Job) && verdict.IsOver(a)
+		hasEndedEarly := jobspec.RunsForever(outcome.Job) && verdict.IsOver(a)
 		if stage == result.OnCanaries && !isCanary || hasEndedEarly {
 			continue
 		}

@@ -9,11 +9,11 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/history"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // The ways in which a recovery goes back. Each takes the outcome of the version that
@@ -82,7 +82,7 @@ func (c recovery) restoreLeft(ctx context.Context, reverted *api.Job, failed wat
 
 // historyOnceSettled waits for auto_revert's rollout to end, and then reads the job's versions.
 // A version that is registered while that one's allocations start may leave one of them without a verdict on its health.
-func (c recovery) historyOnceSettled(ctx context.Context, reverted *api.Job, failed watch.Outcome) (history.History, error) {
+func (c recovery) historyOnceSettled(ctx context.Context, reverted *api.Job, failed watch.Outcome) (timeline.History, error) {
 	r, settled := c.run, *reverted.Version
 	if !*reverted.Stop {
 		rollout := c.deployer.newJobRun(r.job, r.job.Result())
@@ -106,7 +106,7 @@ func hasRevertedPastAStop(versions []*api.Job) bool {
 	if len(versions) < 2 {
 		return false
 	}
-	past := history.Of(versions[1:])
+	past := timeline.Of(versions[1:])
 	return past.FollowsAStop() && !past.Live().WasHealthyBefore(*versions[0].Version)
 }
 
@@ -126,7 +126,7 @@ func stoppedAgain() watch.Outcome {
 }
 
 // undoRollout puts the job back as it was before the release that failed.
-func (c recovery) undoRollout(ctx context.Context, past history.History, failed watch.Outcome) watch.Outcome {
+func (c recovery) undoRollout(ctx context.Context, past timeline.History, failed watch.Outcome) watch.Outcome {
 	r := c.run
 	r.log("%s: %s", r.result.Status, r.result.Message)
 	beforeEdit := c.beforeOwnCountEdit(past)
@@ -150,7 +150,7 @@ func (c recovery) undoRollout(ctx context.Context, past history.History, failed 
 }
 
 // beforeOwnCountEdit returns the version before this run's, if the run has changed only counts. Otherwise it returns nil.
-func (c recovery) beforeOwnCountEdit(past history.History) *api.Job {
+func (c recovery) beforeOwnCountEdit(past timeline.History) *api.Job {
 	made := c.run.madeVersion
 	if made == nil || *past.Live().Newest().Version != *made {
 		return nil
@@ -159,7 +159,7 @@ func (c recovery) beforeOwnCountEdit(past history.History) *api.Job {
 }
 
 // rollBack takes back what the run has rolled out, waits for that, and reports whether it has begun.
-func (c recovery) rollBack(ctx context.Context, past history.History) (_ watch.Outcome, hasBegun bool) {
+func (c recovery) rollBack(ctx context.Context, past timeline.History) (_ watch.Outcome, hasBegun bool) {
 	r := c.run
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	old, err := past.LastGood()

@@ -6,9 +6,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/poll"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // SetEligible cordons or uncordons the nodes. One node's error does not stop the others.

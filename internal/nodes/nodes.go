@@ -11,10 +11,10 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/consul"
-	"github.com/nomaddeploy/nomad-deploy/internal/node"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster/consul"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/nodes/node"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Operator acts on the selected nodes of one region. Its methods take a context

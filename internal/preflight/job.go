@@ -9,10 +9,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
-	"github.com/nomaddeploy/nomad-deploy/internal/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // These are the common mistakes that every Nomad refuses or fails on. Whatever
@@ -64,10 +63,10 @@ func (c *checker) checkJob() {
 		c.invalid("Type", "the type %q is not one of %s.%s", *job.Type, strings.Join(types, ", "), suggest.Hint(*job.Type, types))
 		return
 	}
-	if verdict.RunsForever(job) && job.IsPeriodic() && *job.Periodic.Enabled {
+	if jobspec.RunsForever(job) && job.IsPeriodic() && *job.Periodic.Enabled {
 		c.invalid("Periodic", `a %s job cannot be periodic. Set type = "batch".`, *job.Type)
 	}
-	if verdict.RunsForever(job) && job.IsParameterized() {
+	if jobspec.RunsForever(job) && job.IsParameterized() {
 		c.invalid("ParameterizedJob", `a %s job cannot be parameterized. Set type = "batch".`, *job.Type)
 	}
 	if len(job.TaskGroups) == 0 {
@@ -81,7 +80,7 @@ func (c *checker) checkJob() {
 		}
 		seen[*group.Name] = true
 		c.checkGroup(group, at)
-		if verdict.RunsEverywhere(job) && group.ReschedulePolicy != nil {
+		if jobspec.RunsEverywhere(job) && group.ReschedulePolicy != nil {
 			if at = at.Field("ReschedulePolicy"); c.spec.Job.TaskGroups[i].ReschedulePolicy == nil {
 				at = "Reschedule"
 			}
@@ -95,7 +94,7 @@ func (c *checker) checkGroup(group *api.TaskGroup, at jobspec.Path) {
 	switch s := group.Scaling; {
 	case count < 0:
 		c.invalid(at.Field("Count"), "group %q has a negative count.", name)
-	case count > 1 && verdict.RunsEverywhere(c.job):
+	case count > 1 && jobspec.RunsEverywhere(c.job):
 		c.invalid(at.Field("Count"), "group %q has a count of %d, but a %s job runs once on each node. Remove count.", name, count, *c.job.Type)
 	case s != nil && s.Max != nil && (count < *s.Min || count > *s.Max):
 		c.invalid(at.Field("Count"), "group %q has a count of %d, outside its scaling bounds of %d to %d.", name, count, *s.Min, *s.Max)

@@ -9,10 +9,10 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/driver"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight/driver"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // checkDockerPorts checks the labels in a docker task's ports.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 func TestCheck(t *testing.T) {

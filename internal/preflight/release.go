@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/image"
-	"github.com/nomaddeploy/nomad-deploy/internal/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/release"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight/image"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Job is a job of a release, with what the checks have learnt of it.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/tz"
 )
 

@@ -3,10 +3,10 @@ package preflight
 import (
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/driver"
-	"github.com/nomaddeploy/nomad-deploy/internal/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
-	"github.com/nomaddeploy/nomad-deploy/internal/template"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/template"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight/driver"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // checkAsClient finds what the servers accept, and the client that starts the task does not.

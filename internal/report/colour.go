@@ -3,7 +3,7 @@ package report
 import (
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // colour is the parameter of a terminal's escape sequence.

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Comment is Markdown for a pull request, where GitHub masks nothing. It has only what r's tracker

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/guard"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/guard"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // maxJSON keeps an output below the 128 KiB that one environment variable can

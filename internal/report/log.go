@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // Runner is a CI system that reads commands from the log.

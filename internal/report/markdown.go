@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/provenance"
 )
 
 // page builds Markdown. Every method but raw takes text that is not ours.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/credential"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/credential"
 )
 
 const hidden = "***"

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/provenance"
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/tz"
 )
 

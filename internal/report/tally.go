@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // digest is a run's jobs, nodes and volumes in the order of a report.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/result"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/tz"
 )
 

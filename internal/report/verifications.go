@@ -1,6 +1,6 @@
 package report
 
-import "github.com/nomaddeploy/nomad-deploy/internal/result"
+import "github.com/nomaddeploy/nomad-deploy/internal/report/result"
 
 // verifications shows each check with its samples. A comment leaves those out, as they name addresses inside the cluster.
 func (p *page) verifications(checks []result.Verification) {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
 )
 
 // The IANA database (public domain) as Go compiles it. `make tzdata` renews it.

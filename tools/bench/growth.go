@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
 )
 
 // growth shows that ten times the input costs about ten times as much.

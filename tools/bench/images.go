@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // images needs docker-registry. Each image is in a repository of its own, as each then takes its own handshake.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // bench is one benchmark's surroundings. Its methods panic on any failure: a

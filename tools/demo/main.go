@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/fixture"
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/fixture"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 func main() {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 )
 
 const planToken = "NOMAD_PLAN_TOKEN"

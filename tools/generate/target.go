@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/guard"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/guard"
 )
 
 // targetInputs say which jobs of which cluster a run is about. Those that change

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 var word = regexp.MustCompile(`[A-Za-z]{4,}`)
@@ -18,7 +20,7 @@ var word = regexp.MustCompile(`[A-Za-z]{4,}`)
 // It takes them from the string literals of the packages that are shipped under root.
 func words(root string) (string, error) {
 	found := map[string]bool{}
-	paths, err := filepath.Glob(filepath.Join(root, "internal", "*", "*.go"))
+	paths, err := doublestar.FilepathGlob(filepath.Join(root, "internal", "**", "*.go"))
 	if err != nil {
 		return "", err
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
-	"github.com/nomaddeploy/nomad-deploy/internal/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 )
 
 // A release rewrites this reference to its own tag.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/nomadtest"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // runTimeout is far more than any step needs, so a run that reaches it was waiting for nothing.

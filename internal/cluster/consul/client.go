@@ -1,0 +1,129 @@
+// Package consul reads the health checks that Nomad has registered in Consul. It
+// never writes. It makes two kinds of request, which do not merit Consul's API module.
+package consul
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+const (
+	requestLimit = 5 * time.Second
+	maxReply     = 64 << 20
+)
+
+// Client talks to one Consul agent. It shares nothing with the client for Nomad. It is safe for concurrent use.
+type Client struct {
+	endpoint endpoint
+	token    string
+	observer result.Observer
+	// unusable says what is wrong with the settings, if anything is.
+	unusable error
+
+	mu sync.Mutex
+	// failure is the last one, and stands for every answer until retryAt.
+	failure error
+	retryAt time.Time
+}
+
+// New contacts nothing, and returns nil if there is no address. Wrong settings show only
+// when Consul is asked: they may come from an environment that is meant for other tools.
+func New(cfg *config.Config, environ map[string]string, observer result.Observer) *Client {
+	if cfg.Consul.Address == "" {
+		return nil
+	}
+	c := &Client{token: cfg.Consul.Token, observer: observer}
+	c.endpoint, c.unusable = newEndpoint(cfg.Consul, environ, cfg.Dir)
+	return c
+}
+
+// attempt calls ask, unless Consul has failed lately. Only the first failure is logged.
+func (c *Client) attempt(ctx context.Context, ask func() error) error {
+	if err := c.recentFailure(); err != nil {
+		return err
+	}
+	start, err := time.Now(), c.unusable
+	if err == nil {
+		err = ask()
+	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failure == nil {
+		c.observer.Event(result.Event{Text: fmt.Sprintf("Going on without Consul's checks, as %v.", err)})
+	}
+	// A silent Consul may take no more than a twentieth of the run's time.
+	c.failure, c.retryAt = err, time.Now().Add(max(time.Second, 20*time.Since(start)))
+	return err
+}
+
+func (c *Client) recentFailure() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Now().Before(c.retryAt) {
+		return c.failure
+	}
+	return nil
+}
+
+// errNoNamespaces is the answer of Consul's community edition to a request that names a namespace.
+var errNoNamespaces = errors.New("this Consul has no namespaces")
+
+func (c *Client) get(ctx context.Context, path string, query url.Values, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	target := c.endpoint.url.JoinPath(path)
+	target.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return errAddress
+	}
+	request.Header.Set("User-Agent", "nomad-deploy")
+	request.Header.Set("Cache-Control", "no-cache, no-store")
+	if c.token != "" {
+		request.Header.Set("X-Consul-Token", c.token)
+	}
+	response, err := c.endpoint.http.Do(request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s gave no answer in %s. Check consul-address", c.endpoint.name, requestLimit)
+	}
+	if err != nil {
+		// The outer error only repeats the URL.
+		return fmt.Errorf("%s cannot be reached (%w). Check consul-address and consul-ca-cert", c.endpoint.name, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return c.refusal(response)
+	}
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(reply); err != nil {
+		return fmt.Errorf("%s did not answer with a list of checks (%w). Check consul-address", c.endpoint.name, err)
+	}
+	return nil
+}
+
+func (c *Client) refusal(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 200))
+	words := strings.Join(strings.Fields(string(body)), " ")
+	switch status := response.StatusCode; {
+	case status == http.StatusBadRequest && strings.Contains(words, `"ns"`):
+		return errNoNamespaces
+	case status == http.StatusForbidden:
+		return fmt.Errorf("%s refused the token (%q). Check consul-token", c.endpoint.name, words)
+	case status/100 == 3:
+		return fmt.Errorf("%s answered with a redirect, which the token must not follow. Set consul-address to the final address", c.endpoint.name)
+	}
+	return fmt.Errorf("%s answered %d (%q). Check consul-address", c.endpoint.name, response.StatusCode, words)
+}

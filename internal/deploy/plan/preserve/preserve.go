@@ -1,0 +1,200 @@
+// Package preserve merges a live job's resources and counts into the job that
+// will replace it. It is pure.
+//
+// Nomad has flags of its own for this, but its plan ignores them, and so do servers
+// before 1.11. Where they work, they make a new version every time, and drop
+// whatever the file adds.
+package preserve
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// Merged is the file's job with the live values that are kept.
+type Merged struct {
+	Spec *jobspec.Spec
+	// Findings has a warning for each kept value that differs from the file's.
+	Findings result.Findings
+	// OverridesFile is true if a kept value differs from the file's.
+	OverridesFile bool
+	// ChangesResources is true if a task that exists gets any resources but its live ones.
+	ChangesResources bool
+	// FileMemory has the file's memory, in MB, of each task that keeps another limit.
+	FileMemory map[jobspec.TaskName]int
+}
+
+// merger is the state of one call of Merge.
+type merger struct {
+	Merged
+	file *jobspec.Spec
+	live *api.Job
+	// record is nil if every live value is taken to have run.
+	record *Record
+	opts   config.Options
+	said   Said
+}
+
+// Merge keeps nothing of a job that is new or stopped. Without a record, it keeps
+// every live value; where that OverridesFile, merge again with one.
+func Merge(file *jobspec.Spec, live *api.Job, record *Record, opts config.Options, said Said) Merged {
+	m := &merger{file: file, live: live, record: record, opts: opts, said: said}
+	m.Spec, m.FileMemory = file, map[jobspec.TaskName]int{}
+	if live == nil || *live.Stop {
+		m.ChangesResources = live != nil
+		return m.Merged
+	}
+	canonical := jobspec.Canonical(file.Job)
+	m.Spec = file.Edit(jobspec.KeepSource, func(job *api.Job) {
+		for i, group := range job.TaskGroups {
+			inFile := canonical.TaskGroups[i]
+			if live.LookupTaskGroup(*inFile.Name) == nil {
+				continue
+			}
+			at := jobspec.Path("").Item("TaskGroups", i)
+			if keepsCount(inFile, opts) {
+				m.keepCount(group, inFile, at)
+			} else {
+				m.warnOfReset(group, inFile, at)
+			}
+			if opts.PreserveResources {
+				m.keepResources(group, inFile, at)
+			}
+		}
+	})
+	return m.Merged
+}
+
+// keepsCount applies preserve-counts to a canonical group.
+func keepsCount(group *api.TaskGroup, opts config.Options) bool {
+	isScaled := group.Scaling != nil && *group.Scaling.Enabled
+	return opts.PreserveCounts == "true" || opts.PreserveCounts == "auto" && isScaled
+}
+
+// withinBounds takes a canonical scaling block, which may be nil.
+func withinBounds(count int, scaling *api.ScalingPolicy) int {
+	if scaling == nil {
+		return count
+	}
+	count = max(count, int(*scaling.Min))
+	if scaling.Max != nil {
+		count = min(count, int(*scaling.Max))
+	}
+	return count
+}
+
+// keepCount changes group. inFile is the same group with its defaults filled in.
+func (m *merger) keepCount(group, inFile *api.TaskGroup, at jobspec.Path) {
+	count, found := m.record.countThatRan(m.live, *inFile.Name)
+	if !found {
+		return
+	}
+	count = withinBounds(count, inFile.Scaling)
+	if inFile.Scaling != nil {
+		// An unset min follows the count, so it must be fixed before the count moves.
+		group.Scaling.Min = inFile.Scaling.Min
+	}
+	if group.Count != nil && *group.Count != count {
+		m.OverridesFile = true
+		m.Findings = append(m.Findings, result.Warnf(result.CodeCountPreserved,
+			"group %q keeps a count of %d, where the file says %d. To apply the file's, set preserve-counts to false.",
+			*group.Name, count, *group.Count).At(m.file.Place(at.Field("Count"))))
+	}
+	group.Count = &count
+}
+
+// warnOfReset warns where a count changes although the file names none.
+func (m *merger) warnOfReset(group, inFile *api.TaskGroup, at jobspec.Path) {
+	liveCount := *m.live.LookupTaskGroup(*inFile.Name).Count
+	if group.Count == nil && liveCount != *inFile.Count {
+		m.Findings = append(m.Findings, result.Warnf(result.CodeCountReset,
+			"group %q goes from a count of %d to %d, as the file has no count. Give it one, or set preserve-counts to true.",
+			*inFile.Name, liveCount, *inFile.Count).At(m.file.Place(at)))
+	}
+}
+
+// keepResources changes the tasks of group. inFile is the same group with its defaults filled in.
+func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
+	for i, task := range group.Tasks {
+		name := jobspec.TaskName{Group: *inFile.Name, Task: task.Name}
+		asked, current := inFile.Tasks[i].Resources, resourcesOf(m.live, name)
+		toKeep := m.resourcesToKeep(name, *asked)
+		place := m.file.Place(at.Item("Tasks", i).Field("Resources"))
+		if lost := m.unprovenValues(name, *asked); len(lost) > 0 {
+			m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesReset,
+				"task %q does not keep %s. Only values that have run are kept, and no allocation or stable version is left to show that.",
+				task.Name, strings.Join(lost, "; nor ")).At(place))
+		}
+		if !diff.Same(toKeep, current) {
+			m.ChangesResources = true
+		}
+		if toKeep == nil {
+			continue
+		}
+		merged, kept, adds := mergeResources(*asked, *toKeep)
+		task.Resources = &merged
+		m.ChangesResources = m.ChangesResources || adds
+		if *merged.MemoryMB != *asked.MemoryMB {
+			m.FileMemory[name] = *asked.MemoryMB
+		}
+		if len(kept) > 0 {
+			m.OverridesFile = true
+			m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesPreserved,
+				"task %q keeps %s. %s", task.Name, strings.Join(kept, ", and "), m.howToApply()).At(place))
+		}
+	}
+}
+
+func (m *merger) howToApply() string {
+	switch {
+	case m.opts.IsRestored:
+		return "That was set outside this name, so a rollback keeps it."
+	case m.said == nil:
+		return "To apply the file's, set preserve-resources to false. To have your edits apply and keep only what others have set, set release."
+	case m.opts.PreservesOnlyTuning:
+		return "The record does not show that a file of this release set that. To apply the file's, deploy once with preserve-resources set to false."
+	}
+	return "To apply the file's, set preserve-resources to auto or false."
+}
+
+// resourcesToKeep returns nil if the file's apply.
+func (m *merger) resourcesToKeep(name jobspec.TaskName, asked api.Resources) *api.Resources {
+	ran := m.record.resourcesThatRan(m.live, name)
+	if ran == nil {
+		return nil
+	}
+	if m.opts.PreservesOnlyTuning {
+		ran = new(withEdits(*ran, asked, m.said[name]))
+	}
+	// A limit that is killing the task is not kept against a higher one.
+	if memoryLimit(asked) > memoryLimit(*ran) && m.record.wasKilledAt(name, memoryLimit(*ran)) {
+		raised := *ran
+		raised.MemoryMB, raised.MemoryMaxMB = asked.MemoryMB, asked.MemoryMaxMB
+		return &raised
+	}
+	return ran
+}
+
+// unprovenValues describes the live values that give way to the file's only because nothing shows whether they have run.
+func (m *merger) unprovenValues(name jobspec.TaskName, asked api.Resources) []string {
+	live := resourcesOf(m.live, name)
+	if live == nil || m.record == nil || m.record.lacksRoom(m.live, name.Group) {
+		return nil
+	}
+	overriding := func(resources api.Resources) []string {
+		if m.opts.PreservesOnlyTuning {
+			resources = withEdits(resources, asked, m.said[name])
+		}
+		_, kept, _ := mergeResources(asked, resources)
+		return kept
+	}
+	proven := overriding(jobspec.Value(m.record.resourcesThatRan(m.live, name)))
+	return slices.DeleteFunc(overriding(*live), func(value string) bool { return slices.Contains(proven, value) })
+}

@@ -1,0 +1,237 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// format is the version of what is stored. docs/record-format.md describes it.
+const format = 1
+
+// The items of a record's head.
+const (
+	formatItem   = "format"
+	releasesItem = "releases"
+	ranItem      = "ran"
+	formerItem   = "former"
+)
+
+// Store keeps one record in Nomad Variables. A save takes effect with one write, that of the record's head.
+type Store struct {
+	cluster *cluster.Client
+	// at has the namespace and the region.
+	at   jobspec.Ref
+	base string
+	// headIndex is the modify index of the head as it was last read or written.
+	headIndex uint64
+	// spelling is set by Load.
+	spelling spelling
+}
+
+// NewStore contacts nothing. at has the run's namespace and region.
+func NewStore(client *cluster.Client, at jobspec.Ref, name, environment, suffix string) *Store {
+	return &Store{cluster: client, at: at, base: Path(name, environment, suffix)}
+}
+
+var plainWord = regexp.MustCompile(`^[a-zA-Z0-9_-]{0,24}$`)
+
+// Path is where a record's variables start, as in nomad-deploy/shop/production~-pr-12.
+func Path(name, environment, suffix string) string {
+	spell := func(word string) string {
+		if plainWord.MatchString(word) {
+			return word
+		}
+		return fmt.Sprintf("%.8x", sha256.Sum256([]byte(word)))
+	}
+	return Folder(name) + spell(environment) + "~" + spell(suffix)
+}
+
+// Folder starts the paths of all records of one name.
+func Folder(name string) string { return "nomad-deploy/" + name + "/" }
+
+// Where names the record for a message.
+func (s *Store) Where() string { return fmt.Sprintf("%s in the namespace %q", s.base, s.at.Namespace) }
+
+// Path is where the record's variables start. Owners knows the record by it.
+func (s *Store) Path() string { return s.base }
+
+// Namespace is the one that the record is in.
+func (s *Store) Namespace() string { return s.at.Namespace }
+
+func (s *Store) headPath() string { return s.base + "/head" }
+
+func (s *Store) damaged(cause error) error {
+	return result.Refusef(result.CodeRecord,
+		"the record %s is damaged: %v. Restore its variables, or delete %s to start a new one.", s.Where(), cause, s.headPath())
+}
+
+// Load returns the zero Record if there is none yet.
+func (s *Store) Load(ctx context.Context) (Record, error) {
+	var err error
+	if s.spelling, err = spellingAt(ctx, s.cluster, s.at); err != nil {
+		return Record{}, err
+	}
+	loaded, err := s.loadOnce(ctx)
+	if errors.Is(err, errGone) {
+		// A reader holds no lock, so a run may have saved and tidied meanwhile.
+		loaded, err = s.loadOnce(ctx)
+	}
+	if errors.Is(err, errGone) {
+		err = s.damaged(err)
+	}
+	return loaded, err
+}
+
+func (s *Store) loadOnce(ctx context.Context) (loaded Record, _ error) {
+	head, err := s.cluster.Variable(ctx, s.at, s.headPath())
+	if err != nil || head.ModifyIndex == 0 {
+		return loaded, err
+	}
+	s.headIndex = head.ModifyIndex
+	version, err := strconv.Atoi(head.Items[formatItem])
+	if version > format {
+		return loaded, result.Refusef(result.CodeRecord,
+			"the record %s has format %d, and this release of nomad-deploy reads format %d. Use a later release.", s.Where(), version, format)
+	}
+	if err = errors.Join(err, json.Unmarshal([]byte(head.Items[releasesItem]), &loaded.Releases)); err != nil {
+		return loaded, s.damaged(err)
+	}
+	loaded.Ran = strings.Fields(head.Items[ranItem])
+	if former := head.Items[formerItem]; former != "" {
+		if err := json.Unmarshal([]byte(former), &loaded.StoredFormer); err != nil {
+			return loaded, s.damaged(err)
+		}
+		if loaded.Former, err = s.getJobs(ctx, loaded.StoredFormer); err != nil {
+			return loaded, err
+		}
+	}
+	releases := loaded.Releases
+	err = parallel.FirstError(len(releases), len(releases), func(i int) (err error) {
+		releases[i].Jobs, err = s.getJobs(ctx, releases[i].StoredJobs)
+		return err
+	})
+	shareSpecs(releases)
+	return loaded, err
+}
+
+func (s *Store) getJobs(ctx context.Context, list Blob) ([]Job, error) {
+	jobs, err := getBlob[[]Job](ctx, s, jobLists, list)
+	return s.spelling.resolvedJobs(jobs), err
+}
+
+func (s *Store) putJobs(ctx context.Context, jobs []Job) (Blob, error) {
+	return putBlob(ctx, s, jobLists, s.spelling.storedJobs(jobs))
+}
+
+// Save returns the record with the place of every release's jobs. It fails if someone else has saved since the last Load or Save.
+func (s *Store) Save(ctx context.Context, r Record) (_ Record, err error) {
+	r.Releases = slices.Clone(r.Releases)
+	for i, release := range r.Releases {
+		if release.StoredJobs == (Blob{}) {
+			if r.Releases[i].StoredJobs, err = s.putJobs(ctx, release.Jobs); err != nil {
+				return r, err
+			}
+		}
+	}
+	releases, err := json.Marshal(r.Releases)
+	if err != nil {
+		return r, err
+	}
+	items := map[string]string{formatItem: strconv.Itoa(format), releasesItem: string(releases), ranItem: strings.Join(r.Ran, " ")}
+	if len(r.Former) > 0 {
+		if r.StoredFormer == (Blob{}) {
+			if r.StoredFormer, err = s.putJobs(ctx, r.Former); err != nil {
+				return r, err
+			}
+		}
+		// A Blob is a plain JSON value.
+		former, _ := json.Marshal(r.StoredFormer)
+		items[formerItem] = string(former)
+	}
+	index, err := s.cluster.SwapRecord(ctx, s.at, s.headPath(), s.headIndex, items)
+	if cluster.Is(err, cluster.Conflict) {
+		return r, result.Refusef(result.CodeRecord, "someone else has changed the record %s during this run.", s.Where())
+	}
+	if err == nil {
+		s.headIndex = index
+	}
+	return r, err
+}
+
+// CheckAccess finds out now whether the token may keep specs and claim jobs, which is only done once a release has begun.
+func (s *Store) CheckAccess(ctx context.Context) error {
+	return cmp.Or(
+		s.cluster.MayWriteVariable(ctx, s.at, s.base+"/"+string(specs)+"/probe"),
+		s.cluster.MayWriteVariable(ctx, s.at, ownersPath(Name{})))
+}
+
+// PutSpec keeps a job as Nomad has stored it.
+func (s *Store) PutSpec(ctx context.Context, job *api.Job) (Blob, error) {
+	return putBlob(ctx, s, specs, job)
+}
+
+// Spec returns a job that PutSpec has kept.
+func (s *Store) Spec(ctx context.Context, blob Blob) (*api.Job, error) {
+	job, err := getBlob[*api.Job](ctx, s, specs, blob)
+	if errors.Is(err, errGone) {
+		err = s.damaged(err)
+	}
+	return job, err
+}
+
+// Tidy deletes the blobs that a saved record does not name, also those of a run that was killed.
+// A record with no releases goes altogether. The caller must hold the lock.
+func (s *Store) Tidy(ctx context.Context, saved Record) error {
+	isNeeded := map[string]bool{s.lockPath(): true, s.headPath(): true}
+	if len(saved.Releases) == 0 && len(saved.Ran) == 0 {
+		// The head goes first, so that it never names what is gone.
+		if err := s.cluster.DeleteRecord(ctx, s.at, s.headPath()); err != nil {
+			return err
+		}
+	}
+	for _, path := range s.partPaths(jobLists, saved.StoredFormer) {
+		isNeeded[path] = true
+	}
+	for _, release := range saved.Releases {
+		paths := s.partPaths(jobLists, release.StoredJobs)
+		for _, job := range release.Jobs {
+			paths = append(paths, s.partPaths(specs, job.Spec)...)
+		}
+		for _, path := range paths {
+			isNeeded[path] = true
+		}
+	}
+	paths, err := s.cluster.VariablePaths(ctx, s.at, s.base+"/")
+	paths = slices.DeleteFunc(paths, func(path string) bool { return isNeeded[path] })
+	undeleted := parallel.FirstError(len(paths), cluster.DefaultParallel, func(i int) error { return s.cluster.DeleteRecord(ctx, s.at, paths[i]) })
+	return cmp.Or(err, undeleted)
+}
+
+// Describe names the record at a Path as its user would.
+func Describe(path string) string {
+	name, rest, _ := strings.Cut(strings.TrimPrefix(path, "nomad-deploy/"), "/")
+	environment, suffix, _ := strings.Cut(rest, "~")
+	text := fmt.Sprintf("the release %q", name)
+	if environment != "" {
+		text += fmt.Sprintf(" in the environment %q", environment)
+	}
+	if suffix != "" {
+		text += fmt.Sprintf(" with the id-suffix %q", suffix)
+	}
+	return text
+}

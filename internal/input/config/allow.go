@@ -1,0 +1,93 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// Allowance is one item of the allow input.
+type Allowance struct {
+	code result.Code
+	// glob is a pattern of doublestar. It is nil where every finding with the code is allowed.
+	glob *string
+}
+
+// allowable lists what we refuse by our own judgement. Without a job that
+// parses there is nothing to go on with, and max-count has its own input.
+func allowable() []string {
+	codes := []result.Code{
+		result.CodeInvalidJob, result.CodeTimeZone, result.CodeSchedule, result.CodeArtifact, result.CodeArtifactLimit,
+		result.CodeArtifactLayout, result.CodeArtifactInsecure, result.CodeArtifactUnverified, result.CodeChecksum,
+		result.CodeSymlinkEscape, result.CodeLinkFlattened, result.CodeLinkFragile, result.CodePlaceholder,
+		result.CodeIgnoredField, result.CodeResourcesPreserved, result.CodeCountPreserved, result.CodeVolume, result.CodePolicy,
+		result.CodeOutage, result.CodeImage, result.CodeImageUnverified, result.CodeImageFloating, result.CodeDriverConfig,
+		result.CodeTemplate, result.CodeVariableMissing, result.CodePreviewConflict, result.CodeVerify, result.CodeTakeover, result.CodeOrphan,
+	}
+	words := make([]string, len(codes))
+	for i, code := range codes {
+		words[i] = string(code)
+	}
+	return words
+}
+
+func parseAllowance(s string) (Allowance, error) {
+	word, glob, hasGlob := strings.Cut(strings.TrimSpace(s), ":")
+	code, err := oneOf[result.Code](allowable()...)(word)
+	if err != nil || !hasGlob {
+		return Allowance{code: code}, err
+	}
+	return Allowance{code, new(doublestarPattern(strings.TrimSpace(glob)))}, nil
+}
+
+// doublestarPattern spells a glob of allow for the library. Brackets and braces stand for themselves,
+// since links and addresses have them, and ** crosses directories within a name too, as in **.so.
+// For example, lib/**.so becomes lib/{*,*/**/*}.so.
+func doublestarPattern(glob string) string {
+	respell := strings.NewReplacer(`\`, `\\`, "[", `\[`, "{", `\{`, "}", `\}`, "**", "{*,*/**/*}")
+	names := strings.Split(glob, "/")
+	for i, name := range names {
+		if name != "**" {
+			names[i] = respell.Replace(name)
+		}
+	}
+	pattern := strings.Join(names, "/")
+	// dir/** is for what is inside dir, and the library's would match dir itself too.
+	if dir, isSubtree := strings.CutSuffix(pattern, "/**"); isSubtree {
+		return dir + "/*/**"
+	}
+	return pattern
+}
+
+func (a Allowance) covers(f result.Finding) bool {
+	if a.code != f.Code || a.glob == nil {
+		return a.code == f.Code
+	}
+	matches, _ := doublestar.Match(*a.glob, cmp.Or(f.Subject, f.File)) // doublestarPattern leaves nothing that could be invalid.
+	return matches
+}
+
+// Allows reports whether the allow input accepts a finding.
+func (o Options) Allows(f result.Finding) bool {
+	return slices.ContainsFunc(o.Allow, func(a Allowance) bool { return a.covers(f) })
+}
+
+// Weigh applies allow, and strict artifacts and images, to the levels of findings.
+func (o Options) Weigh(findings result.Findings) result.Findings {
+	findings = slices.Clone(findings)
+	for i, f := range findings {
+		isStrictArtifact := f.Code == result.CodeArtifactUnverified && o.Artifacts == Strict
+		isStrictImage := f.Code == result.CodeImageUnverified && o.ImageScrutiny() == Strict
+		if isStrictArtifact || isStrictImage {
+			findings[i].Level = result.Error
+		}
+		if o.Allows(f) {
+			findings[i] = f.Allowed()
+		}
+	}
+	return findings
+}

@@ -1,0 +1,50 @@
+// Package override changes a parsed job as the inputs and the manifest ask.
+// Every change is pure, and is made before the job is checked.
+package override
+
+import (
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+)
+
+// Image sets the image of the tasks that it matches, and reports whether any did.
+func Image(job *api.Job, image config.Image) (matched bool) {
+	for _, group := range job.TaskGroups {
+		for _, task := range group.Tasks {
+			old, ok := task.Config["image"].(string)
+			named := image.Task == task.Name || image.Task == *group.Name+"/"+task.Name
+			if ok && (named || image.Task == "" && repository(old) == repository(image.Ref)) {
+				task.Config["image"], matched = image.Ref, true
+			}
+		}
+	}
+	return matched
+}
+
+// Images lists a job's images as group/task=ref.
+func Images(job *api.Job) (images []string) {
+	for _, group := range job.TaskGroups {
+		for _, task := range group.Tasks {
+			if ref, ok := task.Config["image"].(string); ok {
+				images = append(images, *group.Name+"/"+task.Name+"="+ref)
+			}
+		}
+	}
+	return images
+}
+
+// repository drops a reference's tag and digest, and what Docker Hub implies.
+// A strict parser would not do: a tag may be ${NOMAD_META_tag}.
+func repository(ref string) string {
+	ref, _, _ = strings.Cut(ref, "@")
+	if i := strings.LastIndexByte(ref, ':'); i > strings.LastIndexByte(ref, '/') {
+		ref = ref[:i]
+	}
+	for _, implied := range []string{"docker://", "https://", "index.docker.io/", "docker.io/", "library/"} {
+		ref = strings.TrimPrefix(ref, implied)
+	}
+	return ref
+}

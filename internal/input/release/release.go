@@ -1,0 +1,136 @@
+// Package release describes what one run works on, as plain data. Package load
+// makes it. A later stage that changes a job makes a copy for the next.
+package release
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight/script"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// Release is the jobs and volumes of one run.
+type Release struct {
+	Jobs    []Job
+	Volumes []volume.Volume
+	// Credentials has the values of its inputs and files that look like credentials.
+	Credentials []string
+	LeftOut     LeftOut
+}
+
+// LeftOut is what a named run's job input leaves out with !.
+type LeftOut struct {
+	Jobs []jobspec.Ref
+	// Unreadable has the job files that could not be read far enough to name their jobs.
+	Unreadable []string
+}
+
+// Job is one job of a run.
+type Job struct {
+	Ref jobspec.Ref
+	// Spec is nil for a job that was given by its ID, to a command that needs no definition.
+	Spec    *jobspec.Spec
+	Options config.Options
+	// CheckIndex, if set, is the modify index that the live job must have.
+	CheckIndex *uint64
+	// Suffix is the run's id-suffix.
+	Suffix  string
+	Scripts []*script.Script
+
+	FromManifest bool
+	// Needs names the jobs of the release that must succeed before this one starts.
+	Needs []jobspec.Ref
+	// Once is true for a batch job that a named release runs only once for each spec.
+	Once bool
+	// ListsValues is true if its entry has config or secrets. Values has them only for a command that deploys.
+	ListsValues bool
+	// Values is the job's config and secrets.
+	Values []secrets.Value
+}
+
+// Place is where the job is defined. It is empty for a job with no file.
+func (j Job) Place() result.Place {
+	if j.Spec == nil {
+		return result.Place{}
+	}
+	return j.Spec.Place("")
+}
+
+// Result is the start of the job's result.
+func (j Job) Result() result.Job {
+	started := result.Job{ID: j.Ref.ID, Namespace: j.Ref.Namespace, Place: j.Place()}
+	if j.Spec != nil {
+		started.Type = *cmp.Or(j.Spec.Job.Type, new(api.JobTypeService))
+	}
+	for _, need := range j.Needs {
+		started.Needs = append(started.Needs, need.ID)
+	}
+	return started
+}
+
+// NeedsOf lists, for each job, the indexes of the jobs that it needs.
+func NeedsOf(jobs []Job) [][]int {
+	indexOf := map[jobspec.Ref]int{}
+	for i, job := range jobs {
+		indexOf[job.Ref] = i
+	}
+	needs := make([][]int, len(jobs))
+	for i, job := range jobs {
+		for _, need := range job.Needs {
+			needs[i] = append(needs[i], indexOf[need])
+		}
+	}
+	return needs
+}
+
+// NeededBy lists, for each job, the indexes of the jobs that need it.
+func NeededBy(jobs []Job) [][]int {
+	neededBy := make([][]int, len(jobs))
+	for i, needs := range NeedsOf(jobs) {
+		for _, need := range needs {
+			neededBy[need] = append(neededBy[need], i)
+		}
+	}
+	return neededBy
+}
+
+// Without returns the jobs but those that isLeftOut picks. A job that needed one of those now needs what that one needed.
+func Without(jobs []Job, isLeftOut func(jobspec.Ref) bool) (rest []Job) {
+	needsOf := map[jobspec.Ref][]jobspec.Ref{}
+	for _, job := range jobs {
+		needsOf[job.Ref] = job.Needs
+	}
+	for _, job := range jobs {
+		if isLeftOut(job.Ref) {
+			continue
+		}
+		open, isSeen := slices.Clone(job.Needs), map[jobspec.Ref]bool{}
+		job.Needs = nil
+		for ; len(open) > 0; open = open[1:] {
+			need := open[0]
+			_, isAmongJobs := needsOf[need]
+			switch {
+			case isSeen[need], !isAmongJobs:
+			case isLeftOut(need):
+				open = append(open, needsOf[need]...)
+			default:
+				job.Needs = append(job.Needs, need)
+			}
+			isSeen[need] = true
+		}
+		rest = append(rest, job)
+	}
+	return rest
+}
+
+// LeavesCanariesWaiting reports whether a deploy of the job ends with canaries that wait for a promotion.
+func (j Job) LeavesCanariesWaiting() bool {
+	return !j.Options.Promote && jobspec.HasManualCanaries(j.Spec.Job)
+}

@@ -1,0 +1,176 @@
+package jobspec
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"os/exec"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/usage"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// Evaluator parses files within limits of time and memory, and stops when its context ends. HCL
+// can be neither bounded nor interrupted from inside, so the work is done by a child process. One
+// process serves every file, until a file makes it end. An Evaluator is not safe for concurrent use.
+type Evaluator struct {
+	executable string
+	// process is nil while none runs.
+	process *workerProcess
+}
+
+// NewEvaluator starts no process yet. executable must call Serve when given ChildCommand.
+func NewEvaluator(executable string) *Evaluator { return &Evaluator{executable: executable} }
+
+// Close ends the child process.
+func (e *Evaluator) Close() {
+	if e.process != nil {
+		_ = e.process.stop() // It has been killed, which is no news.
+		e.process = nil
+	}
+}
+
+// Parse is the function Parse, within the limits.
+func (e *Evaluator) Parse(ctx context.Context, file string, data []byte, opts Options) (*Spec, result.Findings) {
+	job := &api.Job{}
+	ended := e.evaluate(ctx, jobFile, source{file, string(data)}, opts).into(file, job)
+	if ended.Findings.Refused() {
+		return nil, ended.Findings
+	}
+	return &Spec{
+		Job: job, File: file, Submission: ended.Submission, Declared: ended.Declared,
+		lines: ended.Lines, textStarts: ended.TextStarts, source: data,
+	}, ended.Findings
+}
+
+// ParseTask reads a file that holds one task block, and perhaps variables and locals. It also
+// returns the names of the variables. The task is nil if a finding is an error.
+func (e *Evaluator) ParseTask(ctx context.Context, file string, data []byte, opts Options) (*api.Task, []string, result.Findings) {
+	task := &api.Task{}
+	ended := e.evaluate(ctx, taskFile, source{file, string(data)}, opts).into(file, task)
+	if ended.Findings.Refused() {
+		return nil, nil, ended.Findings
+	}
+	return task, ended.Declared, ended.Findings
+}
+
+// ParseVarFile is the function ParseVarFile, within the limits. Only an Evaluator can use the VarFile.
+func (e *Evaluator) ParseVarFile(ctx context.Context, file string, data []byte) (*VarFile, result.Findings) {
+	src := source{file, string(data)}
+	ended := e.evaluate(ctx, variableFile, src, Options{})
+	if ended.Findings.Refused() {
+		return nil, ended.Findings
+	}
+	return &VarFile{source: src, names: ended.Names}, nil
+}
+
+// into decodes the outcome's job or task. It returns the outcome, or a refusal in its place.
+func (o outcome) into(file string, target any) outcome {
+	if o.Findings.Refused() {
+		return o
+	}
+	if err := json.Unmarshal(o.JSON, target); err != nil {
+		return outcome{Findings: refuse(file, 0, "the job cannot be sent as JSON: %v.", err)}
+	}
+	return o
+}
+
+func (e *Evaluator) evaluate(ctx context.Context, kind fileKind, src source, opts Options) outcome {
+	req := &request{Kind: kind, Source: src, Dir: opts.Dir, Beside: opts.Beside, Root: opts.Root, Env: opts.Env, Vars: opts.Vars, NameOnly: opts.NameOnly}
+	for _, varFile := range opts.VarFiles {
+		req.VarFiles = append(req.VarFiles, varFile.source)
+	}
+	if e.process == nil {
+		started, err := startWorker(e.executable)
+		if err != nil {
+			return outcome{Findings: refuse(src.File, 0, "the process that evaluates the file cannot be started: %v.", err)}
+		}
+		e.process = started
+	}
+	process := e.process
+	ended, err := process.converse(ctx, req, localHost{opts.OnValue, opts.OnRead})
+	if err == nil && !ended.IsLast {
+		return ended
+	}
+
+	e.process = nil
+	exitErr := process.stop()
+	stderr := process.stderr.String()
+	firstLine, _, _ := strings.Cut(stderr, "\n")
+	switch {
+	case err == nil:
+		return ended
+	case ctx.Err() != nil:
+		return outcome{Findings: refuse(src.File, 0, "the run ended before the file was evaluated.")}
+	case usage.RanOutOfMemory(stderr):
+		return outcome{Findings: refuse(src.File, 0, tooMuchMemory)}
+	}
+	cause := cmp.Or(firstLine, cmp.Or(exitErr, err).Error())
+	return outcome{Findings: refuse(src.File, 0,
+		"the process that evaluates the file ended early (%s), perhaps for lack of memory. %s", cause, lookForGrowth)}
+}
+
+// workerProcess is the parent's side of a worker.
+type workerProcess struct {
+	cmd     *exec.Cmd
+	input   *gob.Encoder
+	replies *gob.Decoder
+	// stderr may be read once the process has been stopped.
+	stderr bytes.Buffer
+}
+
+func startWorker(executable string) (*workerProcess, error) {
+	p := &workerProcess{cmd: exec.Command(executable, ChildCommand)}
+	p.cmd.Stderr = &p.stderr
+	stdin, inErr := p.cmd.StdinPipe()
+	stdout, outErr := p.cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return nil, err
+	}
+	p.input, p.replies = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
+	return p, p.cmd.Start()
+}
+
+func (p *workerProcess) stop() error {
+	_ = p.cmd.Process.Kill() // It may have ended by itself.
+	return p.cmd.Wait()
+}
+
+// converse returns an error if the process or ctx ends before the outcome has come.
+func (p *workerProcess) converse(ctx context.Context, req *request, host host) (outcome, error) {
+	cancelKill := context.AfterFunc(ctx, func() { _ = p.cmd.Process.Kill() })
+	defer cancelKill()
+	if err := p.input.Encode(toWorker{Request: req}); err != nil {
+		return outcome{}, err
+	}
+	for {
+		var r reply
+		err := p.replies.Decode(&r)
+		switch {
+		case err != nil:
+			return outcome{}, err
+		case r.Outcome != nil:
+			return *r.Outcome, nil
+		case r.Read != "":
+			// If the worker has just passed a limit, this fails, and its outcome is still there to be read.
+			_ = p.input.Encode(toWorker{Content: contentOf(ctx, host, r.Read)})
+		default:
+			host.noteGiven(r.Given)
+		}
+	}
+}
+
+func contentOf(ctx context.Context, host host, path string) *fileContent {
+	data, err := parallel.Await(ctx, func() ([]byte, error) { return host.readFile(path) })
+	if err != nil {
+		return &fileContent{Error: err.Error()}
+	}
+	return &fileContent{Data: data}
+}

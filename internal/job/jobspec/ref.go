@@ -1,0 +1,31 @@
+package jobspec
+
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Ref names a job, or a volume, in a cluster. Two Refs are equal if they name the same thing:
+// Region is empty for the region of the agent that we call, however the user has spelt that.
+type Ref struct{ ID, Namespace, Region string }
+
+// TaskName names a task within a job.
+type TaskName struct{ Group, Task string }
+
+// Value returns what a field of a job points to, and zero for one that is unset.
+func Value[T any](field *T) (value T) {
+	if field != nil {
+		value = *field
+	}
+	return value
+}
+
+// Services returns the services of a group and of its tasks.
+func Services(group *api.TaskGroup) []*api.Service {
+	services := slices.Clone(group.Services)
+	for _, task := range group.Tasks {
+		services = append(services, task.Services...)
+	}
+	return services
+}
