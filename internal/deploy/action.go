@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -81,7 +82,7 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 	errs := make([]error, len(jobs))
 	parallel.Each(len(jobs), d.Readers, func(i int) {
 		runs[i] = d.newJobRun(jobs[i], jobs[i].Result())
-		live[i], errs[i] = d.liveJob(bounded, jobs[i])
+		live[i], errs[i] = plan.LiveJob(bounded, d.Cluster, jobs[i])
 		if errs[i] == nil {
 			steps[i], errs[i] = a.prepare(bounded, runs[i], live[i])
 		}
@@ -101,7 +102,7 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 		}
 	}
 	prepared := preparedAction{jobs: jobs, runs: runs, live: live, steps: steps, after: a.order(jobs)}
-	findings := findingsOf(jobs, errs)
+	findings := release.FindingsOf(jobs, errs)
 	if !findings.Refused() {
 		prepared.holders, findings = d.checkTakeovers(bounded, toTake)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -21,7 +22,7 @@ func (r *jobRun) mayRollOutAnew(outcome watch.Outcome) bool {
 	}
 	live := outcome.Snapshot.Job
 	// A rollout that is still under way may be a killed run's.
-	isOurs := r.madeVersion != nil || isUnderWay(outcome.Deployment)
+	isOurs := r.madeVersion != nil || verdict.IsUnderWay(outcome.Deployment)
 	if !isOurs || *live.Version != *r.result.Version {
 		return false
 	}
@@ -40,17 +41,17 @@ func (r *jobRun) rollOutAnew(ctx context.Context, outcome watch.Outcome) error {
 	// A deployment that covered only some groups may have marked it as stable.
 	// An error does no harm: auto_revert may then pick this version, which is the same release.
 	_ = setStable(ctx, r, live, false)
-	spec := withNewMarker(jobspec.Stored(live))
+	spec := plan.WithNewMarker(jobspec.Stored(live))
 	// The source tells later runs which of the job's values are credentials. A version may have none.
 	spec.Submission, _ = r.deployer.Cluster.Submission(ctx, r.job.Ref, *live.Version)
 	opts := &api.RegisterOptions{
-		EnforceIndex: true, ModifyIndex: modifyIndexOf(live), PolicyOverride: r.job.Options.PolicyOverride, Submission: spec.SubmissionOver(live),
+		EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(live), PolicyOverride: r.job.Options.PolicyOverride, Submission: spec.SubmissionOver(live),
 	}
 	write := versionWrite{run: r, live: live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		return r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
 	}}
 	err := write.sendAndConfirm(ctx)
-	if errors.Is(err, errStale) || cluster.Is(err, cluster.Denied, cluster.Refused) {
+	if errors.Is(err, plan.ErrStale) || cluster.Is(err, cluster.Denied, cluster.Refused) {
 		r.log("%v", err)
 		return nil
 	}

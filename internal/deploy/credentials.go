@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -11,7 +10,6 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/job/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // hideCredentialsOf keeps the credentials of a stored version out of the reports, and returns them. The
@@ -55,13 +53,4 @@ func (r *jobRun) diffOptions(credentials []string) diff.Options {
 	opts := r.deployer.Diff
 	opts.Secrets = slices.Concat(opts.Secrets, credentials)
 	return opts
-}
-
-// planWithDiffs writes the diff between two versions of a job for the log, and again for a comment. before may be nil.
-func planWithDiffs(before, after *api.Job, opts diff.Options, write func(diff.Options) []string) *result.Plan {
-	hasSameNames := maps.EqualFunc(secrets.KeysOf(before), secrets.KeysOf(after), func(_, _ string) bool { return true })
-	opts.MovesSecrets = !hasSameNames
-	public := opts
-	public.IsPublic = true
-	return &result.Plan{Diff: write(opts), PublicDiff: write(public)}
 }

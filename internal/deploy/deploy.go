@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
@@ -17,7 +18,7 @@ func (d *Deployer) Deploy(ctx context.Context, r CheckedRelease) result.Result {
 	if d.Name != nil {
 		return d.withLedger(ctx, func(ctx context.Context, l *ledger) result.Result { return l.deploy(ctx, r) })
 	}
-	planned, refused := d.planRelease(ctx, r, toDeploy)
+	planned, refused := d.planRelease(ctx, r, plan.ToDeploy)
 	if refused != nil {
 		return *refused
 	}
@@ -73,7 +74,7 @@ func (d *Deployer) applyRelease(ctx context.Context, r CheckedRelease, planned *
 	parallel.Each(len(rollouts), d.Parallel, func(i int) {
 		run := rollouts[i].run
 		if run.result.Status != result.Skipped && run.result.Status != result.Unknown {
-			d.tidySecrets(ctx, run, rollouts[i].plan.live)
+			d.tidySecrets(ctx, run, rollouts[i].plan.Live)
 		}
 	})
 	return settle()

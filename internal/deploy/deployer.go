@@ -15,7 +15,6 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verify"
-	"github.com/nomaddeploy/nomad-deploy/internal/input/override"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
@@ -87,47 +86,6 @@ func (d *Deployer) tidySecrets(ctx context.Context, r *jobRun, was *api.Job) {
 	if err := d.secretsOf(r.job).Tidy(ctx); err != nil && hasValues {
 		d.Observer.Warn(result.Warnf(result.CodeSecret, "%s: values that are no longer used may be left. %v", r.job.Ref.ID, err))
 	}
-}
-
-// liveJob reads a job, which is nil if it does not exist. It refuses one that is
-// not the one that the user means.
-func (d *Deployer) liveJob(ctx context.Context, job release.Job) (*api.Job, error) {
-	live, err := d.Cluster.Job(ctx, job.Ref)
-	if err != nil {
-		return nil, err
-	}
-	if live != nil && job.Suffix != "" && live.Meta[override.SuffixKey] != job.Suffix {
-		return nil, result.Refusef(result.CodeInput,
-			"job %q exists, and is not a copy that was made with the id-suffix %q. Use another suffix.", job.Ref.ID, job.Suffix)
-	}
-	switch {
-	case job.CheckIndex == nil || *job.CheckIndex == modifyIndexOf(live):
-		return live, nil
-	case live == nil:
-		return nil, result.Refusef(result.CodeCheckIndex,
-			"job %q was at modify index %d, but has been purged since. Plan again.", job.Ref.ID, *job.CheckIndex)
-	}
-	return nil, result.Refusef(result.CodeCheckIndex,
-		"job %q has changed since modify index %d: it is at index %d now, as version %d. Look at what changed, and plan again.",
-		job.Ref.ID, *job.CheckIndex, *live.JobModifyIndex, *live.Version)
-}
-
-// modifyIndexOf is 0 for a job that does not exist, as Nomad's own checks have it.
-func modifyIndexOf(job *api.Job) uint64 {
-	if job == nil {
-		return 0
-	}
-	return *job.JobModifyIndex
-}
-
-// findingsOf explains each job's error, if it has one, from before the first write.
-func findingsOf(jobs []release.Job, errs []error) (findings result.Findings) {
-	for i, err := range errs {
-		if err != nil {
-			findings = append(findings, result.FindingOf(err, jobs[i].Place()))
-		}
-	}
-	return findings
 }
 
 // refuse ends a run that has written nothing: by its findings, or by the end of ctx.

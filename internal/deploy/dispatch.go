@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
@@ -48,8 +49,8 @@ func (d *Deployer) Dispatch(ctx context.Context, job release.Job, file *jobspec.
 
 // warnIfFileDiffers says nothing if it cannot tell: a token may be able only to dispatch.
 func warnIfFileDiffers(ctx context.Context, r *jobRun, file *jobspec.Spec, live *api.Job) {
-	schema, err := jobServer{ctx, r.deployer.Cluster, r.job}.Schema()
-	if err == nil && versionOf(file, []*api.Job{live}, schema, r.job.Options) == nil {
+	schema, err := r.server(ctx).Schema()
+	if err == nil && versionOf(file, []*api.Job{live}, schema, preserve.RulesOf(r.job)) == nil {
 		r.deployer.Observer.Warn(result.Warnf(result.CodeFileDiffers,
 			"the file differs from version %d of job %q, which is the one that runs. To run what the file says, deploy it first.",
 			*live.Version, *live.ID).At(r.job.Place()))

@@ -27,7 +27,7 @@ func (d drift) exists() bool { return d.what != "" }
 // The Name may be nil too, since a run with no name has no recorded spec to read.
 func (n *Name) driftOf(ctx context.Context, recorded record.Job, live *api.Job) (drift, error) {
 	switch {
-	case recorded.InDoubt, !recorded.HasSpec(), modifyIndexOf(live) == recorded.ModifyIndex:
+	case recorded.InDoubt, !recorded.HasSpec(), jobspec.ModifyIndexOf(live) == recorded.ModifyIndex:
 		return drift{}, nil
 	case live == nil && recorded.RunsToAnEnd:
 		// Nomad forgets a batch job some time after it has finished.
@@ -46,8 +46,7 @@ func (n *Name) driftOf(ctx context.Context, recorded record.Job, live *api.Job) 
 
 // saidBeforeRevert returns what the file said in the release that someone has taken the live job back to,
 // as with `nomad job revert`, if there is one. An error is left to warnOfDrift, which reads the same specs.
-func (pl planner) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *api.Job) []record.Group {
-	d := pl.deployer
+func (d *Deployer) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *api.Job) []record.Group {
 	recorded, _ := d.record.Latest().Job(ref)
 	if found, err := d.Name.driftOf(ctx, recorded, live); err != nil || found.kept == nil {
 		return nil
@@ -67,21 +66,21 @@ func (n namedPlanner) warnOfDrift(ctx context.Context, planned *releasePlan) {
 	warnings := make([]result.Findings, len(planned.rollouts))
 	parallel.Each(len(warnings), d.Readers, func(i int) {
 		p := planned.rollouts[i].plan
-		recorded, isRecorded := latest.Job(p.job.Ref)
+		recorded, isRecorded := latest.Job(p.Job.Ref)
 		// A job with no file is deployed as it is, with the edit.
-		if !isRecorded || p.unchanged || p.job.Spec.File == "" && !planned.rollouts[i].goesBack {
+		if !isRecorded || p.Unchanged || p.Job.Spec.File == "" && !planned.rollouts[i].goesBack {
 			return
 		}
-		switch found, err := d.Name.driftOf(ctx, recorded, p.live); {
+		switch found, err := d.Name.driftOf(ctx, recorded, p.Live); {
 		case err != nil:
-			warnings[i] = result.Findings{result.Warnf(result.CodeRecord, "job %q could not be compared with its record. %v", p.job.Ref.ID, err)}
+			warnings[i] = result.Findings{result.Warnf(result.CodeRecord, "job %q could not be compared with its record. %v", p.Job.Ref.ID, err)}
 		case found.exists() && planned.rollouts[i].goesBack:
 			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
-				"job %q was %s outside this name. The rollback undoes that.", p.job.Ref.ID, found.what)}
+				"job %q was %s outside this name. The rollback undoes that.", p.Job.Ref.ID, found.what)}
 		case found.exists():
 			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
 				"job %q was %s outside this name. This undoes that. To keep it, change the files to match.",
-				p.job.Ref.ID, found.what).At(p.job.Place())}
+				p.Job.Ref.ID, found.what).At(p.Job.Place())}
 		}
 	})
 	for _, warning := range slices.Concat(warnings...) {

@@ -2,11 +2,13 @@ package deploy
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
@@ -135,10 +137,10 @@ func (r *jobRun) watchUnplanned(version *api.Job) {
 }
 
 // fitTo takes from a plan what the watch and the record must know of it.
-func (r *jobRun) fitTo(p *jobPlan) {
-	r.rules.FileMemory, r.foreseen = p.preserved.FileMemory, p.foreseen()
-	r.result.KeepsLiveValues = p.preserved.OverridesFile
-	r.setsResources = p.live == nil || p.preserved.ChangesResources
+func (r *jobRun) fitTo(p *plan.Plan) {
+	r.rules.FileMemory, r.foreseen = p.Preserved.FileMemory, p.Foreseen()
+	r.result.KeepsLiveValues = p.Preserved.OverridesFile
+	r.setsResources = p.Live == nil || p.Preserved.ChangesResources
 }
 
 func (r *jobRun) watchSubject(subject watch.Subject) {
@@ -147,3 +149,9 @@ func (r *jobRun) watchSubject(subject watch.Subject) {
 	r.judged = subject.Version
 	r.nameVersion(subject.Version)
 }
+
+// planner is for the questions about one job that come up during its run.
+func (r *jobRun) planner() plan.Planner { return r.deployer.planner(plan.ToDeploy) }
+
+// server answers what a comparison with the job's live version cannot tell alone.
+func (r *jobRun) server(ctx context.Context) plan.Server { return r.planner().ServerOf(ctx, r.job) }

@@ -34,13 +34,13 @@ func writesFor(job release.Job, purpose string, rights ...cluster.Right) (writes
 
 func (p *releasePlan) laterWrites() (writes []laterWrite) {
 	for _, o := range p.rollouts {
-		writes = append(writes, writesAfterRollout(o.plan.job, o.plan.spec.Job, o.plan.live)...)
+		writes = append(writes, writesAfterRollout(o.plan.Job, o.plan.Spec.Job, o.plan.Live, o.run.promotes)...)
 	}
 	return writes
 }
 
 // writesAfterRollout is for a version that replaces live, which may be nil.
-func writesAfterRollout(job release.Job, version, live *api.Job) (writes []laterWrite) {
+func writesAfterRollout(job release.Job, version, live *api.Job, promotes bool) (writes []laterWrite) {
 	if !jobspec.RunsForever(version) || !job.Options.Wait {
 		return nil
 	}
@@ -51,7 +51,7 @@ func writesAfterRollout(job release.Job, version, live *api.Job) (writes []later
 		// A first deploy has no canaries, and nothing to go back to.
 		return writes
 	}
-	if job.Options.Promote && jobspec.HasManualCanaries(version) {
+	if promotes && jobspec.HasManualCanaries(version) {
 		writes = append(writes, writesFor(job, "the promotion", cluster.PromoteDeployment)...)
 	}
 	if !job.Options.Rollback {
@@ -67,9 +67,7 @@ func writesAfterRollout(job release.Job, version, live *api.Job) (writes []later
 }
 
 func writesAfterPromotion(r *jobRun, live *api.Job) []laterWrite {
-	job := r.job
-	job.Options.Promote = true
-	return writesAfterRollout(job, live, live)
+	return writesAfterRollout(r.job, live, live, true)
 }
 
 func writesAfterRollback(r *jobRun, _ *api.Job) []laterWrite {

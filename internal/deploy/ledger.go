@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -65,7 +66,7 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job, seen holders) err
 	before := l.deployer.record
 	release := record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs}
 	if l.revertsOneJob {
-		release.Leaves = before.ToLeave()
+		release.Leaves = timeline.Named{Record: before}.ToLeave()
 	}
 	err := l.save(ctx, func(record.Record) record.Record { return before.Begun(release) })
 	if err != nil {
@@ -155,7 +156,7 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 	// Such runs deploy nothing of the commit that they are run from.
 	switch {
 	case l.revertsOneJob:
-		outcome.Release.Commit, outcome.Release.Leaves = before.CommitOf(jobs), before.ToLeave()
+		outcome.Release.Commit, outcome.Release.Leaves = before.CommitOf(jobs), timeline.Named{Record: before}.ToLeave()
 	case e.effect == removesJobs:
 		outcome.Release.Commit = before.Running().Commit
 	}

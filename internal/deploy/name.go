@@ -72,11 +72,11 @@ func (n *Name) noRecord() error {
 }
 
 // saidOf returns nil for a run with no name.
-func (pl planner) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) preserve.Said {
-	if pl.deployer.Name == nil {
+func (d *Deployer) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) preserve.Said {
+	if d.Name == nil {
 		return nil
 	}
-	return saidByTask(slices.Concat(pl.deployer.record.Said(ref), pl.saidBeforeRevert(ctx, ref, live)))
+	return saidByTask(slices.Concat(d.record.Said(ref), d.saidBeforeRevert(ctx, ref, live)))
 }
 
 func saidByTask(groups []record.Group) preserve.Said {

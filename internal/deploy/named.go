@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -24,7 +25,7 @@ func (n namedPlanner) show(ctx context.Context, r CheckedRelease) result.Result 
 		return notBegun(err)
 	}
 	rest, haveRun := n.withoutWhatHasRun(r, result.Planned)
-	planned, refused := d.planRelease(ctx, rest, toShow)
+	planned, refused := d.planRelease(ctx, rest, plan.ToShow)
 	if refused != nil {
 		return *refused
 	}
@@ -51,7 +52,7 @@ func (n namedPlanner) show(ctx context.Context, r CheckedRelease) result.Result 
 func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []record.Job {
 	willWrite := map[jobspec.Ref]bool{}
 	for _, o := range planned.rollouts {
-		willWrite[o.plan.job.Ref] = !o.plan.unchanged
+		willWrite[o.plan.Job.Ref] = !o.plan.Unchanged
 	}
 	latest := n.deployer.record.Latest()
 	isPartial := n.deployer.Name.JobID != ""
@@ -91,7 +92,7 @@ func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []
 func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 	d := l.deployer
 	rest, haveRun := namedPlanner{d}.withoutWhatHasRun(r, result.Completed)
-	planned, refused := d.planRelease(ctx, rest, toDeploy)
+	planned, refused := d.planRelease(ctx, rest, plan.ToDeploy)
 	if refused != nil {
 		return *refused
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
@@ -39,7 +40,7 @@ func noteWayBack(r *jobRun, past timeline.History, outcome watch.Outcome) {
 // noteWayBackToCounts is noteWayBack for a release that was healthy, as the version good, until its counts were edited.
 func noteWayBackToCounts(r *jobRun, good *api.Job, outcome watch.Outcome) {
 	switch {
-	case wouldStopHealthy(good, outcome.Snapshot):
+	case plan.WouldStopHealthy(good, outcome.Snapshot):
 		r.note("%s", lowerCountStopsHealthy)
 	case goesBackByName(r.deployer):
 		noteWayBackByName(r, outcome)

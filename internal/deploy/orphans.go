@@ -189,7 +189,7 @@ func (p pruner) pruneJob(ctx context.Context, job release.Job, recorded record.J
 		if err := deregister(ctx, r, false); err != nil {
 			return err
 		}
-		awaitEnd(ctx, r)
+		awaitEnd(ctx, r, r.job.Options.Wait)
 		return nil
 	})
 	return r.result

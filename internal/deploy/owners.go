@@ -26,13 +26,13 @@ type jobToTake struct {
 func (p *releasePlan) jobsToTake(d *Deployer) (jobs []jobToTake) {
 	latest := d.record.Latest()
 	for _, o := range p.rollouts {
-		known, _ := latest.Job(o.plan.job.Ref)
+		known, _ := latest.Job(o.plan.Job.Ref)
 		isNewToName := !known.HasSpec() || known.Orphan
-		changes := !o.plan.unchanged || o.plan.job.Options.Force
-		changesLive := changes && o.plan.live != nil
-		mayTakeBack := o.plan.job.Options.Allows(result.Finding{Code: result.CodeTakeover, Subject: o.plan.job.Ref.ID})
+		changes := !o.plan.Unchanged || o.plan.Job.Options.Force
+		changesLive := changes && o.plan.Live != nil
+		mayTakeBack := o.plan.Job.Options.Allows(result.Finding{Code: result.CodeTakeover, Subject: o.plan.Job.Ref.ID})
 		if changesLive || d.Name != nil && (changes || isNewToName || mayTakeBack) {
-			jobs = append(jobs, jobToTake{o.plan.job, changesLive})
+			jobs = append(jobs, jobToTake{o.plan.Job, changesLive})
 		}
 	}
 	return jobs

@@ -3,14 +3,9 @@ package deploy
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/hashicorp/nomad/api"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -21,7 +16,7 @@ func (d *Deployer) Plan(ctx context.Context, r CheckedRelease) result.Result {
 	if d.Name != nil {
 		return namedPlanner{d}.show(ctx, r)
 	}
-	planned, refused := d.planRelease(ctx, r, toShow)
+	planned, refused := d.planRelease(ctx, r, plan.ToShow)
 	if refused != nil {
 		return *refused
 	}
@@ -45,22 +40,22 @@ func (p *releasePlan) show(ctx context.Context, d *Deployer) result.Result {
 }
 
 // showPlan ends a job with what a deploy would do to it.
-func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
-	r.result.ModifyIndex = new(modifyIndexOf(p.live))
+func showPlan(ctx context.Context, r *jobRun, p *plan.Plan) error {
+	r.result.ModifyIndex = new(jobspec.ModifyIndexOf(p.Live))
 	r.fitTo(p)
-	if p.live == nil {
+	if p.Live == nil {
 		showChange(ctx, r, p, "The job is new.")
 		return nil
 	}
-	version := *p.live.Version
-	r.result.Type, r.result.Version = *p.live.Type, &version
+	version := *p.Live.Version
+	r.result.Type, r.result.Version = *p.Live.Type, &version
 	if r.job.Options.Force {
 		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, as force is set.", version))
 	}
-	if wouldKeepAFailure(ctx, r, p) {
+	if r.planner().WouldKeepAFailure(ctx, p) {
 		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, to replace what has failed.", version))
 	}
-	if !p.unchanged {
+	if !p.Unchanged {
 		showChange(ctx, r, p, fmt.Sprintf("A deploy would change version %d.", version))
 		return nil
 	}
@@ -79,66 +74,20 @@ func showPlan(ctx context.Context, r *jobRun, p *jobPlan) error {
 	return nil
 }
 
-func showChange(ctx context.Context, r *jobRun, p *jobPlan, message string) {
+func showChange(ctx context.Context, r *jobRun, p *plan.Plan, message string) {
 	r.end(result.Planned, "", "%s", message)
 	r.result.Changed = true
-	r.result.Plan = p.describe(r.diffOptions(r.hideCredentialsOf(ctx, p.live)))
+	r.result.Plan = p.Describe(r.diffOptions(r.hideCredentialsOf(ctx, p.Live)))
 }
 
 // showNewRollout plans the job again, with the new marker that a deploy would give it.
-func showNewRollout(ctx context.Context, r *jobRun, p *jobPlan, message string) (err error) {
+func showNewRollout(ctx context.Context, r *jobRun, p *plan.Plan, message string) (err error) {
 	marked := *p
-	marked.spec = withNewMarker(p.spec)
-	marked.response, err = r.deployer.Cluster.Plan(ctx, r.job.Ref, marked.spec.Job, r.job.Options.PolicyOverride)
+	marked.Spec = plan.WithNewMarker(p.Spec)
+	marked.Response, err = r.deployer.Cluster.Plan(ctx, r.job.Ref, marked.Spec.Job, r.job.Options.PolicyOverride)
 	if err != nil {
 		return err
 	}
 	showChange(ctx, r, &marked, message)
 	return nil
-}
-
-// describe puts a plan in the reports' terms.
-func (p *jobPlan) describe(opts diff.Options) *result.Plan {
-	job, described := p.spec.Job, &result.Plan{}
-	if p.response.Diff != nil {
-		opts.IsStored = p.spec.File == ""
-		described = planWithDiffs(p.live, job, opts, func(opts diff.Options) []string {
-			return slices.Concat(secrets.DiffLines(p.job.Values, p.live, job), diff.Lines(job, p.live, p.response.Diff, opts))
-		})
-	}
-	// For a periodic or parameterized job, Nomad's counts are those of a child.
-	annotations := p.response.Annotations
-	if annotations == nil || jobspec.IsParent(job) {
-		return described
-	}
-	for _, name := range slices.Sorted(maps.Keys(annotations.DesiredTGUpdates)) {
-		described.Groups = append(described.Groups, p.describeGroup(name, annotations.DesiredTGUpdates[name]))
-	}
-	for _, a := range annotations.PreemptedAllocs {
-		preempted := fmt.Sprintf("allocation %s of job %q, group %q", result.ShortID(a.ID), a.JobID, a.TaskGroup)
-		described.Preemptions = append(described.Preemptions, preempted)
-	}
-	return described
-}
-
-func (p *jobPlan) describeGroup(name string, updates *api.DesiredUpdates) result.GroupPlan {
-	job := p.spec.Job
-	group := result.GroupPlan{
-		Name: name, Create: updates.Place, Canary: updates.Canary, Replace: updates.DestructiveUpdate + updates.Migrate,
-		InPlace: updates.InPlaceUpdate, Stop: updates.Stop, Keep: updates.Ignore,
-	}
-	// Nomad counts only the first step of a rolling update, and "ignores" the rest.
-	isRolling := updates.DestructiveUpdate+updates.Canary > 0 || !jobspec.RunsEverywhere(job)
-	if jobspec.RunsForever(job) && isRolling {
-		group.Replace += group.Keep
-		group.Keep = 0
-	}
-	if nodes, isKnown := p.nodes[name]; isKnown {
-		group = withoutRuledOut(group, nodes.suited)
-	}
-	failed := p.response.FailedTGAllocs[name]
-	if failed != nil && !jobspec.RunsEverywhere(job) && !p.awaitsVolume(job.LookupTaskGroup(name)) {
-		group.Unplaceable = uint64(failed.CoalescedFailures + 1)
-	}
-	return group
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -50,11 +49,11 @@ func findReplacement(ctx context.Context, r *jobRun, file *jobspec.Spec, live *a
 	if err != nil {
 		return nil, err
 	}
-	schema, err := jobServer{ctx, r.deployer.Cluster, r.job}.Schema()
+	schema, err := r.server(ctx).Schema()
 	if err != nil {
 		return nil, err
 	}
-	matched := versionOf(file, versions, schema, r.job.Options)
+	matched := versionOf(file, versions, schema, preserve.RulesOf(r.job))
 	switch {
 	case matched != nil && diff.SameRelease(matched, live):
 		return nil, nil
@@ -75,11 +74,11 @@ func findReplacement(ctx context.Context, r *jobRun, file *jobspec.Spec, live *a
 
 // versionOf returns the newest version that a deploy of the file could have made, or nil.
 // One that has the file's own resources goes before one that has preserved others.
-func versionOf(file *jobspec.Spec, versions []*api.Job, schema diff.Schema, opts config.Options) *api.Job {
+func versionOf(file *jobspec.Spec, versions []*api.Job, schema diff.Schema, rules preserve.Rules) *api.Job {
 	for _, preserves := range []bool{false, true} {
-		opts.PreserveResources = preserves
+		rules.Resources = preserves
 		for _, version := range versions {
-			job := jobspec.Clone(preserve.Merge(file, version, nil, opts, nil).Spec.Job)
+			job := jobspec.Clone(preserve.Merge(file, version, nil, rules, nil).Spec.Job)
 			secrets.Point(job, secrets.KeysOf(version))
 			if diff.IsRelease(job, version, &schema) {
 				return version

@@ -50,7 +50,7 @@ func (l *ledger) noteOutsidePromotion(ctx context.Context) (err error) {
 // repeatsChecksOf reports whether a deploy will make the checks of a version that has not passed in the latest release.
 func (p *releasePlan) repeatsChecksOf(latest record.Release) bool {
 	return slices.ContainsFunc(p.rollouts, func(o *rollout) bool {
-		recorded, _ := latest.Job(o.plan.job.Ref)
-		return o.plan.unchanged && !recorded.Passed && len(o.plan.job.Options.Verify.Checks) > 0
+		recorded, _ := latest.Job(o.plan.Job.Ref)
+		return o.plan.Unchanged && !recorded.Passed && len(o.plan.Job.Options.Verify.Checks) > 0
 	})
 }

@@ -69,13 +69,13 @@ func stopChildren(ctx context.Context, r *jobRun) error {
 	children, err := d.Cluster.ActiveChildren(ctx, r.job.Ref)
 	for _, child := range children {
 		job := r.job
-		job.Ref.ID, job.Options.Wait = *child.ID, true
+		job.Ref.ID = *child.ID
 		childRun := d.newJobRun(job, job.Result())
 		if err := deregister(ctx, childRun, false); err != nil {
 			return err
 		}
 		r.log("stopping its child %s", *child.ID)
-		awaitEnd(ctx, childRun)
+		awaitEnd(ctx, childRun, true)
 	}
 	return err
 }
@@ -84,11 +84,8 @@ func stopChildren(ctx context.Context, r *jobRun) error {
 func finishPurge(ctx context.Context, r *jobRun, was *api.Job) error {
 	d := r.deployer
 	hasValues := r.mayHaveStoredValues(was)
-	if hasValues {
-		// The values can go only once the tasks that read them have ended.
-		r.job.Options.Wait = true
-	}
-	awaitEnd(ctx, r)
+	// The values can go only once the tasks that read them have ended.
+	awaitEnd(ctx, r, r.job.Options.Wait || hasValues)
 	if !r.result.Status.OK() {
 		return nil
 	}

@@ -155,7 +155,7 @@ func (c recovery) isUnfinished(past timeline.History, outcome watch.Outcome) boo
 func (c recovery) endRollout(ctx context.Context, outcome watch.Outcome, isUnfinished bool) watch.Outcome {
 	r := c.run
 	switch {
-	case isUnderWay(outcome.Deployment):
+	case verdict.IsUnderWay(outcome.Deployment):
 		outcome = c.failDeployment(ctx, outcome.Deployment.ID)
 	case outcome.GaveUp && !r.job.Options.Rollback:
 		r.noteCommand(fmt.Sprintf("No deployment is under way that could be failed, so Nomad keeps trying version %d. To end that", *r.result.Version), "job stop")
@@ -166,10 +166,6 @@ func (c recovery) endRollout(ctx context.Context, outcome watch.Outcome, isUnfin
 		_ = setStable(ctx, r, outcome.Job, false)
 	}
 	return outcome
-}
-
-func isUnderWay(d *api.Deployment) bool {
-	return d != nil && (d.Status == api.DeploymentStatusRunning || d.Status == api.DeploymentStatusPaused)
 }
 
 // failDeployment returns the outcome after it.

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
@@ -14,7 +17,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// Restore takes a named release back as a whole. If to is nil, package record picks the release.
+// Restore takes a named release back as a whole. If to is nil, package timeline picks the release.
 // It is a deploy of the specs that the record has kept, so it does not depend on the versions that Nomad retains.
 func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
 	return d.withLedger(ctx, func(ctx context.Context, l *ledger) result.Result {
@@ -22,7 +25,7 @@ func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
 		if len(d.record.Releases) == 0 {
 			return notBegun(d.Name.noRecord())
 		}
-		target, err := d.record.Target(to)
+		target, err := timeline.Named{Record: d.record}.Target(to)
 		if err != nil {
 			return notBegun(err)
 		}
@@ -81,7 +84,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	default:
 		d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", l.restoredNumber())})
 		if isOurChoice {
-			tellOfPassedOver(d.Observer, d.record.PassedOver(target))
+			tellOfPassedOver(d.Observer, timeline.Named{Record: d.record}.PassedOver(target))
 		}
 	}
 	// After a failed release whose migration has completed, the services are back and the record is not.
@@ -96,7 +99,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	if err != nil {
 		return notBegun(err)
 	}
-	planned, refused := d.planRelease(ctx, old, toDeploy)
+	planned, refused := d.planRelease(ctx, old, plan.ToDeploy)
 	if refused != nil {
 		return *refused
 	}
@@ -167,16 +170,11 @@ func (n namedPlanner) keptJobs(ctx context.Context, target record.Release, recor
 	neededBy := release.NeededBy(byName)
 	jobs := make([]preflight.Job, len(recorded))
 	err := parallel.FirstError(len(jobs), d.Readers, func(i int) (err error) {
-		job := release.Job{Ref: byName[i].Ref, Options: byName[i].Options}
+		job := release.Job{Ref: byName[i].Ref, Options: optionsToRestore(byName[i].Options, recorded[i]), IsRestored: true}
 		for _, other := range neededBy[i] {
 			job.Needs = append(job.Needs, byName[other].Ref)
 		}
 		job.Spec, err = n.keptSpec(ctx, job, recorded[i].Spec)
-		opts := &job.Options
-		// Canaries of a release that has been live need nobody's approval, and keptSpec has settled the counts.
-		opts.Promote, opts.Rollback, opts.Force, opts.PreserveCounts = true, false, false, "false"
-		opts.PreserveResources, opts.PreservesOnlyTuning = !recorded[i].OwnsResources, true
-		opts.IsRestored = true
 		jobs[i] = preflight.Job{Job: job}
 		return err
 	})
@@ -200,5 +198,14 @@ func (n namedPlanner) keptSpec(ctx context.Context, job release.Job, blob record
 	isOurs := func(group string, count int) bool {
 		return slices.ContainsFunc(d.record.Said(job.Ref), func(said record.Group) bool { return said.Name == group && said.Count == count })
 	}
-	return preserve.ForNamedRollback(kept, live, isOurs, job.Options), nil
+	return preserve.ForNamedRollback(kept, live, isOurs, preserve.Rules{Counts: d.Name.Options.PreserveCounts}), nil
+}
+
+// optionsToRestore returns the options of a deploy that brings back a recorded job.
+func optionsToRestore(given config.Options, recorded record.Job) config.Options {
+	opts := given
+	// Canaries of a release that has been live need nobody's approval, and keptSpec settles the counts.
+	opts.Promote, opts.Rollback, opts.Force, opts.PreserveCounts = true, false, false, "false"
+	opts.PreserveResources, opts.PreservesOnlyTuning = !recorded.OwnsResources, true
+	return opts
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
@@ -36,16 +37,16 @@ type reversion struct {
 	credentials []string
 }
 
-func newReversion(ctx context.Context, r *jobRun, past timeline.History, old *api.Job) (reversion, error) {
+func newReversion(ctx context.Context, r *jobRun, past timeline.History, old *api.Job, rules preserve.Rules) (reversion, error) {
 	if err := r.deployer.secretsOf(r.job).CheckStored(ctx, old); err != nil {
 		return reversion{}, err
 	}
 	scalings, err := r.deployer.Cluster.Scalings(ctx, r.job.Ref)
-	spec, keepsCounts := preserve.ForRollback(old, past.Live(), scalings, r.job.Options)
+	spec, keepsCounts := preserve.ForRollback(old, past.Live(), scalings, rules)
 	v := reversion{run: r, live: past.Live().Newest(), old: old, spec: spec, keepsCounts: keepsCounts}
 	v.credentials = r.hideSecretsAndCredentialsOf(ctx, v.live, old)
 	if err == nil && v.wouldKeepAFailure(ctx) {
-		v.spec, v.rollsOutAnew = withNewMarker(spec), true
+		v.spec, v.rollsOutAnew = plan.WithNewMarker(spec), true
 	}
 	return v, err
 }
@@ -56,7 +57,7 @@ func (v reversion) wouldKeepAFailure(ctx context.Context) bool {
 		return false
 	}
 	p := v.plan(ctx)
-	return p != nil && wouldKeepAFailure(ctx, v.run, p)
+	return p != nil && v.run.planner().WouldKeepAFailure(ctx, p)
 }
 
 // changesNothing reports whether the live job is what the reversion would make of it.
@@ -80,11 +81,11 @@ func (v reversion) apply(ctx context.Context) error {
 			return client.Revert(ctx, r.job.Ref, *v.old.Version, *v.live.Version)
 		}
 		// Nomad's revert would restore the old counts and the old marker too.
-		opts := &api.RegisterOptions{EnforceIndex: true, ModifyIndex: modifyIndexOf(v.live), PolicyOverride: r.job.Options.PolicyOverride}
+		opts := &api.RegisterOptions{EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(v.live), PolicyOverride: r.job.Options.PolicyOverride}
 		return client.Register(ctx, r.job.Ref, v.spec.Job, opts)
 	}}
 	err := write.sendAndConfirm(ctx)
-	if errors.Is(err, errStale) {
+	if errors.Is(err, plan.ErrStale) {
 		return result.Refusef(result.CodeSuperseded, "someone else has changed the job since version %d.", *v.live.Version)
 	}
 	wasRefused := cluster.Is(err, cluster.Refused, cluster.Denied) && !cluster.MayHaveLanded(err)
@@ -99,13 +100,12 @@ func (v reversion) apply(ctx context.Context) error {
 }
 
 // plan returns nil if Nomad will not plan the reversion: a token may be able only to revert.
-func (v reversion) plan(ctx context.Context) *jobPlan {
-	r := v.run
-	response, err := r.deployer.Cluster.Plan(ctx, r.job.Ref, v.spec.Job, r.job.Options.PolicyOverride)
+func (v reversion) plan(ctx context.Context) *plan.Plan {
+	p, err := v.run.planner().Of(ctx, v.run.job, v.spec, v.live)
 	if err != nil {
 		return nil
 	}
-	return &jobPlan{job: r.job, spec: v.spec, live: v.live, response: response}
+	return p
 }
 
 // describe returns what the reversion changes, or nil if it has no plan.
@@ -114,5 +114,26 @@ func (v reversion) describe(ctx context.Context) *result.Plan {
 	if p == nil {
 		return nil
 	}
-	return p.describe(v.run.diffOptions(v.credentials))
+	return p.Describe(v.run.diffOptions(v.credentials))
+}
+
+// lowerCountStopsHealthy is what a user is told where plan.WouldStopHealthy holds.
+const lowerCountStopsHealthy = "If the count went back down, Nomad would stop healthy allocations and keep failed ones. " +
+	"Mend what makes those fail, or deploy the lower count with allow set to outage."
+
+// refuseToStopHealthy guards a reversion that changes only counts.
+// One that goes to another release is meant to replace what runs, so it is not held up.
+func (v reversion) refuseToStopHealthy(ctx context.Context) error {
+	if !diff.SameRelease(v.old, v.live) {
+		return nil
+	}
+	now, _, err := v.run.deployer.Cluster.Snapshot(ctx, v.run.job.Ref)
+	if err != nil || now.Job == nil || !plan.WouldStopHealthy(v.spec.Job, now) {
+		return err
+	}
+	finding := result.Errorf(result.CodeOutage, "job %q is not taken back to version %d. %s", *v.live.ID, *v.old.Version, lowerCountStopsHealthy)
+	if v.run.job.Options.Allows(finding) {
+		return nil
+	}
+	return finding.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
@@ -67,7 +68,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	if err != nil {
 		return nil, err
 	}
-	if modifyIndexOf(past.Live().Newest()) != modifyIndexOf(live) {
+	if jobspec.ModifyIndexOf(past.Live().Newest()) != jobspec.ModifyIndexOf(live) {
 		return nil, result.Refusef(result.CodeSuperseded, "someone else is changing job %q. Run this again when that has ended.", *live.ID)
 	}
 	var old *api.Job
@@ -91,8 +92,9 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 		r.deployer.Observer.Event(result.Event{Job: *live.ID, Text: fmt.Sprintf(
 			"passing over version %d, which is the live release at other counts; to-version can name it", *before.Version)})
 	}
-	r.job.Options.SkipsOldPauses = to == nil
-	back, err := newReversion(ctx, r, past, old)
+	rules := preserve.RulesOf(r.job)
+	rules.SkipsOldPauses = to == nil
+	back, err := newReversion(ctx, r, past, old, rules)
 	if err != nil || back.changesNothing() {
 		return nil, err
 	}

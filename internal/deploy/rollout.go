@@ -8,14 +8,12 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
-
-// errStale means that the live job is no longer the one that was planned against.
-var errStale = errors.New("the job keeps being changed by someone else. Deploy again when that has stopped.")
 
 // maxPlans is how often a job is planned in all, while someone else keeps changing it.
 const maxPlans = 4
@@ -23,9 +21,9 @@ const maxPlans = 4
 // rollout takes one job of a deploy from its plan to its result.
 type rollout struct {
 	run     *jobRun
-	planner planner
+	planner plan.Planner
 	// plan is replaced if the live job changes before our write.
-	plan *jobPlan
+	plan *plan.Plan
 	// hasJoined is true if the job's rollout was under way before this run, as a killed run leaves it.
 	hasJoined bool
 	// goesBack is true in a rollback, which marks the version that it leaves as not stable.
@@ -43,7 +41,7 @@ func (o *rollout) apply(ctx context.Context) error {
 		o.run.gate = newGate(o.run)
 	}
 	err := o.submit(bounded)
-	for plans := 1; errors.Is(err, errStale) && plans < maxPlans; plans++ {
+	for plans := 1; errors.Is(err, plan.ErrStale) && plans < maxPlans; plans++ {
 		o.run.log("the live job has changed; planning again")
 		err = o.planAgain(bounded)
 		if err == nil {
@@ -53,15 +51,15 @@ func (o *rollout) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if o.run.madeVersion != nil && !o.plan.unchanged {
-		o.run.result.Plan = o.plan.describe(o.run.diffOptions(o.run.hideCredentialsOf(ctx, o.plan.live)))
+	if o.run.madeVersion != nil && !o.plan.Unchanged {
+		o.run.result.Plan = o.plan.Describe(o.run.diffOptions(o.run.hideCredentialsOf(ctx, o.plan.Live)))
 	}
-	if o.goesBack && o.plan.live != nil {
-		for _, line := range diff.Sizes(o.plan.live, o.plan.spec.Job) {
+	if o.goesBack && o.plan.Live != nil {
+		for _, line := range diff.Sizes(o.plan.Live, o.plan.Spec.Job) {
 			o.run.log("%s", line)
 		}
 	}
-	if jobspec.IsParent(o.plan.spec.Job) || !o.run.job.Options.Wait {
+	if jobspec.IsParent(o.plan.Spec.Job) || !o.run.job.Options.Wait {
 		o.endWithoutWaiting()
 	} else {
 		o.run.conclude(ctx)
@@ -70,14 +68,14 @@ func (o *rollout) apply(ctx context.Context) error {
 }
 
 func (o *rollout) planAgain(ctx context.Context) error {
-	p, err := o.planner.plan(ctx, o.run.job)
+	p, err := o.planner.Plan(ctx, o.run.job)
 	if err != nil {
 		return err
 	}
-	if p.findings.Refused() {
-		return p.findings.Only(result.Error)[0].Err()
+	if p.Findings.Refused() {
+		return p.Findings.Only(result.Error)[0].Err()
 	}
-	for _, warning := range p.findings {
+	for _, warning := range p.Findings {
 		o.run.deployer.Observer.Warn(warning)
 	}
 	o.plan = p
@@ -88,15 +86,15 @@ func (o *rollout) planAgain(ctx context.Context) error {
 func (o *rollout) submit(ctx context.Context) error {
 	r, p := o.run, o.plan
 	r.fitTo(p)
-	err := unmarkUnverified(ctx, r, p.live)
+	err := unmarkUnverified(ctx, r, p.Live)
 	if err != nil {
 		return err
 	}
 	switch {
-	case r.job.Options.Force && p.live != nil, wouldKeepAFailure(ctx, r, p):
-		err = o.register(ctx, withNewMarker(p.spec))
-	case !p.unchanged:
-		err = o.register(ctx, p.spec)
+	case r.job.Options.Force && p.Live != nil, r.planner().WouldKeepAFailure(ctx, p):
+		err = o.register(ctx, plan.WithNewMarker(p.Spec))
+	case !p.Unchanged:
+		err = o.register(ctx, p.Spec)
 	}
 	// Nomad may find no change in a job that we registered. It then counts as unchanged.
 	if err != nil || r.madeVersion != nil {
@@ -108,20 +106,20 @@ func (o *rollout) submit(ctx context.Context) error {
 	case err != nil:
 		return err
 	case repair == verdict.NoRepair:
-		r.log("unchanged at version %d", *p.live.Version)
-		o.hasJoined = isUnderWay(r.watch.Latest().Deployment) && !*p.live.Stable
+		r.log("unchanged at version %d", *p.Live.Version)
+		o.hasJoined = verdict.IsUnderWay(r.watch.Latest().Deployment) && !*p.Live.Stable
 		return nil
 	case repair == verdict.NewRollout:
-		r.log("unchanged, but version %d is failing; trying it again", *p.live.Version)
-		return o.register(ctx, withNewMarker(p.spec))
+		r.log("unchanged, but version %d is failing; trying it again", *p.Live.Version)
+		return o.register(ctx, plan.WithNewMarker(p.Spec))
 	}
-	r.log("unchanged, but version %d lacks allocations; asking Nomad to place them", *p.live.Version)
+	r.log("unchanged, but version %d lacks allocations; asking Nomad to place them", *p.Live.Version)
 
 	if err := evaluate(ctx, r, repair); err != nil {
 		return err
 	}
 	// What the first look has shown no longer holds.
-	r.watchExisting(p.live)
+	r.watchExisting(p.Live)
 	return nil
 }
 
@@ -129,34 +127,34 @@ func (o *rollout) submit(ctx context.Context) error {
 func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 	r, p := o.run, o.plan
 	opts := &api.RegisterOptions{
-		EnforceIndex: true, ModifyIndex: modifyIndexOf(p.live),
+		EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(p.Live),
 		PolicyOverride:    r.job.Options.PolicyOverride,
-		PreserveResources: p.job.Options.PreserveResources && !p.preserved.ChangesResources,
-		Submission:        spec.SubmissionOver(p.live),
+		PreserveResources: p.Rules.Resources && !p.Preserved.ChangesResources,
+		Submission:        spec.SubmissionOver(p.Live),
 	}
 	// The mark comes first, as it has a say in which version Nomad drops, and so in which values may go.
-	if o.goesBack && p.live != nil {
+	if o.goesBack && p.Live != nil {
 		// The record knows which release was left. The mark only keeps auto_revert and unnamed rollbacks away from it.
-		_ = setStable(ctx, r, p.live, false)
+		_ = setStable(ctx, r, p.Live, false)
 	} else {
-		markStableBeforeReplacing(ctx, r, p.live)
+		markStableBeforeReplacing(ctx, r, p.Live)
 	}
 	store := r.deployer.secretsOf(r.job)
 
-	write := versionWrite{run: r, live: p.live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
+	write := versionWrite{run: r, live: p.Live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
 		r.passOnWarnings(jobspec.Value(reply).Warnings)
-		return reply, explainRefusal(err, spec)
+		return reply, plan.ExplainRefusal(err, spec)
 	}}
 	write.onMade = func(made *api.Job) { r.warnOfDropped(spec, made) }
-	evicted, err := store.Write(ctx, p.values)
+	evicted, err := store.Write(ctx, p.Values)
 	if err == nil {
 		err = write.sendAndConfirm(ctx)
 	}
 	if err != nil && len(evicted) == 0 {
 		return err
 	}
-	confirmErr := store.Confirm(ctx, p.values, evicted)
+	confirmErr := store.Confirm(ctx, p.Values, evicted)
 	if confirmErr != nil && len(evicted) > 0 {
 		r.deployer.Observer.Warn(result.Warnf(result.CodeSecret,
 			"%s: the values of its oldest version were removed to make room, and that version may still be retained. %v",
@@ -168,7 +166,7 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 
 // endWithoutWaiting ends a job that only starts children, or that has wait: false.
 func (o *rollout) endWithoutWaiting() {
-	r, job := o.run, o.plan.spec.Job
+	r, job := o.run, o.plan.Spec.Job
 	version := *r.result.Version
 	switch {
 	case jobspec.RunsOnSchedule(job):
@@ -176,7 +174,7 @@ func (o *rollout) endWithoutWaiting() {
 		if len(r.result.Launches) > 0 {
 			zone = r.result.Launches[0].Location()
 		}
-		r.result.NextLaunch = new(o.plan.response.NextPeriodicLaunch.In(zone))
+		r.result.NextLaunch = new(o.plan.Response.NextPeriodicLaunch.In(zone))
 		r.end(result.Scheduled, "", "Version %d is registered.", version)
 	case job.IsParameterized():
 		r.end(result.Registered, "", "Version %d waits for a dispatch.", version)
@@ -184,5 +182,20 @@ func (o *rollout) endWithoutWaiting() {
 		r.end(result.Registered, "", "Version %d has its schedule disabled.", version)
 	default:
 		r.end(result.Registered, "", "Version %d was not waited for.", version)
+	}
+}
+
+// warnOfDropped warns of the fields that Nomad has dropped in making a version of spec.
+// The observer leaves out those that the plan has warned of.
+func (r *jobRun) warnOfDropped(spec *jobspec.Spec, made *api.Job) {
+	for _, warning := range plan.IgnoredFindings(spec, diff.Dropped(spec.Job, made)) {
+		r.deployer.Observer.Warn(warning)
+	}
+}
+
+// passOnWarnings shows the warnings of a write's reply. The observer leaves out those that the plan had too.
+func (r *jobRun) passOnWarnings(text string) {
+	for _, warning := range plan.WarningsOf(text, r.job.Place()) {
+		r.deployer.Observer.Warn(warning)
 	}
 }

@@ -145,7 +145,7 @@ func (l *ledger) withoutDoubt(ctx context.Context, job record.Job) (record.Job, 
 	defer cancel()
 	job.InDoubt = false
 	live, err := d.Cluster.Job(ctx, job.Ref())
-	if err != nil || live == nil || modifyIndexOf(live) == job.ModifyIndex {
+	if err != nil || live == nil || jobspec.ModifyIndexOf(live) == job.ModifyIndex {
 		return job, err
 	}
 	wasStoppedBefore := *live.Stop && !job.HasSpec()

@@ -19,7 +19,7 @@ import (
 func setStable(ctx context.Context, r *jobRun, version *api.Job, stable bool) error {
 	client := r.deployer.Cluster
 	live, err := client.Job(ctx, r.job.Ref)
-	if err != nil || modifyIndexOf(live) != modifyIndexOf(version) || *live.Stable == stable {
+	if err != nil || jobspec.ModifyIndexOf(live) != jobspec.ModifyIndexOf(version) || *live.Stable == stable {
 		return err
 	}
 	err = client.SetStable(ctx, r.job.Ref, *live.Version, stable)

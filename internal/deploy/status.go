@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
@@ -80,7 +81,7 @@ func (d *Deployer) statusOf(ctx context.Context, jobs []release.Job) result.Resu
 		runs[i].result.OnlyLookedAt = true
 		errs[i] = lookAt(ctx, runs[i])
 	})
-	if findings := findingsOf(jobs, errs); findings.Refused() {
+	if findings := release.FindingsOf(jobs, errs); findings.Refused() {
 		return refuse(ctx, runs, findings)
 	}
 	res := result.Of(resultsOf(runs), false)
@@ -94,7 +95,7 @@ func (d *Deployer) statusOf(ctx context.Context, jobs []release.Job) result.Resu
 // lookAt ends a job's run with its drift, or else with its health.
 func lookAt(ctx context.Context, r *jobRun) error {
 	d := r.deployer
-	live, err := d.liveJob(ctx, r.job)
+	live, err := plan.LiveJob(ctx, d.Cluster, r.job)
 	if err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift,
 	switch {
 	case found.kept != nil:
 		opts := r.diffOptions(r.hideSecretsAndCredentialsOf(ctx, found.kept, live))
-		r.result.Plan = planWithDiffs(found.kept, live, opts, func(opts diff.Options) []string {
+		r.result.Plan = plan.WithDiffs(found.kept, live, opts, func(opts diff.Options) []string {
 			return diff.Drift(found.kept, live, !recorded.OwnsResources, opts)
 		})
 	case live == nil:

@@ -40,7 +40,7 @@ func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) res
 			if r.purges {
 				return finishPurge(ctx, r, live)
 			}
-			awaitEnd(ctx, r)
+			awaitEnd(ctx, r, r.job.Options.Wait)
 			return nil
 		}, nil
 	}})
@@ -103,8 +103,8 @@ func purgeJob(ctx context.Context, r *jobRun) error {
 }
 
 // awaitEnd ends the run of a job that has been stopped.
-func awaitEnd(ctx context.Context, r *jobRun) {
-	if !r.job.Options.Wait {
+func awaitEnd(ctx context.Context, r *jobRun, waits bool) {
+	if !waits {
 		r.end(result.Done, "", "The job is stopped, and its tasks were not waited for.")
 		return
 	}

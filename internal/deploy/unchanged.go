@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -16,13 +17,13 @@ import (
 
 // examineUnchanged makes the run watch a live job that needs no register. It
 // returns the smallest act that may mend that job, if it needs one.
-func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repair, error) {
+func examineUnchanged(ctx context.Context, r *jobRun, p *plan.Plan) (verdict.Repair, error) {
 	r.fitTo(p)
-	r.watchExisting(p.live)
-	if jobspec.IsParent(p.live) {
+	r.watchExisting(p.Live)
+	if jobspec.IsParent(p.Live) {
 		now, err := r.deployer.Cluster.Job(ctx, r.job.Ref)
-		if err == nil && modifyIndexOf(now) != modifyIndexOf(p.live) {
-			err = errStale
+		if err == nil && jobspec.ModifyIndexOf(now) != jobspec.ModifyIndexOf(p.Live) {
+			err = plan.ErrStale
 		}
 		return verdict.NoRepair, err
 	}
@@ -30,23 +31,23 @@ func examineUnchanged(ctx context.Context, r *jobRun, p *jobPlan) (verdict.Repai
 	if err == nil && restsOnACheck(outcome) {
 		r.watch.ReportNewProblems(ctx)
 		// One failed check is no reason to replace everything.
-		err = poll.Pause(ctx, checkPause(p.live))
+		err = poll.Pause(ctx, checkPause(p.Live))
 		if err == nil {
-			r.watchExisting(p.live)
+			r.watchExisting(p.Live)
 			outcome, err = r.watch.Look(ctx)
 		}
 	}
 	if err != nil {
 		return verdict.NoRepair, err
 	}
-	if modifyIndexOf(outcome.Snapshot.Job) != modifyIndexOf(p.live) {
-		return verdict.NoRepair, errStale
+	if jobspec.ModifyIndexOf(outcome.Snapshot.Job) != jobspec.ModifyIndexOf(p.Live) {
+		return verdict.NoRepair, plan.ErrStale
 	}
 	if outcome.Repair != verdict.NoRepair {
 		return outcome.Repair, nil
 	}
-	lacking, err := planner{deployer: r.deployer}.groupsLackingANode(ctx, p, outcome)
-	if len(lacking) > 0 || p.waitsInVain(outcome) {
+	lacking, err := r.planner().GroupsLackingANode(ctx, p, outcome)
+	if len(lacking) > 0 || p.WaitsInVain(outcome) {
 		return verdict.Evaluate, err
 	}
 	return verdict.NoRepair, err
@@ -78,22 +79,4 @@ func evaluate(ctx context.Context, r *jobRun, repair verdict.Repair) error {
 	r.result.Changed = r.result.Changed || cluster.MayHaveLanded(err)
 	r.result.EvalID = cmp.Or(r.result.EvalID, evalID)
 	return err
-}
-
-// foreseen returns what the verdict must know of the plan.
-func (p *jobPlan) foreseen() (foreseen verdict.Foreseen) {
-	if p.response == nil {
-		return foreseen
-	}
-	isSysbatch := jobspec.Value(p.spec.Job.Type) == api.JobTypeSysbatch
-	foreseen.LeavesOld = true
-	for name, updates := range jobspec.Value(p.response.Annotations).DesiredTGUpdates {
-		if isSysbatch && updates.InPlaceUpdate > 0 {
-			foreseen.InPlaceGroups = append(foreseen.InPlaceGroups, name)
-		}
-		if updates.DestructiveUpdate > 0 {
-			foreseen.LeavesOld = false
-		}
-	}
-	return foreseen
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -27,7 +28,7 @@ func (u releaseUndo) undoRelease(ctx context.Context, rollouts []*rollout, neede
 		case r.madeVersion != nil:
 			u.undoJob(ctx, r, o.plan, *r.firstVersion)
 		case o.hasJoined:
-			u.undoJob(ctx, r, o.plan, *o.plan.live.Version)
+			u.undoJob(ctx, r, o.plan, *o.plan.Live.Version)
 		case hasARolloutFailed && u.wasWrittenByInterruptedRun(o.plan):
 			u.undoInterrupted(ctx, r, o.plan)
 		default:
@@ -37,19 +38,19 @@ func (u releaseUndo) undoRelease(ctx context.Context, rollouts []*rollout, neede
 }
 
 // wasWrittenByInterruptedRun reports whether a job's live version belongs to the named release that this run has taken up.
-func (u releaseUndo) wasWrittenByInterruptedRun(p *jobPlan) bool {
+func (u releaseUndo) wasWrittenByInterruptedRun(p *plan.Plan) bool {
 	d := u.deployer
-	if d.Name == nil || p.live == nil {
+	if d.Name == nil || p.Live == nil {
 		return false
 	}
-	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.job.Ref)
-	now, _ := d.record.Latest().Job(p.job.Ref)
+	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.Job.Ref)
+	now, _ := d.record.Latest().Job(p.Job.Ref)
 	mayHaveChanged := now.InDoubt || now.Spec != before.Spec
-	return before.HasSpec() && mayHaveChanged && before.ModifyIndex != modifyIndexOf(p.live)
+	return before.HasSpec() && mayHaveChanged && before.ModifyIndex != jobspec.ModifyIndexOf(p.Live)
 }
 
 // undoInterrupted takes back what an interrupted run has rolled out. The job may have been scaled before or since.
-func (u releaseUndo) undoInterrupted(ctx context.Context, r *jobRun, p *jobPlan) {
+func (u releaseUndo) undoInterrupted(ctx context.Context, r *jobRun, p *plan.Plan) {
 	d := u.deployer
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
@@ -58,20 +59,20 @@ func (u releaseUndo) undoInterrupted(ctx context.Context, r *jobRun, p *jobPlan)
 		r.note("It was not rolled back: %v", err)
 		return
 	}
-	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.job.Ref)
+	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.Job.Ref)
 	first := max(*past.Live().Oldest().Version, before.Version+1)
-	u.undoJob(ctx, r, p, min(first, *p.live.Version))
+	u.undoJob(ctx, r, p, min(first, *p.Live.Version))
 }
 
 // undoJob takes back the rollout that began with a version.
-func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *jobPlan, version uint64) {
+func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *plan.Plan, version uint64) {
 	d := u.deployer
-	was := p.live
+	was := p.Live
 	switch {
-	case jobspec.IsParent(p.spec.Job):
+	case jobspec.IsParent(p.Spec.Job):
 		r.note("It was not rolled back: a periodic or parameterized job stays at its new version.")
 		return
-	case !jobspec.RunsForever(p.spec.Job):
+	case !jobspec.RunsForever(p.Spec.Job):
 		r.note("It was not rolled back: it has run to its end, and what it did cannot be undone.")
 		return
 	case was == nil || *was.Stop:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
@@ -36,7 +37,7 @@ func unlessItIsDown(r *jobRun, live *api.Job, next step) step {
 func awaitRolloutOf(ctx context.Context, r *jobRun, live *api.Job) error {
 	r.watchExisting(live)
 	outcome, err := r.watch.Look(ctx)
-	for err == nil && !outcome.IsFinal() && isUnderWay(outcome.Deployment) {
+	for err == nil && !outcome.IsFinal() && verdict.IsUnderWay(outcome.Deployment) {
 		outcome, err = r.watch.Follow(ctx)
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
@@ -53,7 +54,7 @@ func (w versionWrite) sendAndConfirm(ctx context.Context) error {
 			return err
 		}
 		if cluster.Is(err, cluster.Conflict) && !inDoubt {
-			return errStale
+			return plan.ErrStale
 		}
 
 		// A proxy's own 500 looks like Nomad's refusal, so the version is looked for after that too.
@@ -69,7 +70,7 @@ func (w versionWrite) sendAndConfirm(ctx context.Context) error {
 			// Nomad has found no change.
 			return nil
 		case err == nil, cluster.Is(err, cluster.Conflict):
-			return errStale
+			return plan.ErrStale
 		case !cluster.Is(err, cluster.Unanswered), sends == maxSends:
 			r.result.Changed = r.result.Changed || inDoubt
 			return err
@@ -108,8 +109,8 @@ func (w versionWrite) findVersion(ctx context.Context, reply *api.JobRegisterRes
 	versions, err := w.run.deployer.Cluster.Versions(ctx, w.run.job.Ref)
 	for _, version := range versions {
 		switch {
-		case modifyIndexOf(version) <= modifyIndexOf(w.live):
-		case reply != nil && modifyIndexOf(version) == reply.JobModifyIndex:
+		case jobspec.ModifyIndexOf(version) <= jobspec.ModifyIndexOf(w.live):
+		case reply != nil && jobspec.ModifyIndexOf(version) == reply.JobModifyIndex:
 			return version, nil
 		case reply == nil && w.isWanted(ctx, version):
 			return version, nil
@@ -120,5 +121,5 @@ func (w versionWrite) findVersion(ctx context.Context, reply *api.JobRegisterRes
 
 // isWanted reports whether a stored version is the job that we sent.
 func (w versionWrite) isWanted(ctx context.Context, stored *api.Job) bool {
-	return jobServer{ctx, w.run.deployer.Cluster, w.run.job}.isStoredAs(w.want, stored)
+	return w.run.server(ctx).IsStoredAs(w.want, stored)
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
@@ -61,11 +63,10 @@ func (c recovery) restoreLeft(ctx context.Context, reverted *api.Job, failed wat
 	r := c.run
 	r.note("auto_revert went to version %d, which is not how the job was before this run.", *failed.RevertedTo)
 	back := c.deployer.newJobRun(r.job, r.job.Result())
-	back.job.Options.PreserveCounts = "false"
 	past, err := c.historyOnceSettled(ctx, reverted, failed)
 	var write reversion
 	if err == nil {
-		write, err = newReversion(ctx, back, past, r.left)
+		write, err = newReversion(ctx, back, past, r.left, preserve.KeepNothing())
 	}
 	if err == nil {
 		back.log("returning to version %d", *r.left.Version)
@@ -133,7 +134,7 @@ func (c recovery) undoRollout(ctx context.Context, past timeline.History, failed
 	switch {
 	case *past.Live().Oldest().Version > *r.result.Version:
 		r.note("It was not rolled back: someone else has changed the job since.")
-	case beforeEdit != nil && wouldStopHealthy(beforeEdit, failed.Snapshot):
+	case beforeEdit != nil && plan.WouldStopHealthy(beforeEdit, failed.Snapshot):
 		r.note("It was not rolled back. %s", lowerCountStopsHealthy)
 	case past.FollowsAStop() && beforeEdit == nil:
 		if c.stopAgain(ctx) {
@@ -163,13 +164,13 @@ func (c recovery) rollBack(ctx context.Context, past timeline.History) (_ watch.
 	r := c.run
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	old, err := past.LastGood()
+	rules := preserve.RulesOf(r.job)
 	if before := c.beforeOwnCountEdit(past); before != nil {
-		old, err = before, nil
-		back.job.Options.PreserveCounts = "false"
+		old, err, rules = before, nil, preserve.KeepNothing()
 	}
 	var write reversion
 	if err == nil {
-		write, err = newReversion(ctx, back, past, old)
+		write, err = newReversion(ctx, back, past, old, rules)
 	}
 	if err == nil {
 		back.log("rolling back to version %d", *old.Version)

@@ -141,13 +141,13 @@ func (r Release) IsGood() bool {
 	return r.Status.HasPassed() && allPassed && len(r.Jobs) > 0
 }
 
-// isInDoubt reports whether it is unknown which specs the release has. An orphan is no part of it.
-func (r Release) isInDoubt() bool {
+// IsInDoubt reports whether it is unknown which specs the release has. An orphan is no part of it.
+func (r Release) IsInDoubt() bool {
 	return slices.ContainsFunc(r.Members(), func(j Job) bool { return j.InDoubt })
 }
 
-// specs returns the Spec of each job that counts.
-func (r Release) specs(counts func(Job) bool) map[Name]Blob {
+// Specs returns the Spec of each job that counts.
+func (r Release) Specs(counts func(Job) bool) map[Name]Blob {
 	specs := map[Name]Blob{}
 	for _, job := range r.Jobs {
 		if counts(job) {
@@ -160,7 +160,7 @@ func (r Release) specs(counts func(Job) bool) map[Name]Blob {
 // HasSameJobs reports whether two releases have the same jobs, with the same specs. Orphans belong to neither.
 func (r Release) HasSameJobs(other Release) bool {
 	belongs := func(j Job) bool { return !j.Orphan }
-	return maps.Equal(r.specs(belongs), other.specs(belongs))
+	return maps.Equal(r.Specs(belongs), other.Specs(belongs))
 }
 
 // HasSpec is false until a run has recorded a version of the job.
@@ -181,7 +181,7 @@ func (r Record) Latest() Release {
 // or was cancelled, and has left the jobs just as the good one before it had them.
 func (r Record) Running() Release {
 	latest := r.Latest()
-	if good := r.LastGood(); good.Number > 0 && !latest.isInDoubt() && good.HasSameJobs(latest) {
+	if good := r.LastGood(); good.Number > 0 && !latest.IsInDoubt() && good.HasSameJobs(latest) {
 		return good
 	}
 	return latest

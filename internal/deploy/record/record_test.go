@@ -122,47 +122,6 @@ func TestARecordKeepsTwentyReleasesAndTheLastGoodOne(t *testing.T) {
 	}
 }
 
-func TestTarget(t *testing.T) {
-	const refused = 0
-	one, two, three := good("", "a1"), good("", "a2"), good("", "a3")
-	for _, c := range []struct {
-		name   string
-		record Record
-		to     *int
-		want   int
-	}{
-		{"the only release", recordOf(one), nil, refused},
-		{"the one before", recordOf(one, two, three), nil, 2},
-		{"past a failure", recordOf(one, failed("", "a2!"), three), nil, 1},
-		{"past one that nobody waited for", recordOf(one, good("", "a2!"), three), nil, 1},
-		{"from a failure", recordOf(one, two, failed("", "a3!")), nil, 2},
-		{"from a kill", recordOf(one, two, started("", "a2?")), nil, 2},
-		{"past one that differs only in a batch job", recordOf(one, good("", "a2", "m1."), good("", "a2", "m2.")), nil, 1},
-		{"twice", recordOf(one, two, three, restoring(2, two)), nil, 4},
-		{"after a killed rollback", recordOf(one, two, three, restoring(2, started("", "a3?"))), nil, 2},
-		{"never to what a rollback has left", recordOf(one, two, restoring(1, failed("", "a1!")), three), nil, 1},
-		{"after a rollback of the only job", recordOf(one, two, three, leaving(3, two)), nil, 4},
-		{"after a rollback of one job of two", recordOf(good("", "a1", "b1"), good("", "a2", "b2"), leaving(2, good("", "a1", "b2"))), nil, 1},
-		{
-			"after a rollback of each job",
-			recordOf(good("", "a1", "b1"), good("", "a2", "b2"), leaving(2, good("", "a1", "b2")), leaving(3, good("", "a1", "b1"))), nil, 4,
-		},
-		{
-			"past a spec that a rollback of one job has left",
-			recordOf(good("", "a1", "b1"), good("", "a2", "b1"), good("", "a2", "b2"), leaving(3, good("", "a1", "b2"))), nil, 1,
-		},
-		{"after a rollback that names itself", recordOf(one, two, leaving(3, one)), nil, 3},
-		{"to that by its number", recordOf(one, two, restoring(1, one)), new(2), 2},
-		{"to an unknown number", recordOf(one, two), new(3), refused},
-		{"to an interrupted release", recordOf(one, started("", "a1?"), two), new(2), refused},
-	} {
-		got, err := c.record.Target(c.to)
-		if got.Number != c.want || (err != nil) != (c.want == refused) {
-			t.Errorf("%s: got release %d and the error %v, want %d", c.name, got.Number, err, c.want)
-		}
-	}
-}
-
 func TestRunningAndSaid(t *testing.T) {
 	one, two := good("", "a1"), good("", "a2")
 	for _, c := range []struct {
@@ -209,15 +168,5 @@ func TestFingerprint(t *testing.T) {
 		if got := Fingerprint(&c.job, c.config); (got == known) != c.isSame {
 			t.Errorf("%s: got %s beside %s, and being the same should be %t", c.name, got, known, c.isSame)
 		}
-	}
-}
-
-func TestAnOrphanInDoubtLeavesItsReleaseKnown(t *testing.T) {
-	r := recordOf(good("x", "a1", "b1?~"), failed("y", "a1", "b1?~"))
-	if running := r.Running().Number; running != 1 {
-		t.Errorf("release %d is running, want 1", running)
-	}
-	if target, err := r.Target(new(1)); err != nil || target.Number != 1 {
-		t.Errorf("the target is release %d (%v), want 1", target.Number, err)
 	}
 }

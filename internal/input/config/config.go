@@ -151,13 +151,9 @@ type Options struct {
 	PreserveResources bool
 	// PreservesOnlyTuning is true for auto. Without a record, every live value counts as tuning.
 	PreservesOnlyTuning bool
-	// SkipsOldPauses is true for a rollback that must not bring back a count which someone had scaled to 0.
-	SkipsOldPauses bool
-	// IsRestored is true for a job that a named rollback deploys from the record, and not from a file.
-	IsRestored     bool
-	PreserveCounts string
-	PolicyOverride bool
-	Force          bool
+	PreserveCounts      string
+	PolicyOverride      bool
+	Force               bool
 
 	Wait             bool
 	MaxFailures      verdict.FailureLimit

@@ -45,6 +45,8 @@ type Job struct {
 	Scripts []*script.Script
 
 	FromManifest bool
+	// IsRestored is true for a job that a named rollback deploys from the record, and not from a file.
+	IsRestored bool
 	// Needs names the jobs of the release that must succeed before this one starts.
 	Needs []jobspec.Ref
 	// Once is true for a batch job that a named release runs only once for each spec.
@@ -133,4 +135,14 @@ func Without(jobs []Job, isLeftOut func(jobspec.Ref) bool) (rest []Job) {
 // LeavesCanariesWaiting reports whether a deploy of the job ends with canaries that wait for a promotion.
 func (j Job) LeavesCanariesWaiting() bool {
 	return !j.Options.Promote && jobspec.HasManualCanaries(j.Spec.Job)
+}
+
+// FindingsOf explains each job's error, if it has one, from before the first write.
+func FindingsOf(jobs []Job, errs []error) (findings result.Findings) {
+	for i, err := range errs {
+		if err != nil {
+			findings = append(findings, result.FindingOf(err, jobs[i].Place()))
+		}
+	}
+	return findings
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // A job is unchanged only if First and IsEmpty both say so, and each has to see what the other misses.
@@ -108,9 +109,40 @@ func TestSame(t *testing.T) {
 func TestArgumentsAreNotChanged(t *testing.T) {
 	used, fresh := load(t, "scaling"), load(t, "scaling")
 	diff.First(used.ours, used.stored)
-	diff.SameVersions(used.ours, used.stored, "team")
+	diff.SameRelease(used.ours, used.stored)
 	diff.Lines(used.ours, used.stored, used.planned, diff.Options{})
 	if changed := cmp.Diff(fresh, used, cmp.AllowUnexported(recording{})); changed != "" {
 		t.Errorf("the arguments changed (-before +after):\n%s", changed)
+	}
+}
+
+func TestSameRelease(t *testing.T) {
+	for _, test := range []struct {
+		name string
+		edit func(*api.Job)
+		want bool
+	}{
+		{"another version number", func(j *api.Job) { j.Version = new(uint64(7)) }, true},
+		{"another modify index", func(j *api.Job) { j.JobModifyIndex = new(uint64(900)) }, true},
+		{"another submit time", func(j *api.Job) { j.SubmitTime = new(int64(1)) }, true},
+		{"another token", func(j *api.Job) { j.NomadTokenID = new("accessor") }, true},
+		{"marked stable", func(j *api.Job) { j.Stable = new(true) }, true},
+		{"tagged", func(j *api.Job) { j.VersionTag = &api.JobVersionTag{Name: "good"} }, true},
+		{"another scaling policy ID", func(j *api.Job) { j.TaskGroups[0].Scaling.ID = "other" }, true},
+		{"the rollout marker is added", func(j *api.Job) { j.Meta[jobspec.RolloutMarker] = "2" }, true},
+		{"a meta key is added", func(j *api.Job) { j.Meta["rollout"] = "2" }, false},
+		{"stopped", func(j *api.Job) { j.Stop = new(true) }, false},
+		{"another image", func(j *api.Job) { j.TaskGroups[0].Tasks[0].Config["image"] = "web:2" }, false},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			original, edited := storedJob(t, "web"), storedJob(t, "web")
+			test.edit(edited)
+			if got := diff.SameRelease(original, edited); got != test.want {
+				t.Errorf("SameRelease(original, edited) = %t, want %t", got, test.want)
+			}
+			if got := diff.SameRelease(edited, original); got != test.want {
+				t.Errorf("SameRelease(edited, original) = %t, want %t", got, test.want)
+			}
+		})
 	}
 }

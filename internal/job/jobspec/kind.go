@@ -36,3 +36,8 @@ func HasManualCanaries(job *api.Job) bool {
 		return g.Update != nil && *g.Update.Canary > 0 && !*g.Update.AutoPromote
 	})
 }
+
+// IsRunningSystemJob takes a stored job, which may be nil.
+func IsRunningSystemJob(live *api.Job) bool {
+	return live != nil && !*live.Stop && *live.Type == api.JobTypeSystem
+}

@@ -29,3 +29,11 @@ func Services(group *api.TaskGroup) []*api.Service {
 	}
 	return services
 }
+
+// ModifyIndexOf is 0 for a job that does not exist, as Nomad's own checks have it.
+func ModifyIndexOf(job *api.Job) uint64 {
+	if job == nil {
+		return 0
+	}
+	return *job.JobModifyIndex
+}

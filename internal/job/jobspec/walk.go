@@ -56,3 +56,17 @@ func PortLabels(networks []*api.NetworkResource) (labels []string) {
 	}
 	return labels
 }
+
+// StaticPorts returns the numbers of the static ports of a group and of its tasks.
+func StaticPorts(group *api.TaskGroup) (ports []int) {
+	networks := slices.Clone(group.Networks)
+	for _, task := range group.Tasks {
+		networks = append(networks, Value(task.Resources).Networks...)
+	}
+	for _, network := range networks {
+		for _, port := range network.ReservedPorts {
+			ports = append(ports, port.Value)
+		}
+	}
+	return ports
+}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -38,14 +37,14 @@ type merger struct {
 	live *api.Job
 	// record is nil if every live value is taken to have run.
 	record *Record
-	opts   config.Options
+	rules  Rules
 	said   Said
 }
 
 // Merge keeps nothing of a job that is new or stopped. Without a record, it keeps
 // every live value; where that OverridesFile, merge again with one.
-func Merge(file *jobspec.Spec, live *api.Job, record *Record, opts config.Options, said Said) Merged {
-	m := &merger{file: file, live: live, record: record, opts: opts, said: said}
+func Merge(file *jobspec.Spec, live *api.Job, record *Record, rules Rules, said Said) Merged {
+	m := &merger{file: file, live: live, record: record, rules: rules, said: said}
 	m.Spec, m.FileMemory = file, map[jobspec.TaskName]int{}
 	if live == nil || *live.Stop {
 		m.ChangesResources = live != nil
@@ -59,12 +58,12 @@ func Merge(file *jobspec.Spec, live *api.Job, record *Record, opts config.Option
 				continue
 			}
 			at := jobspec.Path("").Item("TaskGroups", i)
-			if keepsCount(inFile, opts) {
+			if keepsCount(inFile, rules) {
 				m.keepCount(group, inFile, at)
 			} else {
 				m.warnOfReset(group, inFile, at)
 			}
-			if opts.PreserveResources {
+			if rules.Resources {
 				m.keepResources(group, inFile, at)
 			}
 		}
@@ -73,9 +72,9 @@ func Merge(file *jobspec.Spec, live *api.Job, record *Record, opts config.Option
 }
 
 // keepsCount applies preserve-counts to a canonical group.
-func keepsCount(group *api.TaskGroup, opts config.Options) bool {
+func keepsCount(group *api.TaskGroup, rules Rules) bool {
 	isScaled := group.Scaling != nil && *group.Scaling.Enabled
-	return opts.PreserveCounts == "true" || opts.PreserveCounts == "auto" && isScaled
+	return rules.Counts == "true" || rules.Counts == "auto" && isScaled
 }
 
 // withinBounds takes a canonical scaling block, which may be nil.
@@ -154,11 +153,11 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 
 func (m *merger) howToApply() string {
 	switch {
-	case m.opts.IsRestored:
+	case m.rules.IsRollback:
 		return "That was set outside this name, so a rollback keeps it."
 	case m.said == nil:
 		return "To apply the file's, set preserve-resources to false. To have your edits apply and keep only what others have set, set release."
-	case m.opts.PreservesOnlyTuning:
+	case m.rules.OnlyTuning:
 		return "The record does not show that a file of this release set that. To apply the file's, deploy once with preserve-resources set to false."
 	}
 	return "To apply the file's, set preserve-resources to auto or false."
@@ -170,7 +169,7 @@ func (m *merger) resourcesToKeep(name jobspec.TaskName, asked api.Resources) *ap
 	if ran == nil {
 		return nil
 	}
-	if m.opts.PreservesOnlyTuning {
+	if m.rules.OnlyTuning {
 		ran = new(withEdits(*ran, asked, m.said[name]))
 	}
 	// A limit that is killing the task is not kept against a higher one.
@@ -189,7 +188,7 @@ func (m *merger) unprovenValues(name jobspec.TaskName, asked api.Resources) []st
 		return nil
 	}
 	overriding := func(resources api.Resources) []string {
-		if m.opts.PreservesOnlyTuning {
+		if m.rules.OnlyTuning {
 			resources = withEdits(resources, asked, m.said[name])
 		}
 		_, kept, _ := mergeResources(asked, resources)

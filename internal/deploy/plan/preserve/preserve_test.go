@@ -7,7 +7,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -60,7 +59,7 @@ func TestLimitThatKillsTheTaskGivesWayToAHigherOne(t *testing.T) {
 		exit := &api.TaskEvent{Type: api.TaskTerminated, Details: map[string]string{"oom_killed": c.oomKilled}}
 		alloc := &api.AllocationListStub{TaskGroup: "t", TaskStates: map[string]*api.TaskState{"t": {Events: []*api.TaskEvent{exit}}}}
 		record := &Record{Versions: []*api.Job{live}, Snapshot: verdict.Snapshot{Allocs: []*api.AllocationListStub{alloc}}}
-		merged := Merge(parse(c.file), live, record, config.Options{PreserveResources: true}, nil)
+		merged := Merge(parse(c.file), live, record, Rules{Resources: true}, nil)
 		got := merged.Spec.Job.TaskGroups[0].Tasks[0].Resources
 		if *got.MemoryMB != c.wantMB || *got.CPU != 500 || merged.ChangesResources != (c.wantMB != 64) {
 			t.Errorf("%+v: memory is %d, cpu is %d, and ChangesResources is %t", c, *got.MemoryMB, *got.CPU, merged.ChangesResources)
@@ -134,9 +133,9 @@ func TestAValueThatNothingShowsToHaveRunGivesWayWithAWarning(t *testing.T) {
 		{"it fits no node", noRoom, nil, nil},
 		{"an allocation has run with it", ran, nil, []result.Code{result.CodeResourcesPreserved}},
 	} {
-		opts := config.Options{PreserveResources: true, PreservesOnlyTuning: c.said != nil}
+		rules := Rules{Resources: true, OnlyTuning: c.said != nil}
 		var got []result.Code
-		for _, finding := range Merge(parse("32"), live, &Record{Versions: []*api.Job{live}, Snapshot: c.snapshot}, opts, c.said).Findings {
+		for _, finding := range Merge(parse("32"), live, &Record{Versions: []*api.Job{live}, Snapshot: c.snapshot}, rules, c.said).Findings {
 			got = append(got, finding.Code)
 		}
 		if diff := cmp.Diff(c.want, got); diff != "" {

@@ -6,7 +6,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
-	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
@@ -15,14 +14,14 @@ import (
 type Scalings = map[string]api.TaskGroupScaleStatus
 
 // ForNamedRollback is ForRollback where a record says which counts our files have set. Any other live count is kept.
-func ForNamedRollback(old, live *api.Job, isOurs func(group string, count int) bool, opts config.Options) *jobspec.Spec {
+func ForNamedRollback(old, live *api.Job, isOurs func(group string, count int) bool, rules Rules) *jobspec.Spec {
 	return jobspec.Stored(old).Edit(jobspec.KeepSource, func(job *api.Job) {
-		if opts.PreserveCounts == "false" || live == nil || *live.Stop {
+		if rules.Counts == "false" || live == nil || *live.Stop {
 			return
 		}
 		for _, group := range job.TaskGroups {
 			liveGroup := live.LookupTaskGroup(*group.Name)
-			if liveGroup != nil && (keepsCount(group, opts) || !isOurs(*group.Name, *liveGroup.Count)) {
+			if liveGroup != nil && (keepsCount(group, rules) || !isOurs(*group.Name, *liveGroup.Count)) {
 				group.Count = new(withinBounds(*liveGroup.Count, group.Scaling))
 			}
 		}
@@ -33,9 +32,9 @@ func ForNamedRollback(old, live *api.Job, isOurs func(group string, count int) b
 // that are kept. Those are the ones that a deploy would keep, and those that someone has
 // scaled to during the live release. If the job has already returned to old's release, all are kept.
 // keepsAny is false if old's own counts all stand.
-func ForRollback(old *api.Job, live timeline.Release, scalings Scalings, opts config.Options) (_ *jobspec.Spec, keepsAny bool) {
+func ForRollback(old *api.Job, live timeline.Release, scalings Scalings, rules Rules) (_ *jobspec.Spec, keepsAny bool) {
 	spec := jobspec.Stored(old).Edit(jobspec.KeepSource, func(job *api.Job) {
-		if opts.PreserveCounts == "false" || live.IsStopped() {
+		if rules.Counts == "false" || live.IsStopped() {
 			return
 		}
 		// The job has left that version's release and returned to it, which has settled the counts.
@@ -53,8 +52,8 @@ func ForRollback(old *api.Job, live timeline.Release, scalings Scalings, opts co
 				return e.Count != nil && *e.Count == 0
 			})
 			liveCountsHaveWorked := live.IsGood() && live.StableAtOtherCounts() == nil
-			staysResumed := opts.SkipsOldPauses && wasPaused && liveCountsHaveWorked
-			isKept := isAlreadyBack || wasScaled || staysResumed || keepsCount(group, opts)
+			staysResumed := rules.SkipsOldPauses && wasPaused && liveCountsHaveWorked
+			isKept := isAlreadyBack || wasScaled || staysResumed || keepsCount(group, rules)
 			if isKept && count != *group.Count {
 				group.Count, keepsAny = &count, true
 			}

@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"regexp"
@@ -10,9 +10,9 @@ import (
 // nestedList matches the start of a list within a warning, or of that list's next item.
 var nestedList = regexp.MustCompile(`(\d+ (errors?|warnings?)( occurred)?:)?\s*\n\s+\* `)
 
-// warningsOf makes a finding of each warning in a reply of Nomad's. One starts with a "*" at
+// WarningsOf makes a finding of each warning in a reply of Nomad's. One starts with a "*" at
 // the start of a line. The indented items are its own.
-func warningsOf(text string, at result.Place) (findings result.Findings) {
+func WarningsOf(text string, at result.Place) (findings result.Findings) {
 	for _, warning := range strings.Split("\n"+text, "\n* ")[1:] {
 		flat := nestedList.ReplaceAllStringFunc(warning, func(match string) string {
 			if strings.Contains(match, ":") {
@@ -24,11 +24,4 @@ func warningsOf(text string, at result.Place) (findings result.Findings) {
 		findings = append(findings, result.Warnf(result.CodeNomadWarning, "Nomad warns: %s", flat).At(at))
 	}
 	return findings
-}
-
-// passOnWarnings shows the warnings of a write's reply. The observer leaves out those that the plan had too.
-func (r *jobRun) passOnWarnings(text string) {
-	for _, warning := range warningsOf(text, r.job.Place()) {
-		r.deployer.Observer.Warn(warning)
-	}
 }

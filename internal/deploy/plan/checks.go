@@ -1,7 +1,6 @@
-package deploy
+package plan
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -14,62 +13,51 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// jointChecks are the checks that need the plan of every job of the run.
-type jointChecks struct{ deployer *Deployer }
-
-func (c jointChecks) checkAll(ctx context.Context, planned *releasePlan) result.Findings {
-	plans := make([]*jobPlan, len(planned.rollouts))
-	for i, o := range planned.rollouts {
-		plans[i] = o.plan
-	}
-	return slices.Concat(c.checkVariables(ctx, plans), c.checkPreviewRoutes(ctx, plans))
-}
-
 // updatesOf returns what Nomad's plan would do to a group's allocations.
-func (p *jobPlan) updatesOf(group string) api.DesiredUpdates {
-	return jobspec.Value(jobspec.Value(p.response.Annotations).DesiredTGUpdates[group])
+func (p *Plan) updatesOf(group string) api.DesiredUpdates {
+	return jobspec.Value(jobspec.Value(p.Response.Annotations).DesiredTGUpdates[group])
 }
 
-func (p *jobPlan) nomadWarnings() result.Findings {
-	return warningsOf(p.response.Warnings, p.job.Place())
+func (p *Plan) nomadWarnings() result.Findings {
+	return WarningsOf(p.Response.Warnings, p.Job.Place())
 }
 
-func (p *jobPlan) checkSchedule() result.Findings {
-	if !jobspec.RunsOnSchedule(p.spec.Job) || !p.response.NextPeriodicLaunch.IsZero() {
+func (p *Plan) checkSchedule() result.Findings {
+	if !jobspec.RunsOnSchedule(p.Spec.Job) || !p.Response.NextPeriodicLaunch.IsZero() {
 		return nil
 	}
 	never := result.Errorf(result.CodeSchedule, "Nomad finds no next launch for this schedule. Check its day, month and year.")
-	return result.Findings{never.At(p.spec.Place("Periodic"))}
+	return result.Findings{never.At(p.Spec.Place("Periodic"))}
 }
 
 // checkPlacement warns of each group that finds no node. With a placement-timeout of 0 it refuses the job.
-func (p *jobPlan) checkPlacement() (findings result.Findings) {
-	job := jobspec.Canonical(p.spec.Job)
+func (p *Plan) checkPlacement() (findings result.Findings) {
+	job := jobspec.Canonical(p.Spec.Job)
 	for _, name := range p.unplaceableGroups(job) {
 		i := slices.IndexFunc(job.TaskGroups, func(g *api.TaskGroup) bool { return *g.Name == name })
 		if p.awaitsVolume(job.TaskGroups[i]) {
 			continue
 		}
-		problem := verdict.Unplaceable(job, job.TaskGroups[i], p.response.FailedTGAllocs[name], nil)
+		problem := verdict.Unplaceable(job, job.TaskGroups[i], p.Response.FailedTGAllocs[name], nil)
 		finding := result.Warnf(result.CodeUnplaceable, "%s %s", problem.Summary, problem.Advice)
-		if p.job.Options.PlacementTimeout == 0 {
+		if p.Job.Options.PlacementTimeout == 0 {
 			finding.Level = result.Error
 		}
-		findings = append(findings, finding.At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i))))
+		findings = append(findings, finding.At(p.Spec.Place(jobspec.Path("").Item("TaskGroups", i))))
 	}
 	return findings
 }
 
 // checkRenamedGroups refuses a job that drops every group that runs, and can place nothing of its
 // new ones. To remove a group is meant, but Nomad stops a renamed one without waiting for its successor.
-func (p *jobPlan) checkRenamedGroups() result.Findings {
-	job := jobspec.Canonical(p.spec.Job)
-	if p.live == nil || !jobspec.RunsForever(job) {
+func (p *Plan) checkRenamedGroups() result.Findings {
+	job := jobspec.Canonical(p.Spec.Job)
+	if p.Live == nil || !jobspec.RunsForever(job) {
 		return nil
 	}
-	updates := jobspec.Value(p.response.Annotations).DesiredTGUpdates
+	updates := jobspec.Value(p.Response.Annotations).DesiredTGUpdates
 	var stopped uint64
-	for _, group := range p.live.TaskGroups {
+	for _, group := range p.Live.TaskGroups {
 		if job.LookupTaskGroup(*group.Name) != nil {
 			return nil
 		}
@@ -77,7 +65,7 @@ func (p *jobPlan) checkRenamedGroups() result.Findings {
 	}
 	var causes []string
 	for _, group := range job.TaskGroups {
-		failure := p.response.FailedTGAllocs[*group.Name]
+		failure := p.Response.FailedTGAllocs[*group.Name]
 		placesNone := failure != nil && failure.CoalescedFailures+1 >= *group.Count
 		if nodes, isKnown := p.nodes[*group.Name]; isKnown {
 			placesNone = exhaustedNodes(failure) >= nodes.suited
@@ -91,7 +79,7 @@ func (p *jobPlan) checkRenamedGroups() result.Findings {
 		return nil
 	}
 	finding := outage("the deploy would stop everything that runs, and could start nothing in its place. %s", strings.Join(causes, " "))
-	return p.job.Options.Weigh(result.Findings{finding.At(p.job.Place())})
+	return p.Job.Options.Weigh(result.Findings{finding.At(p.Job.Place())})
 }
 
 func outage(format string, args ...any) result.Finding {
@@ -100,21 +88,21 @@ func outage(format string, args ...any) result.Finding {
 
 // unplaceableGroups takes the canonical job. For a system job it is normal that
 // constraints rule out some nodes, but not all of them.
-func (p *jobPlan) unplaceableGroups(job *api.Job) []string {
-	failed := slices.Sorted(maps.Keys(p.response.FailedTGAllocs))
+func (p *Plan) unplaceableGroups(job *api.Job) []string {
+	failed := slices.Sorted(maps.Keys(p.Response.FailedTGAllocs))
 	if !jobspec.RunsEverywhere(job) {
 		return failed
 	}
 	// A node that is ruled out is no shortage, though it may be the only one that the plan has tried.
 	if slices.ContainsFunc(slices.Collect(maps.Values(p.nodes)), func(nodes nodeCounts) bool { return nodes.suited > 0 }) {
-		return slices.DeleteFunc(failed, func(name string) bool { return p.response.FailedTGAllocs[name].NodesExhausted == 0 })
+		return slices.DeleteFunc(failed, func(name string) bool { return p.Response.FailedTGAllocs[name].NodesExhausted == 0 })
 	}
 	var placed uint64
-	for _, updates := range jobspec.Value(p.response.Annotations).DesiredTGUpdates {
+	for _, updates := range jobspec.Value(p.Response.Annotations).DesiredTGUpdates {
 		placed += updates.Place + updates.Ignore + updates.InPlaceUpdate + updates.DestructiveUpdate + updates.Canary
 	}
 	if placed > 0 {
-		return slices.DeleteFunc(failed, func(name string) bool { return p.response.FailedTGAllocs[name].NodesExhausted == 0 })
+		return slices.DeleteFunc(failed, func(name string) bool { return p.Response.FailedTGAllocs[name].NodesExhausted == 0 })
 	}
 	if len(failed) > 0 {
 		return failed
@@ -128,6 +116,6 @@ func (p *jobPlan) unplaceableGroups(job *api.Job) []string {
 	return failed
 }
 
-func (p *jobPlan) awaitsVolume(group *api.TaskGroup) bool {
-	return group != nil && slices.ContainsFunc(p.volumes, func(v volume.Plan) bool { return v.IsAwaitedBy(p.job.Ref, group) })
+func (p *Plan) awaitsVolume(group *api.TaskGroup) bool {
+	return group != nil && slices.ContainsFunc(p.volumes, func(v volume.Plan) bool { return v.IsAwaitedBy(p.Job.Ref, group) })
 }

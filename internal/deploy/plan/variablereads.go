@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"cmp"
@@ -22,7 +22,7 @@ import (
 type variableRead struct {
 	// variable has the path as its ID.
 	variable jobspec.Ref
-	plan     *jobPlan
+	plan     *Plan
 	group    *api.TaskGroup
 	task     *api.Task
 	// about puts a finding at the read. Its message must go on from the reader's name.
@@ -31,64 +31,64 @@ type variableRead struct {
 
 // checkVariables finds the tasks that would wait for a variable that neither exists nor is written by the run, or that they may not read.
 // It says nothing of a variable that it cannot read.
-func (c jointChecks) checkVariables(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
+func (pl Planner) checkVariables(ctx context.Context, plans []*Plan) (findings result.Findings) {
 	var reads []variableRead
 	isSettled := map[jobspec.Ref]bool{}
 	for _, p := range plans {
 		reads = append(reads, p.variableReads()...)
-		if path, _ := secrets.Path(p.job.Ref.ID); len(p.job.Values) > 0 {
+		if path, _ := secrets.Path(p.Job.Ref.ID); len(p.Job.Values) > 0 {
 			isSettled[p.variableAt(template.Variable{Path: path})] = true
 		}
 	}
 	var asked []jobspec.Ref
 	for i, read := range reads {
 		// If the region cannot be resolved, the variable cannot be read either.
-		read.variable.Region, _ = c.deployer.Cluster.ResolveRegion(ctx, read.variable.Region)
+		read.variable.Region, _ = pl.Cluster.ResolveRegion(ctx, read.variable.Region)
 		reads[i] = read
 		if !isSettled[read.variable] {
 			isSettled[read.variable], asked = true, append(asked, read.variable)
 		}
 	}
 	isMissing := make([]bool, len(asked))
-	parallel.Each(len(asked), c.deployer.Readers, func(i int) {
-		exists, err := c.deployer.Cluster.VariableExists(ctx, asked[i], asked[i].ID)
+	parallel.Each(len(asked), pl.Readers, func(i int) {
+		exists, err := pl.Cluster.VariableExists(ctx, asked[i], asked[i].ID)
 		isMissing[i] = err == nil && !exists
 	})
-	hasNoPolicy := map[*jobPlan]func() bool{}
+	hasNoPolicy := map[*Plan]func() bool{}
 	for _, p := range plans {
-		hasNoPolicy[p] = sync.OnceValue(func() bool { return c.deployer.Cluster.HasNoWorkloadPolicy(ctx, p.job.Ref) })
+		hasNoPolicy[p] = sync.OnceValue(func() bool { return pl.Cluster.HasNoWorkloadPolicy(ctx, p.Job.Ref) })
 	}
 	for _, read := range reads {
 		var finding result.Finding
 		switch i := slices.Index(asked, read.variable); {
 		case i >= 0 && isMissing[i]:
 			cause := fmt.Sprintf("does not exist in the namespace %q", read.variable.Namespace)
-			finding = c.explainWait(ctx, read, cause, "Create it, or mend the path.", !read.mayBeWrittenFirst())
-		case !read.plan.unchanged && !read.isOfTheTasksOwn() && hasNoPolicy[read.plan]():
-			fix := fmt.Sprintf("Bind a policy to the job, with `nomad acl policy apply -job`, or move it to nomad/jobs/%s.", read.plan.job.Ref.ID)
-			finding = c.explainWait(ctx, read, "no ACL policy lets the task read", fix, true)
+			finding = pl.explainWait(ctx, read, cause, "Create it, or mend the path.", !read.mayBeWrittenFirst())
+		case !read.plan.Unchanged && !read.isOfTheTasksOwn() && hasNoPolicy[read.plan]():
+			fix := fmt.Sprintf("Bind a policy to the job, with `nomad acl policy apply -job`, or move it to nomad/jobs/%s.", read.plan.Job.Ref.ID)
+			finding = pl.explainWait(ctx, read, "no ACL policy lets the task read", fix, true)
 		default:
 			continue
 		}
-		findings = append(findings, read.plan.job.Options.Weigh(result.Findings{finding})...)
+		findings = append(findings, read.plan.Job.Options.Weigh(result.Findings{finding})...)
 	}
 	return findings
 }
 
-func (p *jobPlan) variableAt(v template.Variable) jobspec.Ref {
-	namespace := cmp.Or(v.Namespace, p.job.Ref.Namespace, api.DefaultNamespace)
-	return jobspec.Ref{ID: v.Path, Namespace: namespace, Region: cmp.Or(v.Region, p.job.Ref.Region)}
+func (p *Plan) variableAt(v template.Variable) jobspec.Ref {
+	namespace := cmp.Or(v.Namespace, p.Job.Ref.Namespace, api.DefaultNamespace)
+	return jobspec.Ref{ID: v.Path, Namespace: namespace, Region: cmp.Or(v.Region, p.Job.Ref.Region)}
 }
 
 // variableReads returns each task's first certain read of each variable.
-func (p *jobPlan) variableReads() (reads []variableRead) {
-	for g, group := range p.spec.Job.TaskGroups {
+func (p *Plan) variableReads() (reads []variableRead) {
+	for g, group := range p.Spec.Job.TaskGroups {
 		if group.Count != nil && *group.Count == 0 {
 			continue
 		}
 		for i, task := range group.Tasks {
 			seen := map[template.Variable]bool{}
-			for _, read := range template.VariableReads(p.spec, task, jobspec.Path("").Item("TaskGroups", g).Item("Tasks", i)) {
+			for _, read := range template.VariableReads(p.Spec, task, jobspec.Path("").Item("TaskGroups", g).Item("Tasks", i)) {
 				if read.IsCertain && !seen[read.Variable] {
 					seen[read.Variable] = true
 					reads = append(reads, variableRead{p.variableAt(read.Variable), p, group, task, read.About})
@@ -100,12 +100,12 @@ func (p *jobPlan) variableReads() (reads []variableRead) {
 }
 
 // explainWait takes a cause that completes "which". isLasting says that nothing in the run could end the wait.
-func (c jointChecks) explainWait(ctx context.Context, read variableRead, cause, fix string, isLasting bool) result.Finding {
+func (pl Planner) explainWait(ctx context.Context, read variableRead, cause, fix string, isLasting bool) result.Finding {
 	reads := fmt.Sprintf("reads the Nomad Variable %s, which %s.", read.variable.ID, cause)
 	finding := result.Warnf(result.CodeVariableMissing, "%s Task %q will wait for it. %s", reads, read.task.Name, fix)
 	// To allow the missing variable is to allow the outage that follows from it.
-	isAllowed := read.plan.job.Options.Allows(read.about(finding))
-	if isLasting && c.replacesRunning(ctx, read.plan, *read.group.Name) {
+	isAllowed := read.plan.Job.Options.Allows(read.about(finding))
+	if isLasting && pl.replacesRunning(ctx, read.plan, *read.group.Name) {
 		finding = outage("%s The deploy would stop allocations that run, and their replacements would wait for it. %s", reads, fix)
 	}
 	if isAllowed {
@@ -116,7 +116,7 @@ func (c jointChecks) explainWait(ctx context.Context, read variableRead, cause, 
 
 // isOfTheTasksOwn reports whether the variable is one of the four that a task may read with no policy.
 func (r variableRead) isOfTheTasksOwn() bool {
-	job := r.plan.job.Ref
+	job := r.plan.Job.Ref
 	longest := strings.Join([]string{"nomad/jobs", job.ID, *r.group.Name, r.task.Name, ""}, "/")
 	return r.variable.Namespace == job.Namespace && strings.HasPrefix(longest, r.variable.ID+"/")
 }
@@ -128,21 +128,21 @@ func (r variableRead) mayBeWrittenFirst() bool {
 	followsPrestart := hook == "" && slices.ContainsFunc(r.group.Tasks, func(other *api.Task) bool {
 		return jobspec.Value(other.Lifecycle).Hook == api.TaskLifecycleHookPrestart
 	})
-	return len(r.plan.job.Needs) > 0 || followsMainTasks || followsPrestart
+	return len(r.plan.Job.Needs) > 0 || followsMainTasks || followsPrestart
 }
 
 // replacesRunning reports whether the deploy stops a running allocation of a group before a new one has proved healthy.
-func (c jointChecks) replacesRunning(ctx context.Context, p *jobPlan, group string) bool {
-	if p.live == nil || jobspec.IsParent(p.spec.Job) {
+func (pl Planner) replacesRunning(ctx context.Context, p *Plan, group string) bool {
+	if p.Live == nil || jobspec.IsParent(p.Spec.Job) {
 		return false
 	}
 	updates := p.updatesOf(group)
-	canaries := jobspec.Value(jobspec.Value(jobspec.Canonical(p.spec.Job).LookupTaskGroup(group).Update).Canary)
-	isForced := p.job.Options.Force && canaries == 0
+	canaries := jobspec.Value(jobspec.Value(jobspec.Canonical(p.Spec.Job).LookupTaskGroup(group).Update).Canary)
+	isForced := p.Job.Options.Force && canaries == 0
 	if updates.DestructiveUpdate == 0 && !isForced {
 		return false
 	}
-	snapshot, _, err := c.deployer.Cluster.Snapshot(ctx, p.job.Ref)
+	snapshot, _, err := pl.Cluster.Snapshot(ctx, p.Job.Ref)
 	return err == nil && slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool {
 		return a.TaskGroup == group && verdict.IsRunning(a)
 	})

@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"context"
@@ -18,18 +18,18 @@ import (
 // counts differ from one release of Nomad to the next. So we ask plans of our own making.
 
 // checkSystemJob learns which nodes suit a system job that exists, and refuses a
-// foreseen outage. Its old allocation is stopped before the new one has a place,
+// Foreseen outage. Its old allocation is stopped before the new one has a place,
 // while a service's is kept until then.
-func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findings, error) {
-	if !isRunningSystemJob(p.live) {
+func (pl Planner) checkSystemJob(ctx context.Context, p *Plan) (result.Findings, error) {
+	if !jobspec.IsRunningSystemJob(p.Live) {
 		return nil, nil
 	}
 	var err error
 	p.nodes, err = pl.surveyNodes(ctx, p)
-	if err != nil || p.unchanged {
+	if err != nil || p.Unchanged {
 		return nil, err
 	}
-	full := p.response.FailedTGAllocs
+	full := p.Response.FailedTGAllocs
 	if len(full) > 0 || p.replacesAny() {
 		full, err = pl.failuresOf(ctx, p, updateAllAtOnce)
 		// A quota or a policy may refuse the variant, and not the job.
@@ -37,10 +37,10 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 			return nil, err
 		}
 		// The first step of the update may be on a node that has room, while a later one has none.
-		p.response.FailedTGAllocs = withShortages(p.response.FailedTGAllocs, full)
+		p.Response.FailedTGAllocs = withShortages(p.Response.FailedTGAllocs, full)
 	}
 	var findings result.Findings
-	job := jobspec.Canonical(p.spec.Job)
+	job := jobspec.Canonical(p.Spec.Job)
 	for i, group := range job.TaskGroups {
 		nodes, isKnown := p.nodes[*group.Name]
 		updates := p.updatesOf(*group.Name)
@@ -52,13 +52,13 @@ func (pl planner) checkSystemJob(ctx context.Context, p *jobPlan) (result.Findin
 		problem := verdict.Unplaceable(job, group, full[*group.Name], nil)
 		finding := outage("the deploy would stop what runs of group %q, and could start nothing in its place. %s %s",
 			*group.Name, problem.Summary, problem.Advice)
-		findings = append(findings, finding.At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i))))
+		findings = append(findings, finding.At(p.Spec.Place(jobspec.Path("").Item("TaskGroups", i))))
 	}
-	return p.job.Options.Weigh(findings), nil
+	return p.Job.Options.Weigh(findings), nil
 }
 
-func (p *jobPlan) replacesAny() bool {
-	return slices.ContainsFunc(p.live.TaskGroups, func(g *api.TaskGroup) bool { return p.updatesOf(*g.Name).DestructiveUpdate > 0 })
+func (p *Plan) replacesAny() bool {
+	return slices.ContainsFunc(p.Live.TaskGroups, func(g *api.TaskGroup) bool { return p.updatesOf(*g.Name).DestructiveUpdate > 0 })
 }
 
 // withShortages adds to a plan's failures the groups that another plan has found short of room.
@@ -82,7 +82,7 @@ type nodeCounts struct {
 }
 
 // surveyNodes returns nil if Nomad refuses the plan that it needs, as a quota or a policy may.
-func (pl planner) surveyNodes(ctx context.Context, p *jobPlan) (map[string]nodeCounts, error) {
+func (pl Planner) surveyNodes(ctx context.Context, p *Plan) (map[string]nodeCounts, error) {
 	response, err := pl.planVariant(ctx, p, exhaustEveryNode)
 	if cluster.Is(err, cluster.Refused) {
 		return nil, nil
@@ -91,7 +91,7 @@ func (pl planner) surveyNodes(ctx context.Context, p *jobPlan) (map[string]nodeC
 		return nil, err
 	}
 	counts := map[string]nodeCounts{}
-	for _, group := range jobspec.Canonical(p.spec.Job).TaskGroups {
+	for _, group := range jobspec.Canonical(p.Spec.Job).TaskGroups {
 		updates := jobspec.Value(jobspec.Value(response.Annotations).DesiredTGUpdates[*group.Name])
 		counts[*group.Name] = nodeCounts{
 			suited: exhaustedNodes(response.FailedTGAllocs[*group.Name]),
@@ -123,15 +123,15 @@ func updateAllAtOnce(job *api.Job) {
 }
 
 // failuresOf plans a variant of the job, and returns its failures to place, by group.
-func (pl planner) failuresOf(ctx context.Context, p *jobPlan, vary func(*api.Job)) (map[string]*api.AllocationMetric, error) {
+func (pl Planner) failuresOf(ctx context.Context, p *Plan, vary func(*api.Job)) (map[string]*api.AllocationMetric, error) {
 	response, err := pl.planVariant(ctx, p, vary)
 	return jobspec.Value(response).FailedTGAllocs, err
 }
 
-func (pl planner) planVariant(ctx context.Context, p *jobPlan, vary func(*api.Job)) (*api.JobPlanResponse, error) {
-	variant := jobspec.Clone(p.spec.Job)
+func (pl Planner) planVariant(ctx context.Context, p *Plan, vary func(*api.Job)) (*api.JobPlanResponse, error) {
+	variant := jobspec.Clone(p.Spec.Job)
 	vary(variant)
-	return pl.deployer.Cluster.Plan(ctx, p.job.Ref, variant, p.job.Options.PolicyOverride)
+	return pl.Cluster.Plan(ctx, p.Job.Ref, variant, p.Job.Options.PolicyOverride)
 }
 
 // exhaustedNodes counts the nodes on which a system job's group has found no room.

@@ -1,10 +1,11 @@
-package deploy
+package plan
 
 import (
 	"context"
 	"errors"
 	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -16,13 +17,13 @@ const maxReads = 6
 // indexMismatch means that Nomad has planned against another version of the job than the one that we read.
 type indexMismatch struct{ read, planned uint64 }
 
-func (indexMismatch) Error() string { return errStale.Error() }
+func (indexMismatch) Error() string { return ErrStale.Error() }
 
-// plan returns only a draft if a check or a policy refuses the job.
-func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
+// Plan returns only a draft if a check or a policy refuses the job.
+func (pl Planner) Plan(ctx context.Context, job release.Job) (*Plan, error) {
 	var previous indexMismatch
 	for reads := 1; ; reads++ {
-		p, err := pl.planOnce(ctx, job)
+		p, err := pl.planOnce(ctx, job, preserve.RulesOf(job))
 		mismatch, isMismatch := errors.AsType[indexMismatch](err)
 		switch {
 		case !isMismatch:
@@ -32,7 +33,7 @@ func (pl planner) plan(ctx context.Context, job release.Job) (*jobPlan, error) {
 				"every read of job %q gives modify index %d, but Nomad's plan finds it at %d, so something in front of Nomad "+
 					"answers from a cache. Turn the proxy's caching off for /v1/.", job.Ref.ID, mismatch.read, mismatch.planned)
 		case reads == maxReads:
-			return nil, errStale
+			return nil, ErrStale
 		}
 		previous = mismatch
 		if err := poll.Pause(ctx, time.Duration(reads-1)*300*time.Millisecond); err != nil {

@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"context"
@@ -17,33 +17,32 @@ import (
 
 // checkPreviewRoutes refuses a copy that asks a proxy for requests that an original gets. The
 // originals are read from the cluster, since their routes may come from other values than the run's.
-func (c jointChecks) checkPreviewRoutes(ctx context.Context, plans []*jobPlan) (findings result.Findings) {
-	if len(plans) == 0 || plans[0].job.Suffix == "" {
+func (pl Planner) checkPreviewRoutes(ctx context.Context, plans []*Plan) (findings result.Findings) {
+	if len(plans) == 0 || plans[0].Job.Suffix == "" {
 		return nil
 	}
 	originals, errs := make([][]*api.Job, len(plans)), make([]error, len(plans))
-	parallel.Each(len(plans), c.deployer.Readers, func(i int) { originals[i], errs[i] = c.originalsOf(ctx, plans[i].job) })
+	parallel.Each(len(plans), pl.Readers, func(i int) { originals[i], errs[i] = pl.originalsOf(ctx, plans[i].Job) })
 	var inUse []liveRoute
 	for _, original := range slices.Concat(originals...) {
 		inUse = append(inUse, liveRoutesOf(original)...)
 	}
 	for i, p := range plans {
-		routes := route.Of(jobspec.Clone(p.spec.Job))
+		routes := route.Of(jobspec.Clone(p.Spec.Job))
 		if errs[i] != nil && len(routes) > 0 {
 			findings = append(findings, result.Warnf(result.CodePreviewConflict,
-				"the copy's routes could not be compared with the original's. %v", errs[i]).At(p.job.Place()))
+				"the copy's routes could not be compared with the original's. %v", errs[i]).At(p.Job.Place()))
 		}
-		findings = append(findings, p.job.Options.Weigh(takenRoutes(p.spec, routes, inUse))...)
+		findings = append(findings, p.Job.Options.Weigh(takenRoutes(p.Spec, routes, inUse))...)
 	}
 	return findings.Distinct()
 }
 
 // originalsOf looks in the copy's namespace, and else in all, since a proxy's routes span them.
-func (c jointChecks) originalsOf(ctx context.Context, copied release.Job) (originals []*api.Job, _ error) {
-	d := c.deployer
+func (pl Planner) originalsOf(ctx context.Context, copied release.Job) (originals []*api.Job, _ error) {
 	ref := copied.Ref
 	ref.ID = strings.TrimSuffix(ref.ID, copied.Suffix)
-	original, err := d.Cluster.Job(ctx, ref)
+	original, err := pl.Cluster.Job(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +50,9 @@ func (c jointChecks) originalsOf(ctx context.Context, copied release.Job) (origi
 		return []*api.Job{original}, nil
 	}
 	// A token that may not list jobs finds none, which is said below.
-	namespaces, _ := d.Cluster.NamespacesWith(ctx, ref)
+	namespaces, _ := pl.Cluster.NamespacesWith(ctx, ref)
 	for _, ref.Namespace = range namespaces {
-		if original, _ := d.Cluster.Job(ctx, ref); original != nil {
+		if original, _ := pl.Cluster.Job(ctx, ref); original != nil {
 			originals = append(originals, original)
 		}
 	}

@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
-// withNewMarker returns a job that rolls out although nothing else has changed.
-func withNewMarker(spec *jobspec.Spec) *jobspec.Spec {
+// WithNewMarker returns a job that rolls out although nothing else has changed.
+func WithNewMarker(spec *jobspec.Spec) *jobspec.Spec {
 	return withMarker(spec, time.Now().UTC().Format("20060102T150405Z-")+rand.Text()[:6])
 }
 
@@ -31,21 +31,21 @@ func withMarker(spec *jobspec.Spec, marker string) *jobspec.Spec {
 	})
 }
 
-// wouldKeepAFailure reports whether Nomad would count an allocation that has failed for good, and so start one too few,
+// WouldKeepAFailure reports whether Nomad would count an allocation that has failed for good, and so start one too few,
 // while nothing healthy runs that a new marker could disturb. That is so for a stopped service, for an update in place of a dead one,
 // and after a failed rollout whose allocations are of two versions, as an update may replace only those of one.
-func wouldKeepAFailure(ctx context.Context, r *jobRun, p *jobPlan) bool {
-	if p.live == nil || !jobspec.RunsForever(p.live) {
+func (pl Planner) WouldKeepAFailure(ctx context.Context, p *Plan) bool {
+	if p.Live == nil || !jobspec.RunsForever(p.Live) {
 		return false
 	}
-	isStopped := *p.live.Stop
+	isStopped := *p.Live.Stop
 	inPlace, replaced := p.groupsThatNeverReschedule()
 	// A rollout that has not succeeded may have left allocations of two versions.
-	mayBeReplacedInPart := len(replaced) > 0 && !*p.live.Stable
+	mayBeReplacedInPart := len(replaced) > 0 && !*p.Live.Stable
 	if !isStopped && len(inPlace) == 0 && !mayBeReplacedInPart {
 		return false
 	}
-	snapshot, _, err := r.deployer.Cluster.Snapshot(ctx, r.job.Ref)
+	snapshot, _, err := pl.Cluster.Snapshot(ctx, p.Job.Ref)
 	if err != nil {
 		return false
 	}
@@ -92,11 +92,11 @@ func failedVersionsByGroup(allocs []*api.AllocationListStub) map[string][]uint64
 
 // groupsThatNeverReschedule names the groups of a changed service in which only an update would replace a failed allocation.
 // In an inPlace group the update replaces no allocation. In a replaced group it replaces at least one.
-func (p *jobPlan) groupsThatNeverReschedule() (inPlace, replaced []string) {
-	if p.unchanged || *p.live.Type != api.JobTypeService {
+func (p *Plan) groupsThatNeverReschedule() (inPlace, replaced []string) {
+	if p.Unchanged || *p.Live.Type != api.JobTypeService {
 		return nil, nil
 	}
-	for _, group := range jobspec.Canonical(p.spec.Job).TaskGroups {
+	for _, group := range jobspec.Canonical(p.Spec.Job).TaskGroups {
 		if *group.Count == 0 || verdict.MayReschedule(group) {
 			continue
 		}

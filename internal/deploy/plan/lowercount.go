@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"context"
@@ -7,17 +7,12 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// lowerCountStopsHealthy is what a user is told where wouldStopHealthy holds.
-const lowerCountStopsHealthy = "If the count went back down, Nomad would stop healthy allocations and keep failed ones. " +
-	"Mend what makes those fail, or deploy the lower count with allow set to outage."
-
-// wouldStopHealthy reports whether going back to a lower count would leave too few allocations running.
-func wouldStopHealthy(old *api.Job, now verdict.Snapshot) bool {
+// WouldStopHealthy reports whether going back to a lower count would leave too few allocations running.
+func WouldStopHealthy(old *api.Job, now verdict.Snapshot) bool {
 	return slices.ContainsFunc(old.TaskGroups, func(group *api.TaskGroup) bool { return loweringOf(group, now).stopsHealthy() })
 }
 
@@ -54,13 +49,13 @@ func (l lowering) stopsHealthy() bool { return l.wouldStay() < min(l.running, l.
 
 // checkLowerCounts refuses a lower count that would stop allocations which should stay. A group whose
 // allocations are all being replaced, with no canaries to go first, is meant to lose them.
-func (pl planner) checkLowerCounts(ctx context.Context, p *jobPlan) (findings result.Findings, _ error) {
-	job := jobspec.Canonical(p.spec.Job)
-	lowersAny := slices.ContainsFunc(job.TaskGroups, func(group *api.TaskGroup) bool { return isLowered(group, p.live) })
+func (pl Planner) checkLowerCounts(ctx context.Context, p *Plan) (findings result.Findings, _ error) {
+	job := jobspec.Canonical(p.Spec.Job)
+	lowersAny := slices.ContainsFunc(job.TaskGroups, func(group *api.TaskGroup) bool { return isLowered(group, p.Live) })
 	if !lowersAny || *job.Type != api.JobTypeService {
 		return nil, nil
 	}
-	now, _, err := pl.deployer.Cluster.Snapshot(ctx, p.job.Ref)
+	now, _, err := pl.Cluster.Snapshot(ctx, p.Job.Ref)
 	for i, group := range job.TaskGroups {
 		l := loweringOf(group, now)
 		if !l.stopsHealthy() || p.updatesOf(*group.Name).DestructiveUpdate > 0 {
@@ -70,25 +65,8 @@ func (pl planner) checkLowerCounts(ctx context.Context, p *jobPlan) (findings re
 			"at a count of %d, group %q would keep only %d of its %d running allocations: Nomad counts the %d that failed and wait to be replaced, "+
 				"and stops healthy ones first. Deploy again once those have been replaced. To have that tried now: %s.",
 			l.count, *group.Name, l.wouldStay(), l.running, l.awaitingReplacement,
-			result.NomadCommand(p.job.Ref.Namespace, "job eval -force-reschedule", p.job.Ref.ID),
-		).At(p.spec.Place(jobspec.Path("").Item("TaskGroups", i).Field("Count"))))
+			result.NomadCommand(p.Job.Ref.Namespace, "job eval -force-reschedule", p.Job.Ref.ID),
+		).At(p.Spec.Place(jobspec.Path("").Item("TaskGroups", i).Field("Count"))))
 	}
-	return p.job.Options.Weigh(findings), err
-}
-
-// refuseToStopHealthy guards a reversion that changes only counts.
-// One that goes to another release is meant to replace what runs, so it is not held up.
-func (v reversion) refuseToStopHealthy(ctx context.Context) error {
-	if !diff.SameRelease(v.old, v.live) {
-		return nil
-	}
-	now, _, err := v.run.deployer.Cluster.Snapshot(ctx, v.run.job.Ref)
-	if err != nil || now.Job == nil || !wouldStopHealthy(v.spec.Job, now) {
-		return err
-	}
-	finding := result.Errorf(result.CodeOutage, "job %q is not taken back to version %d. %s", *v.live.ID, *v.old.Version, lowerCountStopsHealthy)
-	if v.run.job.Options.Allows(finding) {
-		return nil
-	}
-	return finding.Err()
+	return p.Job.Options.Weigh(findings), err
 }

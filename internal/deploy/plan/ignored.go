@@ -1,11 +1,9 @@
-package deploy
+package plan
 
 import (
 	"context"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -13,15 +11,15 @@ import (
 )
 
 // findIgnored warns of the fields that Nomad will drop, as far as that shows before a write.
-func (pl planner) findIgnored(ctx context.Context, p *jobPlan) result.Findings {
-	if p.unchanged {
-		return ignoredFindings(p.spec, diff.Dropped(p.spec.Job, p.live))
+func (pl Planner) findIgnored(ctx context.Context, p *Plan) result.Findings {
+	if p.Unchanged {
+		return IgnoredFindings(p.Spec, diff.Dropped(p.Spec.Job, p.Live))
 	}
-	unconfirmed := diff.Unconfirmed(p.spec.Job, p.live, p.response.Diff)
+	unconfirmed := diff.Unconfirmed(p.Spec.Job, p.Live, p.Response.Diff)
 	var schema diff.Schema
-	if len(unconfirmed) > 0 && p.live != nil {
+	if len(unconfirmed) > 0 && p.Live != nil {
 		// If this read fails, the warning comes after the write.
-		schema, _ = jobServer{ctx, pl.deployer.Cluster, p.job}.Schema()
+		schema, _ = pl.ServerOf(ctx, p.Job).Schema()
 	}
 	var ignored []diff.Field
 	for _, field := range unconfirmed {
@@ -31,22 +29,15 @@ func (pl planner) findIgnored(ctx context.Context, p *jobPlan) result.Findings {
 		if isInIgnoredBlock {
 			continue
 		}
-		if schema.Lacks(field) || pl.deployer.Cluster.Decodes(ctx, p.job.Ref, field.Mistyped()) {
+		if schema.Lacks(field) || pl.Cluster.Decodes(ctx, p.Job.Ref, field.Mistyped()) {
 			ignored = append(ignored, field)
 		}
 	}
-	return ignoredFindings(p.spec, ignored)
+	return IgnoredFindings(p.Spec, ignored)
 }
 
-// warnOfDropped warns of the fields that Nomad has dropped in making a version of spec.
-// The observer leaves out those that the plan has warned of.
-func (r *jobRun) warnOfDropped(spec *jobspec.Spec, made *api.Job) {
-	for _, warning := range ignoredFindings(spec, diff.Dropped(spec.Job, made)) {
-		r.deployer.Observer.Warn(warning)
-	}
-}
-
-func ignoredFindings(spec *jobspec.Spec, fields []diff.Field) (findings result.Findings) {
+// IgnoredFindings warns of fields that Nomad drops.
+func IgnoredFindings(spec *jobspec.Spec, fields []diff.Field) (findings result.Findings) {
 	for _, field := range fields {
 		warning := result.Warnf(result.CodeIgnoredField,
 			"this Nomad server drops %s, so it is not in force. Remove it, or use what this version of Nomad has in its place.", field.Name())

@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"context"
@@ -13,16 +13,16 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-func (pl planner) checkAllImages(ctx context.Context, planned *releasePlan, jobs []preflight.Job) result.Findings {
+func (pl Planner) checkAllImages(ctx context.Context, plans []*Plan, jobs []preflight.Job) result.Findings {
 	findings := make([]result.Findings, len(jobs))
-	parallel.Each(len(jobs), pl.deployer.Readers, func(i int) {
-		findings[i] = pl.checkImages(ctx, planned.rollouts[i].plan, jobs[i].Images)
+	parallel.Each(len(jobs), pl.Readers, func(i int) {
+		findings[i] = pl.checkImages(ctx, plans[i], jobs[i].Images)
 	})
 	return slices.Concat(findings...)
 }
 
 // checkImages judges what the registries have said, now that it is known which images would newly run.
-func (pl planner) checkImages(ctx context.Context, p *jobPlan, uses []image.Use) (findings result.Findings) {
+func (pl Planner) checkImages(ctx context.Context, p *Plan, uses []image.Use) (findings result.Findings) {
 	for _, use := range uses {
 		stake := pl.stakeOf(p, use)
 		findings = append(findings, use.Findings(stake)...)
@@ -30,34 +30,34 @@ func (pl planner) checkImages(ctx context.Context, p *jobPlan, uses []image.Use)
 			findings = append(findings, pl.checkPlatforms(ctx, p, use, stake)...)
 		}
 		// Each child of a periodic or parameterized job pulls for itself.
-		keepsOldBytes := p.unchanged && !p.job.Options.Force && !jobspec.IsParent(p.live)
-		if pl.purpose == toDeploy && keepsOldBytes && use.IsPulledAnew() {
+		keepsOldBytes := p.Unchanged && !p.Job.Options.Force && !jobspec.IsParent(p.Live)
+		if pl.Purpose == ToDeploy && keepsOldBytes && use.IsPulledAnew() {
 			findings = append(findings, use.Floating())
 		}
 	}
-	return p.job.Options.Weigh(findings)
+	return p.Job.Options.Weigh(findings)
 }
 
-func (pl planner) stakeOf(p *jobPlan, use image.Use) image.Stake {
+func (pl Planner) stakeOf(p *Plan, use image.Use) image.Stake {
 	switch {
 	case !p.pulls(use):
 		return image.InUse
-	case pl.purpose == toShow:
+	case pl.Purpose == ToShow:
 		return image.Proposed
 	}
 	return image.AboutToRun
 }
 
 // pulls reports whether the deploy would have a client fetch an image, and not use one that the job has there.
-func (p *jobPlan) pulls(use image.Use) bool {
-	if count := p.spec.Job.LookupTaskGroup(use.Group).Count; count != nil && *count == 0 {
+func (p *Plan) pulls(use image.Use) bool {
+	if count := p.Spec.Job.LookupTaskGroup(use.Group).Count; count != nil && *count == 0 {
 		return false
 	}
-	if p.live == nil || *p.live.Stop || !hasImage(p.live.LookupTaskGroup(use.Group), use.Registered()) {
+	if p.Live == nil || *p.Live.Stop || !hasImage(p.Live.LookupTaskGroup(use.Group), use.Registered()) {
 		return true
 	}
 	updates := p.updatesOf(use.Group)
-	startsAnew := p.job.Options.Force || !p.unchanged && updates.DestructiveUpdate+updates.Canary > 0
+	startsAnew := p.Job.Options.Force || !p.Unchanged && updates.DestructiveUpdate+updates.Canary > 0
 	return startsAnew && use.IsPulledAnew()
 }
 
@@ -67,7 +67,7 @@ func hasImage(group *api.TaskGroup, name string) bool {
 
 // checkPlatforms has Nomad count the nodes that suit the group, and those of them that could
 // run the image. So every constraint counts, and the token need not read nodes.
-func (pl planner) checkPlatforms(ctx context.Context, p *jobPlan, use image.Use, stake image.Stake) result.Findings {
+func (pl Planner) checkPlatforms(ctx context.Context, p *Plan, use image.Use, stake image.Stake) result.Findings {
 	builds := use.Builds(ctx)
 	if len(builds) == 0 {
 		return nil
@@ -84,12 +84,12 @@ func (pl planner) checkPlatforms(ctx context.Context, p *jobPlan, use image.Use,
 }
 
 // countNodes counts the nodes that a group's constraints allow, with some more.
-func (pl planner) countNodes(ctx context.Context, p *jobPlan, group string, more []*api.Constraint) (int, error) {
+func (pl Planner) countNodes(ctx context.Context, p *Plan, group string, more []*api.Constraint) (int, error) {
 	failures, err := pl.failuresOf(ctx, p, func(job *api.Job) {
 		exhaustEveryNode(job)
 		job.LookupTaskGroup(group).Constraints = slices.Concat(job.LookupTaskGroup(group).Constraints, more)
 	})
-	if jobspec.RunsEverywhere(p.spec.Job) {
+	if jobspec.RunsEverywhere(p.Spec.Job) {
 		return exhaustedNodes(failures[group]), err
 	}
 	return jobspec.Value(failures[group]).NodesExhausted, err

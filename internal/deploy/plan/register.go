@@ -1,4 +1,4 @@
-package deploy
+package plan
 
 import (
 	"context"
@@ -26,21 +26,21 @@ type right struct {
 
 // checkRegister asks Nomad whether it would refuse the job for what only a register checks.
 // A lone job that needs no special right is left to its own register, which no other job's precedes.
-func (pl planner) checkRegister(ctx context.Context, p *jobPlan, isOneOfSeveral bool) error {
-	rights := rightsOf(p.spec.Job, p.job.Ref.Namespace)
-	willBeWritten := !p.unchanged || p.job.Options.Force
+func (pl Planner) checkRegister(ctx context.Context, p *Plan, isOneOfSeveral bool) error {
+	rights := rightsOf(p.Spec.Job, p.Job.Ref.Namespace)
+	willBeWritten := !p.Unchanged || p.Job.Options.Force
 	isWorthAsking := isOneOfSeveral || len(rights) > 0
 	if !willBeWritten || !isWorthAsking {
 		return nil
 	}
-	opts := api.RegisterOptions{PolicyOverride: p.job.Options.PolicyOverride, Submission: p.spec.SubmissionOver(p.live)}
-	err := pl.deployer.Cluster.TryRegister(ctx, p.job.Ref, p.spec.Job, opts)
+	opts := api.RegisterOptions{PolicyOverride: p.Job.Options.PolicyOverride, Submission: p.Spec.SubmissionOver(p.Live)}
+	err := pl.Cluster.TryRegister(ctx, p.Job.Ref, p.Spec.Job, opts)
 	if !cluster.Is(err, cluster.Denied) {
-		return explainRefusal(err, p.spec)
+		return ExplainRefusal(err, p.Spec)
 	}
 	// Nomad does not say what it has denied, so each right is tried alone.
 	isDenied := func(only right) bool {
-		return cluster.Is(pl.deployer.Cluster.TryRegister(ctx, p.job.Ref, needingOnly(p.spec.Job, only), opts), cluster.Denied)
+		return cluster.Is(pl.Cluster.TryRegister(ctx, p.Job.Ref, needingOnly(p.Spec.Job, only), opts), cluster.Denied)
 	}
 	if len(rights) == 0 || isDenied(right{}) {
 		return err
@@ -56,7 +56,7 @@ func (pl planner) checkRegister(ctx context.Context, p *jobPlan, isOneOfSeveral 
 		}
 	}
 	return result.Errorf(result.CodeAccessDenied, "Nomad would refuse to register job %q. Add to the token's policy: %s.",
-		p.job.Ref.ID, strings.Join(capabilities, "; ")).At(p.spec.Place(lacking[0].at)).Err()
+		p.Job.Ref.ID, strings.Join(capabilities, "; ")).At(p.Spec.Place(lacking[0].at)).Err()
 }
 
 func rightsOf(job *api.Job, namespace string) (rights []right) {

@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+)
+
+// draft returns a plan with the job that would be registered. It does not ask Nomad's scheduler.
+func (pl Planner) draft(ctx context.Context, job release.Job, live *api.Job, rules preserve.Rules) (*Plan, error) {
+	values, err := pl.SecretsOf(job).Plan(ctx, job.Values, live, pl.Purpose == ToShow)
+	if err != nil {
+		return nil, err
+	}
+	spec := job.Spec
+	if len(job.Values) > 0 {
+		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
+	}
+	p := &Plan{Job: job, Rules: rules, Values: values, volumes: pl.Volumes, Live: live}
+	said := pl.SaidOf(ctx, job.Ref, live)
+	p.Preserved = preserve.Merge(spec, live, nil, rules, said)
+	p.Spec = p.Preserved.Spec
+	if live != nil {
+		if err := pl.applyPast(ctx, p, spec, said); err != nil {
+			return nil, err
+		}
+	}
+	p.Findings = slices.Concat(p.Preserved.Findings, values.Findings)
+	return p, nil
+}
+
+// applyPast settles the preserved values and the rollout marker of a job that exists. It
+// reads the job's past only if that can make a difference. unmerged is the job without either.
+func (pl Planner) applyPast(ctx context.Context, p *Plan, unmerged *jobspec.Spec, said preserve.Said) error {
+	marker := p.Live.Meta[jobspec.RolloutMarker]
+	var record *preserve.Record
+	if p.Preserved.OverridesFile || mayRunAnotherMarker(p.Spec.Job, p.Live, nil) {
+		var err error
+		record, err = pl.pastOf(ctx, p.Job.Ref)
+		if err != nil {
+			return err
+		}
+		p.Preserved = preserve.Merge(unmerged, p.Live, record, p.Rules, said)
+	}
+	// The server's schema costs a request, so it is read only for a doubt that remains without it.
+	if job := p.Preserved.Spec.Job; record != nil && mayRunAnotherMarker(job, p.Live, nil) {
+		schema, err := pl.ServerOf(ctx, p.Job).Schema()
+		if err != nil {
+			return err
+		}
+		if mayRunAnotherMarker(job, p.Live, &schema) {
+			marker = runningMarker(job, p.Live, record, &schema)
+		}
+	}
+	p.Spec = withMarker(p.Preserved.Spec, marker)
+	return nil
+}
+
+func (pl Planner) pastOf(ctx context.Context, ref jobspec.Ref) (*preserve.Record, error) {
+	versions, err := pl.Cluster.Versions(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, _, err := pl.Cluster.Snapshot(ctx, ref)
+	return &preserve.Record{Versions: versions, Snapshot: snapshot}, err
+}
+
+// keepsWhatCannotRun reports whether preserved resources keep the children of a periodic or
+// parameterized job from every node. Such a job has no allocations of its own to show that.
+func (p *Plan) keepsWhatCannotRun() bool {
+	if !jobspec.IsParent(p.Spec.Job) || !p.Preserved.OverridesFile || !p.Rules.Resources {
+		return false
+	}
+	for _, metric := range p.Response.FailedTGAllocs {
+		if metric.NodesExhausted > 0 {
+			return true
+		}
+	}
+	return false
+}

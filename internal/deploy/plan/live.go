@@ -1,0 +1,40 @@
+package plan
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/override"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// LiveJob reads a job, which is nil if it does not exist. It refuses one that is
+// not the one that the user means.
+func LiveJob(ctx context.Context, client *cluster.Client, job release.Job) (*api.Job, error) {
+	live, err := client.Job(ctx, job.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if live != nil && job.Suffix != "" && live.Meta[override.SuffixKey] != job.Suffix {
+		return nil, result.Refusef(result.CodeInput,
+			"job %q exists, and is not a copy that was made with the id-suffix %q. Use another suffix.", job.Ref.ID, job.Suffix)
+	}
+	switch {
+	case job.CheckIndex == nil || *job.CheckIndex == jobspec.ModifyIndexOf(live):
+		return live, nil
+	case live == nil:
+		return nil, result.Refusef(result.CodeCheckIndex,
+			"job %q was at modify index %d, but has been purged since. Plan again.", job.Ref.ID, *job.CheckIndex)
+	}
+	return nil, result.Refusef(result.CodeCheckIndex,
+		"job %q has changed since modify index %d: it is at index %d now, as version %d. Look at what changed, and plan again.",
+		job.Ref.ID, *job.CheckIndex, *live.JobModifyIndex, *live.Version)
+}
+
+// ErrStale means that the live job is no longer the one that was planned against.
+var ErrStale = errors.New("the job keeps being changed by someone else. Deploy again when that has stopped.")

@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight/script"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// Plan is exactly what would be registered, and what Nomad says of it.
+type Plan struct {
+	Job release.Job
+	// Spec is the job with the preserved values, the rollout marker, and the keys of its values.
+	Spec      *jobspec.Spec
+	Rules     preserve.Rules
+	Preserved preserve.Merged
+	Values    secrets.Plan
+	volumes   []volume.Plan
+	Findings  result.Findings
+	// Live is nil for a new job.
+	Live *api.Job
+	// Response is nil in a draft.
+	Response *api.JobPlanResponse
+	// nodes has an entry for each group of a system job that exists.
+	nodes map[string]nodeCounts
+	// Unchanged is true if Nomad would store spec as it has stored live.
+	Unchanged bool
+}
+
+// planOnce is one attempt of Plan.
+func (pl Planner) planOnce(ctx context.Context, job release.Job, rules preserve.Rules) (*Plan, error) {
+	live, err := LiveJob(ctx, pl.Cluster, job)
+	if err != nil {
+		return nil, err
+	}
+	p, err := pl.draft(ctx, job, live, rules)
+	if err != nil {
+		return nil, err
+	}
+	p.Findings = append(p.Findings, checkTransition(p.Spec, live)...)
+	p.Findings = append(p.Findings, script.Check(ctx, job.Scripts, p.Spec.Job, job.Options.Weigh)...)
+	if p.Findings.Refused() {
+		return p, context.Cause(ctx)
+	}
+	p.Response, err = pl.Cluster.Plan(ctx, job.Ref, p.Spec.Job, job.Options.PolicyOverride)
+	if err != nil {
+		return nil, ExplainRefusal(err, job.Spec)
+	}
+	changedMeanwhile := p.Response.JobModifyIndex != jobspec.ModifyIndexOf(live)
+	if changedMeanwhile {
+		return nil, indexMismatch{read: jobspec.ModifyIndexOf(live), planned: p.Response.JobModifyIndex}
+	}
+	if p.keepsWhatCannotRun() {
+		rules.Resources = false
+		if plain, err := pl.planOnce(ctx, job, rules); err != nil || len(jobspec.Value(plain.Response).FailedTGAllocs) == 0 {
+			return plain, err
+		}
+	}
+	p.Unchanged, err = pl.ServerOf(ctx, job).isUnchanged(p.Spec.Job, live, p.Response.Diff)
+	if err != nil {
+		return nil, err
+	}
+	p.Findings = append(p.Findings, pl.findIgnored(ctx, p)...)
+	outages, err := pl.checkSystemJob(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	disturbed, err := pl.SecretsOf(job).CheckReaders(ctx, p.Values, p.Spec, live)
+	if err != nil {
+		return nil, err
+	}
+	stopped, err := pl.checkLowerCounts(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	outages = slices.Concat(outages, job.Options.Weigh(disturbed), stopped)
+	p.Findings = slices.Concat(p.Findings, p.nomadWarnings(), p.checkSchedule(), outages, p.checkRenamedGroups(), p.checkPlacement())
+	return p, nil
+}
+
+// ExplainRefusal puts the server's validation errors at the job's file.
+func ExplainRefusal(err error, spec *jobspec.Spec) error {
+	switch {
+	case !cluster.Is(err, cluster.Refused):
+		return err
+	case strings.Contains(err.Error(), "Invalid time zone"):
+		return result.Errorf(result.CodeTimeZone,
+			"the zone %q is valid, but the Nomad server does not know it: the server's tzdata is missing or old. "+
+				"Update tzdata on the servers, or use another name for the zone.",
+			jobspec.Value(spec.Job.Periodic.TimeZone)).At(spec.Place("Periodic.TimeZone")).Err()
+	case strings.Contains(err.Error(), "job_max_count"):
+		return result.Refusef(result.CodeMaxCount, "%v Lower the count, or raise that setting on the servers.", err)
+	}
+	return result.Refusef(result.CodeInvalidJob, "%v", err)
+}
+
+// Of asks Nomad for its plan of a spec, as that is, and makes no check. live may be nil.
+func (pl Planner) Of(ctx context.Context, job release.Job, spec *jobspec.Spec, live *api.Job) (_ *Plan, err error) {
+	p := &Plan{Job: job, Spec: spec, Live: live, volumes: pl.Volumes}
+	p.Response, err = pl.Cluster.Plan(ctx, job.Ref, spec.Job, job.Options.PolicyOverride)
+	return p, err
+}

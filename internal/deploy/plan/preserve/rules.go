@@ -1,0 +1,24 @@
+package preserve
+
+import "github.com/nomaddeploy/nomad-deploy/internal/input/release"
+
+// Rules says which live values are kept.
+type Rules struct {
+	// Resources says whether any are kept, and OnlyTuning whether our own edits apply all the same.
+	Resources, OnlyTuning bool
+	// Counts is the value of preserve-counts.
+	Counts string
+	// IsRollback is true for a job that a named rollback deploys from the record.
+	IsRollback bool
+	// SkipsOldPauses is true for a rollback that must not bring back a count which someone had scaled to 0.
+	SkipsOldPauses bool
+}
+
+// RulesOf returns the rules that a job's inputs give.
+func RulesOf(job release.Job) Rules {
+	opts := job.Options
+	return Rules{Resources: opts.PreserveResources, OnlyTuning: opts.PreservesOnlyTuning, Counts: opts.PreserveCounts, IsRollback: job.IsRestored}
+}
+
+// KeepNothing brings a version back exactly as it was.
+func KeepNothing() Rules { return Rules{Counts: "false"} }
