@@ -354,7 +354,7 @@ func TestRollbackLeavesOthersJobsAndJudgesItsOwn(t *testing.T) {
 	w.do("stop").is("rejected/not-found")
 	same := w.of("same", job{})
 	w.do("deploy", same, w.of("a", job{Task: env("1")}), w.of("moved", job{Task: env("1")})).is("healthy")
-	w.run("deploy", "--release", w.id+"-other", w.of("moved", job{Task: env("theirs")})).is("healthy")
+	w.run("deploy", "--release", w.id+"-other", w.of("moved", job{Task: env("theirs")}), "--allow=takeover").is("healthy")
 	w.do("deploy", same, w.of("a", job{Task: env("2")})).is("healthy")
 	_, _, err := w.agent.API.Jobs().Deregister(w.id+"-same", false, nil)
 	check(t, err)

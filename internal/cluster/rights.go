@@ -1,18 +1,13 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/nomad/api"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 )
 
 // Right is a capability that allows one kind of write to a job. Nomad has these from 1.11.2, and submit-job covers them all.
@@ -39,7 +34,7 @@ func submitting(ref Ref, verb string, right Right) call {
 // Lacking returns those of the rights that the token is known to lack in a namespace, and writes nothing.
 // It aims each write at a job that does not exist, or at a deployment that has ended. Nomad checks the right first.
 func (c *Client) Lacking(ctx context.Context, at Ref, rights []Right) (lacking []Right) {
-	if c.standingOfToken(ctx, at) != boundByPolicies {
+	if token, hasACLs := c.ownToken(ctx, at); !hasACLs || !c.mayHaveFinerRights(ctx, at, token) {
 		return nil
 	}
 	at.ID = "nomad-deploy-probe-" + rand.Text()
@@ -68,46 +63,6 @@ func (c *Client) Lacking(ctx context.Context, at Ref, rights []Right) (lacking [
 		}
 	}
 	return lacking
-}
-
-// standing says how far ACLs bind the run's token.
-type standing int
-
-const (
-	boundByPolicies standing = iota
-	management
-	noACLs
-)
-
-func (c *Client) standingOfToken(ctx context.Context, at Ref) standing {
-	op := call{ref: at, what: "read the token", once: true, limit: evidenceLimit}
-	token, _, err := read(ctx, c, op, c.api.ACLTokens().Self)
-	switch {
-	case err != nil && strings.Contains(err.Error(), "ACL support disabled"), err == nil && token.AccessorID == "acls-disabled":
-		return noACLs
-	case err == nil && token.Type == "management":
-		return management
-	}
-	return boundByPolicies
-}
-
-// HasNoWorkloadPolicy reports whether ACLs are on, and no policy is bound to a job's tasks. Only a management token can know that.
-func (c *Client) HasNoWorkloadPolicy(ctx context.Context, job Ref) bool {
-	if c.standingOfToken(ctx, job) != management {
-		return false
-	}
-	op := call{ref: job, what: "read the ACL policies", once: true}
-	stubs, _, err := read(ctx, c, op, c.api.ACLPolicies().List)
-	mayBeBound := make([]bool, len(stubs))
-	// The list of an older Nomad does not say what a policy is bound to.
-	parallel.Each(len(stubs), DefaultParallel, func(i int) {
-		policy, _, err := read(ctx, c, op, func(q *api.QueryOptions) (*api.ACLPolicy, *api.QueryMeta, error) {
-			return c.api.ACLPolicies().Info(stubs[i].Name, q)
-		})
-		bound := jobspec.Value(jobspec.Value(policy).JobACL)
-		mayBeBound[i] = err != nil || bound.Namespace == job.Namespace && cmp.Or(bound.JobID, job.ID) == job.ID
-	})
-	return err == nil && !slices.Contains(mayBeBound, true)
 }
 
 // endedDeployment returns the ID of any deployment in the namespace that has ended, or "".
