@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -15,14 +16,16 @@ func releaseOf(status result.Status, commit string, jobs ...string) record.Relea
 	for _, job := range jobs {
 		has := func(mark string) bool { return strings.Contains(job, mark) }
 		release.Jobs = append(release.Jobs, record.Job{
-			Name: record.Name{ID: job[:1]}, Spec: record.Blob{ID: job[:2], Parts: 1}, Said: []Group{{Name: job[:2]}},
+			Name: record.Name{ID: job[:1]}, Spec: record.Blob{ID: job[:2], Parts: 1}, Said: []record.Group{{Name: job[:2]}},
 			Passed: !has("!"), InDoubt: has("?"), Orphan: has("~"), RunsToAnEnd: has("."),
 		})
 	}
 	return release
 }
 
-func good(commit string, jobs ...string) Release { return releaseOf(result.Healthy, commit, jobs...) }
+func good(commit string, jobs ...string) record.Release {
+	return releaseOf(result.Healthy, commit, jobs...)
+}
 
 func failed(commit string, jobs ...string) record.Release {
 	return releaseOf(result.Failed, commit, jobs...)
