@@ -3,12 +3,9 @@
 package credential
 
 import (
-	"flag"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/google/go-containerregistry/pkg/name"
 )
 
 // MinLength is the length of the shortest value that is hidden. A shorter one cannot be told from ordinary text.

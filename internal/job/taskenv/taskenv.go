@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/distribution/reference"
 	"github.com/hashicorp/nomad/api"
 )
 
