@@ -1,20 +1,17 @@
 package artifact
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/child"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -97,36 +94,23 @@ func (f *Fetcher) fetch(ctx context.Context, req request) (l *listing, dir strin
 }
 
 func (f *Fetcher) runChild(ctx context.Context, req request) (*listing, error) {
-	cmd := exec.CommandContext(ctx, f.settings.Executable, ChildCommand)
-	cmd.Env = f.settings.grant(&req)
-	input, err := json.Marshal(req)
+	program := child.Program{Executable: f.settings.Executable, Command: ChildCommand, Dir: req.Dir, StartsOthers: true}
+	program.Env = f.settings.grant(&req)
+	process, err := program.Start()
 	if err != nil {
 		return nil, err
 	}
-	var stderr bytes.Buffer
-	cmd.Dir, cmd.Stdin, cmd.Stderr = req.Dir, bytes.NewReader(input), &stderr
-	cmd.Cancel, cmd.WaitDelay = func() error { return killGroup(cmd) }, time.Second
-	startOwnGroup(cmd)
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
+	defer process.KillAfter(ctx)()
+	err = json.NewEncoder(process).Encode(req)
 	var m message
 	told := time.Now()
-	for messages := json.NewDecoder(stdout); m.Listing == nil && messages.Decode(&m) == nil; {
+	for messages := json.NewDecoder(process); m.Listing == nil && messages.Decode(&m) == nil; {
 		if m.Listing == nil && time.Since(told) > 5*time.Second {
 			told = time.Now()
 			f.observer.Event(result.Event{Text: fmt.Sprintf("fetching %s: %s so far", req.URL, result.Size(m.Bytes)), Transient: true})
 		}
 	}
-	// Until Wait the child's ID is ours, so the group's cannot have been reused.
-	_ = killGroup(cmd)
-	err = cmd.Wait()
-	firstLine, _, _ := strings.Cut(stderr.String(), "\n")
-	return m.Listing, errors.New(cmp.Or(firstLine, fmt.Sprint(err)))
+	return m.Listing, errors.New(process.Stop(err).Cause)
 }
 
 // removeAll also removes what an archive made unreadable or read-only.

@@ -1,19 +1,14 @@
 package jobspec
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/gob"
 	"encoding/json"
-	"errors"
-	"os/exec"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/child"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/proc/usage"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -32,7 +27,7 @@ func NewEvaluator(executable string) *Evaluator { return &Evaluator{executable: 
 // Close ends the child process.
 func (e *Evaluator) Close() {
 	if e.process != nil {
-		_ = e.process.stop() // It has been killed, which is no news.
+		e.process.Stop(nil)
 		e.process = nil
 	}
 }
@@ -88,11 +83,11 @@ func (e *Evaluator) evaluate(ctx context.Context, kind fileKind, src source, opt
 		req.VarFiles = append(req.VarFiles, varFile.source)
 	}
 	if e.process == nil {
-		started, err := startWorker(e.executable)
+		started, err := child.Program{Executable: e.executable, Command: ChildCommand}.Start()
 		if err != nil {
 			return outcome{Findings: refuse(src.File, 0, "the process that evaluates the file cannot be started: %v.", err)}
 		}
-		e.process = started
+		e.process = &workerProcess{Process: started, input: gob.NewEncoder(started), replies: gob.NewDecoder(started)}
 	}
 	process := e.process
 	ended, err := process.converse(ctx, req, localHost{opts.OnValue, opts.OnRead})
@@ -101,52 +96,29 @@ func (e *Evaluator) evaluate(ctx context.Context, kind fileKind, src source, opt
 	}
 
 	e.process = nil
-	exitErr := process.stop()
-	stderr := process.stderr.String()
-	firstLine, _, _ := strings.Cut(stderr, "\n")
+	exit := process.Stop(err)
 	switch {
 	case err == nil:
 		return ended
 	case ctx.Err() != nil:
 		return outcome{Findings: refuse(src.File, 0, "the run ended before the file was evaluated.")}
-	case usage.RanOutOfMemory(stderr):
+	case exit.IsOutOfMemory:
 		return outcome{Findings: refuse(src.File, 0, tooMuchMemory)}
 	}
-	cause := cmp.Or(firstLine, cmp.Or(exitErr, err).Error())
 	return outcome{Findings: refuse(src.File, 0,
-		"the process that evaluates the file ended early (%s), perhaps for lack of memory. %s", cause, lookForGrowth)}
+		"the process that evaluates the file ended early (%s), perhaps for lack of memory. %s", exit.Cause, lookForGrowth)}
 }
 
 // workerProcess is the parent's side of a worker.
 type workerProcess struct {
-	cmd     *exec.Cmd
+	*child.Process
 	input   *gob.Encoder
 	replies *gob.Decoder
-	// stderr may be read once the process has been stopped.
-	stderr bytes.Buffer
-}
-
-func startWorker(executable string) (*workerProcess, error) {
-	p := &workerProcess{cmd: exec.Command(executable, ChildCommand)}
-	p.cmd.Stderr = &p.stderr
-	stdin, inErr := p.cmd.StdinPipe()
-	stdout, outErr := p.cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr); err != nil {
-		return nil, err
-	}
-	p.input, p.replies = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
-	return p, p.cmd.Start()
-}
-
-func (p *workerProcess) stop() error {
-	_ = p.cmd.Process.Kill() // It may have ended by itself.
-	return p.cmd.Wait()
 }
 
 // converse returns an error if the process or ctx ends before the outcome has come.
 func (p *workerProcess) converse(ctx context.Context, req *request, host host) (outcome, error) {
-	cancelKill := context.AfterFunc(ctx, func() { _ = p.cmd.Process.Kill() })
-	defer cancelKill()
+	defer p.KillAfter(ctx)()
 	if err := p.input.Encode(toWorker{Request: req}); err != nil {
 		return outcome{}, err
 	}

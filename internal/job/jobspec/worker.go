@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"context"
 	"encoding/gob"
 	"encoding/json"
 	"errors"
@@ -9,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/proc/usage"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/child"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -30,8 +31,6 @@ const (
 type worker struct {
 	requests chan *request
 	contents chan *fileContent
-	// parentGone is closed at the end of the input.
-	parentGone chan struct{}
 
 	writing sync.Mutex
 	replies *gob.Encoder
@@ -47,16 +46,20 @@ func Serve(in io.Reader, out io.Writer) error {
 	debug.SetGCPercent(200)
 	debug.SetMaxStack(maxMemory / 4)
 	w := &worker{
-		requests: make(chan *request), contents: make(chan *fileContent), parentGone: make(chan struct{}),
+		requests: make(chan *request), contents: make(chan *fileContent),
 		replies: gob.NewEncoder(out), varFiles: map[source]*VarFile{},
 	}
-	go w.listen(gob.NewDecoder(in))
+	ctx, parentIsGone := context.WithCancel(context.Background())
+	go func() {
+		defer parentIsGone()
+		w.listen(gob.NewDecoder(in))
+	}()
 	for {
 		select {
-		case <-w.parentGone:
+		case <-ctx.Done():
 			return nil
 		case req := <-w.requests:
-			ended := w.withinLimits(req)
+			ended := w.withinLimits(ctx, req)
 			err := w.send(reply{Outcome: &ended})
 			if err != nil || ended.IsLast {
 				return err
@@ -66,7 +69,6 @@ func Serve(in io.Reader, out io.Writer) error {
 }
 
 func (w *worker) listen(input *gob.Decoder) {
-	defer close(w.parentGone)
 	for {
 		var message toWorker
 		switch {
@@ -87,26 +89,17 @@ func (w *worker) send(r reply) error {
 }
 
 // withinLimits returns the request's outcome, or one of its own once a limit is passed.
-func (w *worker) withinLimits(req *request) outcome {
-	done := make(chan outcome, 1)
-	go func() { done <- w.evaluate(req) }()
-
-	heap, cpuAtStart := usage.NewHeapGauge(), usage.CPUTime()
-	for tick := time.Tick(20 * time.Millisecond); ; {
-		select {
-		case ended := <-done:
-			return ended
-		case <-w.parentGone:
-			return outcome{IsLast: true}
-		case <-tick:
-		}
-		switch {
-		case heap() > maxMemory:
-			return outcome{IsLast: true, Findings: refuse(req.Source.File, 0, tooMuchMemory)}
-		case usage.CPUTime()-cpuAtStart > maxCPUTime:
-			return outcome{IsLast: true, Findings: refuse(req.Source.File, 0, tooMuchTime)}
-		}
+func (w *worker) withinLimits(ctx context.Context, req *request) outcome {
+	limits := child.Limits{Memory: maxMemory, CPUTime: maxCPUTime, Interval: 20 * time.Millisecond}
+	ended, err := child.Within(ctx, limits, func() outcome { return w.evaluate(req) })
+	switch {
+	case errors.Is(err, child.ErrMemory):
+		ended.Findings = refuse(req.Source.File, 0, tooMuchMemory)
+	case errors.Is(err, child.ErrCPUTime):
+		ended.Findings = refuse(req.Source.File, 0, tooMuchTime)
 	}
+	ended.IsLast = err != nil
+	return ended
 }
 
 func (w *worker) evaluate(req *request) outcome {

@@ -15,7 +15,7 @@ import (
 
 // builtins is all that a script gets beyond the language. None of it reaches a
 // file, the network, the environment or a clock.
-func (c *child) builtins() starlark.StringDict {
+func (c *interpreter) builtins() starlark.StringDict {
 	builtins := starlark.StringDict{marker: starlark.NewBuiltin(marker, c.mark)}
 	// within lists the functions that may make the call, where "" is the top level.
 	define := func(name string, body func(*starlark.Thread, starlark.Tuple) (starlark.Value, error), within ...string) {
@@ -52,7 +52,7 @@ func (c *child) builtins() starlark.StringDict {
 }
 
 // sayer joins its arguments with nothing between them.
-func (c *child) sayer(function string) func(*starlark.Thread, starlark.Tuple) (starlark.Value, error) {
+func (c *interpreter) sayer(function string) func(*starlark.Thread, starlark.Tuple) (starlark.Value, error) {
 	return func(thread *starlark.Thread, args starlark.Tuple) (starlark.Value, error) {
 		var text strings.Builder
 		for _, arg := range args {
@@ -66,7 +66,7 @@ func (c *child) sayer(function string) func(*starlark.Thread, starlark.Tuple) (s
 	}
 }
 
-func (c *child) say(thread *starlark.Thread, function, text string) error {
+func (c *interpreter) say(thread *starlark.Thread, function, text string) error {
 	// The top level runs again for every call, and has been heard when the script was loaded.
 	if c.running == "" && c.Function != "" {
 		return nil
@@ -83,7 +83,7 @@ func (c *child) say(thread *starlark.Thread, function, text string) error {
 	return c.send(message{Line: int(thread.CallFrame(1).Pos.Line), Said: &said{function, shortened(text)}})
 }
 
-func (c *child) setTarget(_ *starlark.Thread, args starlark.Tuple) (starlark.Value, error) {
+func (c *interpreter) setTarget(_ *starlark.Thread, args starlark.Tuple) (starlark.Value, error) {
 	if len(args) == 1 {
 		if list, ok := args[0].(*starlark.List); ok {
 			args = slices.Collect(list.Elements())
@@ -104,7 +104,7 @@ func (c *child) setTarget(_ *starlark.Thread, args starlark.Tuple) (starlark.Val
 }
 
 // find returns the ID of the candidate that has a name or an ID.
-func (c *child) find(arg starlark.Value) (string, error) {
+func (c *interpreter) find(arg starlark.Value) (string, error) {
 	name, ok := starlark.AsString(arg)
 	switch ids := c.byName[name]; {
 	case !ok:
@@ -122,7 +122,7 @@ func (c *child) find(arg starlark.Value) (string, error) {
 		name, cmp.Or(result.Some(names), "there are none"), suggest.Hint(name, names))
 }
 
-func (c *child) asker(about topic, pick func(answer) starlark.Value) func(*starlark.Thread, starlark.Tuple) (starlark.Value, error) {
+func (c *interpreter) asker(about topic, pick func(answer) starlark.Value) func(*starlark.Thread, starlark.Tuple) (starlark.Value, error) {
 	return func(_ *starlark.Thread, args starlark.Tuple) (starlark.Value, error) {
 		if len(args) != 1 {
 			return nil, errors.New("it takes one node's name")
@@ -136,7 +136,7 @@ func (c *child) asker(about topic, pick func(answer) starlark.Value) func(*starl
 	}
 }
 
-func (c *child) ask(q question) (answer, error) {
+func (c *interpreter) ask(q question) (answer, error) {
 	a, known := c.answered[q]
 	if known {
 		return a, nil

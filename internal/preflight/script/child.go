@@ -21,8 +21,8 @@ import (
 // ChildCommand is the hidden argument with which the program must call Serve.
 const ChildCommand = "__script"
 
-// child is the process that runs a script.
-type child struct {
+// interpreter is the child process that runs a script.
+type interpreter struct {
 	task
 	answers *json.Decoder
 
@@ -46,22 +46,20 @@ type child struct {
 // Serve is the child process. It may return while the script still runs, so the
 // program must exit then.
 func Serve(in io.Reader, out io.Writer) error {
-	c := &child{answers: json.NewDecoder(in), messages: json.NewEncoder(out), reached: map[int32]bool{}, answered: map[question]answer{}}
+	c := &interpreter{answers: json.NewDecoder(in), messages: json.NewEncoder(out), reached: map[int32]bool{}, answered: map[question]answer{}}
 	if err := c.answers.Decode(&c.task); err != nil {
 		return fmt.Errorf("reading the task: %w", err)
 	}
-	done := make(chan message, 1)
-	go func() { done <- c.run() }()
-	return c.send(c.supervise(done))
+	return c.send(c.supervise())
 }
 
-func (c *child) send(m message) error {
+func (c *interpreter) send(m message) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	return c.messages.Encode(m)
 }
 
-func (c *child) run() message {
+func (c *interpreter) run() message {
 	thread := &starlark.Thread{
 		Print: func(thread *starlark.Thread, text string) { _ = c.say(thread, "print", text) }, // a parent that is gone reads no more
 		Load: func(*starlark.Thread, string) (starlark.StringDict, error) {
@@ -79,7 +77,7 @@ func (c *child) run() message {
 	return message{Ending: &ending{Checks: globals.Has(checkFunction), Places: globals.Has(placeFunction), Target: c.target}}
 }
 
-func (c *child) load(thread *starlark.Thread) (starlark.StringDict, error) {
+func (c *interpreter) load(thread *starlark.Thread) (starlark.StringDict, error) {
 	file, err := (&syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true}).Parse(c.File, c.Source, 0)
 	if err != nil {
 		return nil, err
@@ -99,7 +97,7 @@ func (c *child) load(thread *starlark.Thread) (starlark.StringDict, error) {
 	return globals, c.checkFunctions(globals)
 }
 
-func (c *child) checkFunctions(globals starlark.StringDict) error {
+func (c *interpreter) checkFunctions(globals starlark.StringDict) error {
 	if !globals.Has(checkFunction) && !globals.Has(placeFunction) {
 		c.line.Store(1)
 		return errors.New("the script defines neither check(job) nor place(request, candidates). Define one")
@@ -117,7 +115,7 @@ func (c *child) checkFunctions(globals starlark.StringDict) error {
 	return nil
 }
 
-func (c *child) call(thread *starlark.Thread, function starlark.Value) error {
+func (c *interpreter) call(thread *starlark.Thread, function starlark.Value) error {
 	args, advice := starlark.Tuple{valueOf(c.Job)}, "Call deny to refuse a job"
 	if c.Function == placeFunction {
 		args, advice = starlark.Tuple{valueOf(c.Request), c.candidates()}, "Call set_target to choose nodes"
@@ -134,7 +132,7 @@ func (c *child) call(thread *starlark.Thread, function starlark.Value) error {
 	return err
 }
 
-func (c *child) explain(thread *starlark.Thread, err error) message {
+func (c *interpreter) explain(thread *starlark.Thread, err error) message {
 	line, end := c.line.Load(), &ending{Error: err.Error()}
 	if invalid, ok := errors.AsType[syntax.Error](err); ok {
 		line, end.Error = invalid.Pos.Line, "this is not Starlark: "+invalid.Msg

@@ -1,6 +1,8 @@
 package script
 
 import (
+	"context"
+	"errors"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -9,7 +11,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/proc/usage"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/child"
 )
 
 // The limits of one call of a script.
@@ -33,7 +35,7 @@ func limit(thread *starlark.Thread) {
 	const stride, slack = 32, 32 << 20
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 2))
 	debug.SetGCPercent(-1)
-	heap, live := usage.NewHeapGauge(), uint64(0)
+	heap, live := child.NewHeapGauge(), uint64(0)
 	thread.SetMaxExecutionSteps(stride)
 	thread.OnMaxSteps = func(thread *starlark.Thread) {
 		if thread.ExecutionSteps() >= maxSteps {
@@ -47,29 +49,17 @@ func limit(thread *starlark.Thread) {
 	}
 }
 
-// supervise returns the script's last message, or its own once a limit is passed.
-func (c *child) supervise(done <-chan message) message {
-	heap := usage.NewHeapGauge()
-	var busy time.Duration
-	for last, tick := usage.CPUTime(), time.Tick(2*time.Millisecond); ; {
-		select {
-		case m := <-done:
-			return m
-		case <-tick:
-		}
-		// While the script waits for an answer, only this loop uses the CPU.
-		now := usage.CPUTime()
-		if !c.waiting.Load() {
-			busy += now - last
-		}
-		last = now
-		switch {
-		case heap() > maxMemory:
-			return message{Line: int(c.line.Load()), Ending: &ending{Error: tooMuchMemory}}
-		case busy > maxTime:
-			return message{Line: int(c.line.Load()), Ending: &ending{Error: tooMuchTime}}
-		}
+// supervise runs the script. It returns the script's last message, or its own once a limit is passed.
+func (c *interpreter) supervise() message {
+	limits := child.Limits{Memory: maxMemory, CPUTime: maxTime, Interval: 2 * time.Millisecond, IsWaiting: c.waiting.Load}
+	last, err := child.Within(context.Background(), limits, c.run)
+	switch {
+	case errors.Is(err, child.ErrMemory):
+		return message{Line: int(c.line.Load()), Ending: &ending{Error: tooMuchMemory}}
+	case errors.Is(err, child.ErrCPUTime):
+		return message{Line: int(c.line.Load()), Ending: &ending{Error: tooMuchTime}}
 	}
+	return last
 }
 
 // marker is the built-in that notes a line. No script can spell its name.
@@ -100,7 +90,7 @@ func marked(statements []syntax.Stmt) (out []syntax.Stmt) {
 
 // mark tells the parent of each line once: an allocation that the system
 // refuses ends the process with no last message.
-func (c *child) mark(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+func (c *interpreter) mark(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
 	line, _ := starlark.AsInt32(args[0])
 	if c.line.Store(int32(line)); c.reached[int32(line)] {
 		return starlark.None, nil

@@ -7,25 +7,19 @@
 package script
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/nodes/node"
-	"github.com/nomaddeploy/nomad-deploy/internal/proc/usage"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/child"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -113,40 +107,34 @@ type call struct {
 // run leaves an error among the findings, or in nodesErr, unless the script ran to its end.
 func (c *call) run(ctx context.Context, t task) {
 	t.File, t.Source = c.file, c.source
-	var stderr bytes.Buffer
-	ended, err := c.converse(ctx, t, &stderr)
-	switch first, _, _ := strings.Cut(stderr.String(), "\n"); {
+	ended, exit := c.converse(ctx, t)
+	switch {
 	case c.nodesErr != nil:
 	case ended && c.ending.Failed:
 		c.findings = append(c.findings, c.finding(result.Error, result.CodePolicy, c.ending.Error))
 	case ended && c.ending.Error != "":
 		c.findings = append(c.findings, c.finding(result.Error, result.CodeScript, c.ending.Error))
 	case ended:
-	case usage.RanOutOfMemory(stderr.String()):
+	case exit.IsOutOfMemory:
 		c.findings = append(c.findings, c.finding(result.Error, result.CodeScript, tooMuchMemory))
 	default:
-		c.findings = append(c.findings, c.finding(result.Error, result.CodeScript, fmt.Sprintf("the script's process ended early (%s).", cmp.Or(first, fmt.Sprint(err)))))
+		c.findings = append(c.findings, c.finding(result.Error, result.CodeScript, fmt.Sprintf("the script's process ended early (%s).", exit.Cause)))
 	}
 }
 
-func (c *call) converse(ctx context.Context, t task, stderr io.Writer) (ended bool, err error) {
+func (c *call) converse(ctx context.Context, t task) (ended bool, _ child.Exit) {
 	select {
 	case c.runner.slots <- struct{}{}:
 		defer func() { <-c.runner.slots }()
 	case <-ctx.Done():
-		return false, context.Cause(ctx)
+		return false, child.Exit{Cause: context.Cause(ctx).Error()}
 	}
-	cmd := exec.CommandContext(ctx, c.runner.executable, ChildCommand)
-	cmd.Env, cmd.Stderr = []string{}, stderr
-	stdin, inErr := cmd.StdinPipe()
-	stdout, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr); err != nil {
-		return false, err
+	process, err := child.Program{Executable: c.runner.executable, Command: ChildCommand, Env: []string{}}.Start()
+	if err != nil {
+		return false, child.Exit{Cause: err.Error()}
 	}
-	if err := cmd.Start(); err != nil {
-		return false, err
-	}
-	answers, messages := json.NewEncoder(stdin), json.NewDecoder(stdout)
+	defer process.KillAfter(ctx)()
+	answers, messages := json.NewEncoder(process), json.NewDecoder(process)
 	for err = answers.Encode(t); err == nil && !ended; {
 		var m message
 		if err = messages.Decode(&m); err != nil {
@@ -165,8 +153,7 @@ func (c *call) converse(ctx context.Context, t task, stderr io.Writer) (ended bo
 			c.ending, ended = *m.Ending, true
 		}
 	}
-	_ = cmd.Process.Kill()
-	return ended, cmp.Or(cmd.Wait(), err)
+	return ended, process.Stop(err)
 }
 
 func (c *call) answer(ctx context.Context, q question) (a answer, err error) {

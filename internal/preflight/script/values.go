@@ -61,7 +61,7 @@ func convert(v reflect.Value) starlark.Value {
 }
 
 // candidates returns the second argument of place.
-func (c *child) candidates() starlark.Value {
+func (c *interpreter) candidates() starlark.Value {
 	c.byName = map[string][]string{}
 	list := make([]starlark.Value, len(c.Candidates))
 	for i, n := range c.Candidates {
@@ -75,7 +75,7 @@ func (c *child) candidates() starlark.Value {
 // Nomad's list of nodes lacks them.
 type candidate struct {
 	starlark.HasAttrs
-	child *child
+	child *interpreter
 	id    string
 }
 

@@ -1,12 +1,12 @@
-package usage
+package child
 
 import (
 	"syscall"
 	"time"
 )
 
-// CPUTime returns how long this process has run on all cores together. Other work on the machine does not add to it.
-func CPUTime() time.Duration {
+// cpuTime returns how long this process has run on all cores together. Other work on the machine does not add to it.
+func cpuTime() time.Duration {
 	var created, exited, kernel, user syscall.Filetime
 	// Neither call can fail for the process's own handle.
 	process, _ := syscall.GetCurrentProcess()

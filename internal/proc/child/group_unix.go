@@ -1,6 +1,6 @@
 //go:build unix
 
-package artifact
+package child
 
 import (
 	"os/exec"
@@ -9,5 +9,5 @@ import (
 
 func startOwnGroup(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
 
-// killGroup ends the child together with the git and ssh that it started.
+// killGroup ends the child together with the programs that it started.
 func killGroup(cmd *exec.Cmd) error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

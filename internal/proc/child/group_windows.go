@@ -1,4 +1,4 @@
-package artifact
+package child
 
 import (
 	"os/exec"
@@ -7,7 +7,7 @@ import (
 
 func startOwnGroup(*exec.Cmd) {}
 
-// killGroup ends the child together with the git and ssh that it started.
+// killGroup ends the child together with the programs that it started.
 func killGroup(cmd *exec.Cmd) error {
 	_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run()
 	return cmd.Process.Kill()
