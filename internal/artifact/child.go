@@ -19,6 +19,7 @@ import (
 
 	getter "github.com/hashicorp/go-getter"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -72,19 +73,18 @@ func diskUsage(dir string) (total int64) {
 	return total
 }
 
-func fetchWithRetries(req request) *listing {
-	for attempt := 1; ; attempt++ {
+func fetchWithRetries(req request) (l *listing) {
+	// A failure is part of the listing, so there is no error.
+	_ = poll.Retry(context.Background(), 3, 300*time.Millisecond, func() (again bool, _ error) {
 		d := &download{request: req, out: filepath.Join(req.Dir, outDir)}
-		err := d.run()
-		if err == nil {
-			return &d.listing
+		l = &d.listing
+		if err := d.run(); err != nil {
+			l = &listing{Failure: d.classify(err), Bytes: d.received}
+			return l.Failure.retry && os.RemoveAll(d.out) == nil, nil
 		}
-		f := d.classify(err)
-		if !f.retry || attempt == 3 || os.RemoveAll(d.out) != nil {
-			return &listing{Failure: f, Bytes: d.received}
-		}
-		time.Sleep(time.Duration(attempt) * 300 * time.Millisecond)
-	}
+		return false, nil
+	})
+	return l
 }
 
 const outDir = "out"

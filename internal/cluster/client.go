@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster/endpoint"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
@@ -58,9 +59,9 @@ func New(cfg *config.Config, observer result.Observer, identity Identity, writes
 	case c.conn.Token == "":
 		return nil, errors.New("auth-method needs the workflow's OIDC token, and there is none. Give the job `permissions: id-token: write`. Forks, act and terminals get none, so set token there")
 	}
-	var err error
-	if c.address, err = parseAddress(c.conn.Address); err != nil {
-		return nil, fmt.Errorf("%s: %w", c.conn.AddressFrom, err)
+	var isAddress bool
+	if c.address, isAddress = endpoint.Parse(c.conn.Address); !isAddress {
+		return nil, fmt.Errorf("%s: it is not a URL. Write it with its scheme, as in https://nomad.example.com:4646", c.conn.AddressFrom)
 	}
 	httpClient, err := newHTTPClient(c.conn, c.address, cfg.Dir)
 	if err != nil {

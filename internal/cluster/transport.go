@@ -2,20 +2,20 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster/endpoint"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 )
@@ -29,39 +29,14 @@ const DefaultParallel = 16
 // DefaultReaders is DefaultParallel for work that only reads, and so mostly waits for the network.
 const DefaultReaders = 64
 
-func parseAddress(address string) (*url.URL, error) {
-	u, err := url.Parse(address)
-	switch {
-	case err == nil && u.Scheme == "unix" && u.Path != "":
-		return u, nil
-	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Host == "":
-		return nil, errors.New("it is not a URL. Write it with its scheme, as in https://nomad.example.com:4646")
-	}
-	// People paste the address from the browser, or from a curl command.
-	u.Path, _, _ = strings.Cut(u.Path+"/", "/ui/")
-	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1")
-	u.RawPath, u.RawQuery, u.Fragment = "", "", ""
-	return u, nil
-}
-
 func newHTTPClient(conn config.Connection, address *url.URL, dir string) (*http.Client, error) {
 	tlsConfig, err := newTLSConfig(conn, dir)
 	if err != nil {
 		return nil, err
 	}
-	base := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig,
-		MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections,
-	}
-	t := &transport{base: base, address: *address, conn: conn}
-	if address.Scheme == "unix" {
-		base.Proxy = nil
-		base.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", address.Path)
-		}
-		t.address = url.URL{Scheme: "http", Host: "localhost"}
-	}
-	return &http.Client{Transport: t}, nil
+	base, start := endpoint.NewTransport(address, tlsConfig)
+	base.MaxConnsPerHost, base.MaxIdleConnsPerHost = maxConnections, maxConnections
+	return &http.Client{Transport: &transport{base: base, address: *start, conn: conn}}, nil
 }
 
 // transport aims requests at the real address, and adds what a proxy wants.
@@ -138,26 +113,14 @@ func screenNotFound(resp *http.Response) (*http.Response, error) {
 }
 
 func newTLSConfig(conn config.Connection, dir string) (*tls.Config, error) {
-	cfg := &tls.Config{ServerName: conn.ServerName, InsecureSkipVerify: conn.SkipVerify, MinVersion: tls.VersionTLS12}
-	authorities := []string{conn.CACert}
+	authorities, err := endpoint.ReadAuthorities("ca-cert", conn.CACert, dir)
 	if conn.CACert == "" && conn.CAPath != "" {
-		authorities, _ = filepath.Glob(filepath.Join(conn.CAPath, "*"))
+		authorities, err = readAuthoritiesIn(conn.CAPath, dir)
 	}
-	for _, authority := range authorities {
-		if info, err := os.Stat(authority); authority == "" || conn.CACert == "" && (err != nil || info.IsDir()) {
-			continue
-		}
-		pem, err := textfile.ReadPEM("ca-cert", authority, dir)
-		if err != nil {
-			return nil, err
-		}
-		if cfg.RootCAs == nil {
-			cfg.RootCAs = x509.NewCertPool()
-		}
-		if !cfg.RootCAs.AppendCertsFromPEM(pem) && conn.CACert != "" {
-			return nil, errors.New("ca-cert holds no PEM certificate. Give the whole text, from -----BEGIN CERTIFICATE-----, with its line breaks")
-		}
+	if err != nil {
+		return nil, err
 	}
+	cfg := &tls.Config{RootCAs: authorities, ServerName: conn.ServerName, InsecureSkipVerify: conn.SkipVerify}
 	if conn.ClientCert == "" && conn.ClientKey == "" {
 		return cfg, nil
 	}
@@ -175,4 +138,21 @@ func newTLSConfig(conn config.Connection, dir string) (*tls.Config, error) {
 	}
 	cfg.Certificates = []tls.Certificate{pair}
 	return cfg, nil
+}
+
+// readAuthoritiesIn takes the certificates among a folder's files. It returns nil for a folder with no file.
+func readAuthoritiesIn(folder, dir string) (pool *x509.CertPool, _ error) {
+	files, _ := filepath.Glob(filepath.Join(folder, "*"))
+	for _, file := range files {
+		if info, err := os.Stat(file); err != nil || info.IsDir() {
+			continue
+		}
+		pem, err := textfile.ReadPEM("ca-cert", file, dir)
+		if err != nil {
+			return nil, err
+		}
+		pool = cmp.Or(pool, x509.NewCertPool())
+		pool.AppendCertsFromPEM(pem)
+	}
+	return pool, nil
 }

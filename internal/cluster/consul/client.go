@@ -25,7 +25,7 @@ const (
 
 // Client talks to one Consul agent. It shares nothing with the client for Nomad. It is safe for concurrent use.
 type Client struct {
-	endpoint endpoint
+	agent    agent
 	token    string
 	observer result.Observer
 	// unusable says what is wrong with the settings, if anything is.
@@ -44,7 +44,7 @@ func New(cfg *config.Config, environ map[string]string, observer result.Observer
 		return nil
 	}
 	c := &Client{token: cfg.Consul.Token, observer: observer}
-	c.endpoint, c.unusable = newEndpoint(cfg.Consul, environ, cfg.Dir)
+	c.agent, c.unusable = newAgent(cfg.Consul, environ, cfg.Dir)
 	return c
 }
 
@@ -85,7 +85,7 @@ var errNoNamespaces = errors.New("this Consul has no namespaces")
 func (c *Client) get(ctx context.Context, path string, query url.Values, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
-	target := c.endpoint.url.JoinPath(path)
+	target := c.agent.url.JoinPath(path)
 	target.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
@@ -96,20 +96,20 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, reply a
 	if c.token != "" {
 		request.Header.Set("X-Consul-Token", c.token)
 	}
-	response, err := c.endpoint.http.Do(request)
+	response, err := c.agent.http.Do(request)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%s gave no answer in %s. Check consul-address", c.endpoint.name, requestLimit)
+		return fmt.Errorf("%s gave no answer in %s. Check consul-address", c.agent.name, requestLimit)
 	}
 	if err != nil {
 		// The outer error only repeats the URL.
-		return fmt.Errorf("%s cannot be reached (%w). Check consul-address and consul-ca-cert", c.endpoint.name, errors.Unwrap(err))
+		return fmt.Errorf("%s cannot be reached (%w). Check consul-address and consul-ca-cert", c.agent.name, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return c.refusal(response)
 	}
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(reply); err != nil {
-		return fmt.Errorf("%s did not answer with a list of checks (%w). Check consul-address", c.endpoint.name, err)
+		return fmt.Errorf("%s did not answer with a list of checks (%w). Check consul-address", c.agent.name, err)
 	}
 	return nil
 }
@@ -121,9 +121,9 @@ func (c *Client) refusal(response *http.Response) error {
 	case status == http.StatusBadRequest && strings.Contains(words, `"ns"`):
 		return errNoNamespaces
 	case status == http.StatusForbidden:
-		return fmt.Errorf("%s refused the token (%q). Check consul-token", c.endpoint.name, words)
+		return fmt.Errorf("%s refused the token (%q). Check consul-token", c.agent.name, words)
 	case status/100 == 3:
-		return fmt.Errorf("%s answered with a redirect, which the token must not follow. Set consul-address to the final address", c.endpoint.name)
+		return fmt.Errorf("%s answered with a redirect, which the token must not follow. Set consul-address to the final address", c.agent.name)
 	}
-	return fmt.Errorf("%s answered %d (%q). Check consul-address", c.endpoint.name, response.StatusCode, words)
+	return fmt.Errorf("%s answered %d (%q). Check consul-address", c.agent.name, response.StatusCode, words)
 }

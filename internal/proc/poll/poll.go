@@ -1,4 +1,4 @@
-// Package poll is the loop behind every wait: for a job, a node or a volume.
+// Package poll is the loop behind every wait: for a job, a node or a volume. It also has the loop that retries a request.
 package poll
 
 import (
@@ -103,6 +103,20 @@ func Pause(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
+	}
+}
+
+// Retry calls try until that wants no other attempt, or has had them all, and returns its last error.
+// The first pause lasts for step, and each further one for a step more. If ctx ends in a pause, Retry returns why.
+func Retry(ctx context.Context, attempts int, step time.Duration, try func() (again bool, _ error)) error {
+	for attempt := 1; ; attempt++ {
+		again, err := try()
+		if !again || attempt == attempts {
+			return err
+		}
+		if err := Pause(ctx, time.Duration(attempt)*step); err != nil {
+			return err
+		}
 	}
 }
 

@@ -1,11 +1,14 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
 )
 
 // HasIdentity reports whether the job may ask for an OIDC token.
@@ -23,22 +26,14 @@ var jwtPattern = regexp.MustCompile(`eyJ[\w.-]+`)
 
 // Identity returns a new OIDC token. The library alone neither retries nor
 // minds an empty one.
-func (r *Runner) Identity(ctx context.Context, audience string) (string, error) {
-	for attempt := 1; ; attempt++ {
-		token, err := r.action.GetIDToken(ctx, audience)
-		switch {
-		case err == nil && token != "":
-			return token, nil
-		case err == nil:
-			err = errors.New("the token is empty")
+func (r *Runner) Identity(ctx context.Context, audience string) (token string, err error) {
+	err = poll.Retry(ctx, 4, 500*time.Millisecond, func() (again bool, err error) {
+		token, err = r.action.GetIDToken(ctx, audience)
+		if err == nil && token != "" {
+			return false, nil
 		}
-		if attempt == 4 {
-			return "", fmt.Errorf("GitHub gave no OIDC token (%s). Run the job again", jwtPattern.ReplaceAllString(err.Error(), "***"))
-		}
-		select {
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		case <-time.After(time.Duration(attempt) * 500 * time.Millisecond):
-		}
-	}
+		why := cmp.Or(err, errors.New("the token is empty")).Error()
+		return true, fmt.Errorf("GitHub gave no OIDC token (%s). Run the job again", jwtPattern.ReplaceAllString(why, "***"))
+	})
+	return token, err
 }
