@@ -38,22 +38,16 @@ func (s Store) removeUnneeded(ctx context.Context, wasPurged bool) (isAnyLeft bo
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	removed := map[string]string{}
 	// The variable is read before its readers, so a value that is stored meanwhile is no candidate.
 	err := s.Cluster.EditVariable(ctx, s.Job, s.path(), func(stored map[string]string) error {
 		unneeded, err := s.unneeded(ctx, stored, wasPurged)
-		for key, text := range unneeded {
-			removed[key] = text
+		for key := range unneeded {
 			delete(stored, key)
 		}
 		isAnyLeft = len(unreadBy(stored)) > 0
 		return err
 	})
-	if err != nil {
-		return false, err
-	}
-	// A run of an older release of ours does not stamp its keys, and may have registered them meanwhile.
-	return isAnyLeft, s.restore(ctx, removed)
+	return isAnyLeft && err == nil, err
 }
 
 // unneeded asks Nomad as little as it can, as most runs have nothing to remove.
