@@ -161,16 +161,16 @@ func TestAnEditedJobDoesNotGetTheFirstSource(t *testing.T) {
 	})
 }
 
-// The files name real hosts, so the server has no client, and no artifact is fetched.
-func TestPublicFilesAreUnchangedAfterTheCLI(t *testing.T) {
+// The files name real hosts, so the server has no client, and no artifact or image is looked at.
+func TestJobFilesAreUnchangedAfterTheCLI(t *testing.T) {
 	w := offline(t)
-	dir, files := corpus(t)
+	files := corpus(t)
 	servers := map[string]*nomadtest.Agent{}
 	w.quiet = true
 	varies := regexp.MustCompile(`uuidv4\(|timestamp\(`)
 	counts, dropped := map[string]int{}, map[string]int{}
 	for _, f := range files {
-		w.dir = filepath.Join(dir, filepath.Dir(f.File))
+		w.dir = filepath.Dir(f.File)
 		args := append(f.flags(), filepath.Base(f.File))
 		if varies.MatchString(w.read(filepath.Base(f.File))) {
 			counts["differ on each parse"]++
@@ -182,7 +182,7 @@ func TestPublicFilesAreUnchangedAfterTheCLI(t *testing.T) {
 			counts["refused by the server"]++
 			continue
 		}
-		o := w.run(append([]string{"plan", "--artifacts=skip"}, args...)...)
+		o := w.run(append([]string{"plan", "--artifacts=skip", "--images=skip"}, args...)...)
 		if o.Status != result.Planned || o.Changed {
 			t.Errorf("%s:\n%s", f.File, o.log)
 			continue
@@ -233,16 +233,27 @@ func (f corpusFile) flags() (flags []string) {
 	return flags
 }
 
-// corpus returns the public job files that lie beside the checkout, or at JOB_CORPUS. Without any it skips the test.
-func corpus(t *testing.T) (dir string, files []corpusFile) {
-	dir = os.Getenv("JOB_CORPUS")
+// corpus returns job files of the repository, and those that the index in JOB_CORPUS lists, if that is set.
+func corpus(t *testing.T) []corpusFile {
+	files := []corpusFile{
+		{File: "../examples/jobs/hello.nomad.hcl"},
+		{File: "../examples/jobs/nightly.nomad.hcl"},
+		{File: "../examples/jobs/web.nomad.hcl", Vars: []string{"artifact=http://127.0.0.1:1/web.tar.gz", "checksum=sha256:" + strings.Repeat("0", 64)}},
+		{File: "../examples/release/jobs/migrate.nomad.hcl"},
+		{File: "../examples/release/jobs/service.nomad.hcl", Vars: []string{"name=api", "tag=1"}},
+		{File: "../internal/job/diff/testdata/connect.nomad.hcl"},
+		{File: "../internal/job/diff/testdata/report.nomad.hcl"},
+		{File: "../internal/job/diff/testdata/web.nomad.hcl"},
+		{File: "testdata/canary.nomad.hcl", Vars: []string{"tag=1"}},
+	}
+	dir := os.Getenv("JOB_CORPUS")
 	if dir == "" {
-		dir = "../../shared/jobs"
+		return files
 	}
-	index, err := os.ReadFile(filepath.Join(dir, "index.json"))
-	if os.IsNotExist(err) {
-		t.Skip("there is no collection of public job files")
+	var listed []corpusFile
+	check(t, json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "index.json")))(t), &listed))
+	for _, f := range listed {
+		files = append(files, corpusFile{File: filepath.Join(dir, f.File), Vars: f.Vars})
 	}
-	check(t, json.Unmarshal(index, &files))
-	return dir, files
+	return files
 }

@@ -55,12 +55,9 @@ func TestRenderMatchesTheCLI(t *testing.T) {
 		"NOMAD_VAR_from_env=set", "NOMAD_VAR_tag=loses", "NOMAD_VAR_undeclared=ignored")
 }
 
-// Public job files are not part of the project. Where a collection lies beside
-// the checkout, or at JOB_CORPUS, each file is compared too.
-func TestRenderMatchesTheCLIOnPublicFiles(t *testing.T) {
+func TestRenderMatchesTheCLIOnJobFiles(t *testing.T) {
 	t.Parallel()
-	dir, files := corpus(t)
-	for _, f := range files {
-		t.Run(f.File, func(t *testing.T) { sameAsNomad(t, filepath.Join(dir, f.File), f.flags()) })
+	for _, f := range corpus(t) {
+		t.Run(f.File, func(t *testing.T) { sameAsNomad(t, f.File, f.flags()) })
 	}
 }

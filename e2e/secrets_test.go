@@ -32,7 +32,7 @@ func TestAnyValueSurvives(t *testing.T) {
 				strings.Repeat("long line ", 2000),
 			}
 			var names []string
-			script := `printf %s "$EMPTY" > ` + w.path("EMPTY")
+			script := `env | grep ^EMPTY= > ` + w.path("EMPTY")
 			for i, value := range awkward {
 				name := fmt.Sprint("S", i)
 				w.env["DEPLOY_SECRET_"+name], names = value, append(names, name)
@@ -42,7 +42,7 @@ func TestAnyValueSurvives(t *testing.T) {
 			for i, value := range awkward {
 				equal(t, names[i], w.read(names[i]), value)
 			}
-			equal(t, "the empty value", w.read("EMPTY"), "")
+			equal(t, "the empty value", w.read("EMPTY"), "EMPTY=\n")
 		})
 	}
 }

@@ -78,6 +78,8 @@ func TestNoWorkflowShowsAPlantedSecret(t *testing.T) {
 		steps := w.stepsOf(file, ofAPullRequest)
 		equal(t, file+" runs the program", len(steps) > 0, true)
 		for _, step := range steps {
+			// A reusable workflow passes "none" for an input that is not set.
+			maps.DeleteFunc(step.with, func(_, value string) bool { return value == "none" })
 			// The commands on nodes are given no job.
 			if step.with["node"] == "" {
 				t.Run(filepath.Base(file)+" "+cmp.Or(step.with["command"], "deploy"), func(t *testing.T) { current(t).runPlanted(step) })

@@ -19,14 +19,18 @@ func TestFixedSeeds(t *testing.T) {
 	for _, seed := range []uint64{2, 4, 15} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			s := soak{program: program, firstSeed: seed, steps: 1, clusters: 1, out: t.Output()}
-			err := s.run(t.Context())
-			if err != nil {
-				t.Fatal(err)
+			// A busy machine can make a node miss its heartbeat, and then the sequence cannot be judged.
+			const attempts = 3
+			for range attempts {
+				s := soak{program: program, firstSeed: seed, steps: 1, clusters: 1, out: t.Output()}
+				if err := s.run(t.Context()); err != nil {
+					t.Fatal(err)
+				}
+				if s.abandoned == 0 {
+					return
+				}
 			}
-			if s.abandoned > 0 {
-				t.Skip("the machine is too busy to judge the whole sequence")
-			}
+			t.Errorf("the sequence was abandoned %d times, for the reasons above", attempts)
 		})
 	}
 }
