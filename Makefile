@@ -60,8 +60,7 @@ soak: build
 bench: build
 	scripts/bench.sh $(ONLY)
 
-# Writes action.yml, the reusable workflows and docs/inputs.md from the tables of inputs and outputs,
-# and internal/report/words.txt from the program's messages.
+# Writes action.yml, the reusable workflows and docs/inputs.md from the tables of inputs and outputs.
 generate:
 	go run ./tools/generate
 

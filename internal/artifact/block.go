@@ -47,7 +47,7 @@ func (b *block) finding(level result.Level, code result.Code, subject, format st
 	if code == result.CodeArtifactUnverified {
 		message = "not verified: " + message
 	}
-	return result.Finding{Level: level, Code: code, Message: b.label + ": " + message + ".", Place: b.place, Subject: subject}
+	return result.Finding{Level: level, Code: code, Message: b.label + ": " + message + ".", Place: b.place, Subject: subject, Wording: result.Wording(format)}
 }
 
 func (b *block) errorf(code result.Code, format string, args ...any) {

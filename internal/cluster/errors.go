@@ -45,10 +45,14 @@ const (
 type Error struct {
 	Kind    Kind
 	message string
+	format  string
 	status  int
 }
 
 func (e *Error) Error() string { return e.message }
+
+// Wording is the part of the text that is ours.
+func (e *Error) Wording() result.Wording { return result.Wording(e.format) }
 
 // Is reports whether err is an Error of one of the kinds.
 func Is(err error, kinds ...Kind) bool {
@@ -99,7 +103,7 @@ func (c *Client) explain(op call, err error) *Error {
 func (c *Client) explainReply(op call, status int, body string) *Error {
 	body = tidy(body)
 	fail := func(kind Kind, format string, args ...any) *Error {
-		return &Error{Kind: kind, status: status, message: fmt.Sprintf(format, args...)}
+		return &Error{Kind: kind, status: status, format: format, message: fmt.Sprintf(format, args...)}
 	}
 	nomadDenies := containsAny(body, "Permission denied", "ACL token not found", "ACL token expired")
 	switch {
@@ -197,7 +201,8 @@ func (c *Client) explainTransport(err error) *Error {
 			// The settings have worked, so this is a proxy's passing trouble.
 			kind = Unanswered
 		}
-		return &Error{Kind: kind, message: fmt.Sprintf("Cannot reach Nomad at %s: ", c.Address()) + fmt.Sprintf(format, args...)}
+		format = "Cannot reach Nomad at %s: " + format
+		return &Error{Kind: kind, format: format, message: fmt.Sprintf(format, append([]any{c.Address()}, args...)...)}
 	}
 	if redirect, ok := errors.AsType[redirectError](err); ok {
 		return fail(Misconfigured, "it redirects to %s, and the token follows no redirect. Use the final address, or give a login proxy its header.", redirect.location)

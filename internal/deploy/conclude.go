@@ -21,6 +21,7 @@ func (r *jobRun) conclude(ctx context.Context) {
 	defer cancel()
 	outcome, err := r.follow(bounded)
 	r.recordIDs(outcome)
+	r.result.Wording = outcome.Wording
 	if err != nil {
 		r.endWithoutVerdict(outcome, err)
 	} else {

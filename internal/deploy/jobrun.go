@@ -71,7 +71,7 @@ func resultsOf(runs []*jobRun) []result.Job {
 }
 
 func (r *jobRun) log(format string, args ...any) {
-	r.deployer.Observer.Event(result.Event{Job: r.job.Ref.ID, Text: fmt.Sprintf(format, args...)})
+	r.deployer.Observer.Event(result.Event{Job: r.job.Ref.ID, Text: fmt.Sprintf(format, args...), Wording: result.Wording(format)})
 }
 
 func (r *jobRun) note(format string, args ...any) {
@@ -86,6 +86,7 @@ func (r *jobRun) noteCommand(text, command string) {
 
 func (r *jobRun) end(status result.Status, reason result.Code, format string, args ...any) {
 	r.result.Status, r.result.Reason, r.result.Message = status, reason, fmt.Sprintf(format, args...)
+	r.result.Wording = r.result.Wording.With(result.Wording(format))
 }
 
 func (r *jobRun) skip(format string, args ...any) {

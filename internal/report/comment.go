@@ -25,7 +25,7 @@ func (l *Log) Comment(r result.Result, limit int, isCommitted func(file string) 
 		}
 	}
 	r.Provenance.AddTexts(textsOf(r))
-	return fit(redactor, r.Provenance.Censor(), r, nil, limit)
+	return fit(redactor, r.Provenance.Censor(r.Wording()), r, nil, limit)
 }
 
 // textsOf returns what a result has that is in no job.

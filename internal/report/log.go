@@ -87,8 +87,8 @@ func (l *Log) Secret(value string) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	for _, line := range l.Add(value) {
-		// The runner would mask it inside our own words too.
-		if l.runner != nil && !l.masked[line] && !isInOurWords(line) {
+		// The runner would mask it inside our statuses and commands too.
+		if l.runner != nil && !l.masked[line] && !isInTerms(line) {
 			l.masked[line] = true
 			l.runner.Mask(line)
 		}
@@ -102,6 +102,7 @@ func (l *Log) Hide(value string) { l.Add(value) }
 func (l *Log) Event(e result.Event) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	l.spare(e.Wording)
 	after := time.Since(l.start)
 	if !e.Transient {
 		l.timeline = append(l.timeline, moment{after, e})
@@ -125,6 +126,7 @@ func (l *Log) Warn(f result.Finding) {
 	if l.isWarned[f] {
 		return
 	}
+	l.spare(f.Wording)
 	l.isWarned[f] = true
 	l.warnings = append(l.warnings, f)
 	if l.holdsWarnings {
@@ -157,10 +159,11 @@ func (l *Log) printFinding(out io.Writer, f result.Finding, counts findingCounts
 	}
 }
 
-// Complete returns r with the warnings of the whole run after its errors.
+// Complete returns r with the warnings of the whole run after its errors. Every report of r must follow it.
 func (l *Log) Complete(r result.Result) result.Result {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	r.Findings = slices.Concat(r.Findings.Only(result.Error), l.warnings)
+	l.spare(r.Wording())
 	return r
 }

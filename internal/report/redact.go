@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/job/credential"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 const hidden = "***"
@@ -21,13 +22,17 @@ const hidden = "***"
 type Redactor struct {
 	mu    sync.Mutex
 	forms map[string]bool
+	// wording has the formats of the run's messages so far.
+	wording result.Wording
 	// replacers is nil until it is needed, and again when a secret is added.
 	replacers *replacers
 }
 
 type replacers struct {
-	// words has the secrets that also occur in our own words, and is nil if there is none. others has the rest.
+	// words has the secrets that are only letters, and so may occur in our own words. others has the rest.
 	words, others *strings.Replacer
+	// inFields is words without those that are in the terms, for the name of a field in a diff.
+	inFields *strings.Replacer
 }
 
 // Add registers a secret, each of its lines, and their usual encodings. It
@@ -62,25 +67,32 @@ func (r *Redactor) Add(secret string) (lines []string) {
 	return lines
 }
 
+// spare keeps the phrases of a message's formats from being redacted.
+func (r *Redactor) spare(wording result.Wording) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.wording = r.wording.With(wording)
+}
+
 func (r *Redactor) clone() *Redactor {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &Redactor{forms: maps.Clone(r.forms)}
+	return &Redactor{forms: maps.Clone(r.forms), wording: r.wording}
 }
 
 // redact hides the registered secrets, and the credentials of every address.
 func (r *Redactor) redact(text string, hasOurWords bool) string {
-	replacers := r.currentReplacers()
+	replacers, wording := r.current()
 	text = replacers.others.Replace(text)
-	if replacers.words == nil {
+	if replacers.words.Replace(text) == text {
 		return redactURLs(text)
 	}
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		field := fieldOfDiff.FindString(line)
-		rest := line[len(field):]
+		rest, field := line[len(field):], replacers.inFields.Replace(field)
 		if hasOurWords {
-			lines[i] = field + replaceOutsideOurWords(rest, replacers.words)
+			lines[i] = field + replaceOutsideOurWords(rest, wording, replacers.words)
 		} else {
 			lines[i] = field + replacers.words.Replace(rest)
 		}
@@ -88,27 +100,27 @@ func (r *Redactor) redact(text string, hasOurWords bool) string {
 	return redactURLs(strings.Join(lines, "\n"))
 }
 
-func (r *Redactor) currentReplacers() *replacers {
+func (r *Redactor) current() (*replacers, result.Wording) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.replacers != nil {
-		return r.replacers
+		return r.replacers, r.wording
 	}
 	// The longest goes first, so that a secret inside another leaves no rest.
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
-	var words, others []string
+	var words, inFields, others []string
 	for _, form := range slices.SortedFunc(maps.Keys(r.forms), longestFirst) {
-		if isInOurWords(form) {
+		switch {
+		case isInTerms(form):
 			words = append(words, form, hidden)
-		} else {
+		case letters.MatchString(form):
+			words, inFields = append(words, form, hidden), append(inFields, form, hidden)
+		default:
 			others = append(others, form, hidden)
 		}
 	}
-	r.replacers = &replacers{others: strings.NewReplacer(others...)}
-	if len(words) > 0 {
-		r.replacers.words = strings.NewReplacer(words...)
-	}
-	return r.replacers
+	r.replacers = &replacers{strings.NewReplacer(words...), strings.NewReplacer(others...), strings.NewReplacer(inFields...)}
+	return r.replacers, r.wording
 }
 
 var (

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -58,6 +60,49 @@ func TestOurOwnWordsAreNotRedacted(t *testing.T) {
 	}
 	if got := r.cleanForeign("the password is health"); got != "the password is ***" {
 		t.Errorf("a task's line gives %q", got)
+	}
+}
+
+func TestAWordIsHiddenInArgumentsAndSparedInFormats(t *testing.T) {
+	var out bytes.Buffer
+	log := NewLog(&out, nil)
+	log.Secret("password")
+	log.Secret("deploy")
+	const format, foreign, want = "it wants a password (%v).", "bad password", "it wants a password (bad ***)."
+	next := result.Notef("%s Give a password", "password")
+	next.Command = result.ShellCommand("nomad-deploy deploy", "--job-id", "password")
+	job := result.Job{ID: "web", Notes: []result.Note{next}}
+	job.Abort(fmt.Errorf("password: %w", result.Refusef(result.CodeInput, format, foreign)), true)
+	res := log.Complete(result.Of([]result.Job{job}, true))
+	log.Conclude(&out, res)
+	for name, text := range map[string]string{"log": out.String(), "summary": strings.NewReplacer(`\`, "", "`", "").Replace(log.Markdown(res, MaxSummary))} {
+		for _, want := range []string{"***: " + want, "*** Give a password: nomad-deploy deploy --job-id ***"} {
+			if !strings.Contains(text, want) {
+				t.Errorf("the %s lacks %q:\n%s", name, want, text)
+			}
+		}
+	}
+	if got := log.cleanForeign("+ password = it wants a password (x)."); got != "+ *** = it wants a *** (x)." {
+		t.Errorf("a task's line gives %q", got)
+	}
+}
+
+func TestNoStatusOrCodeIsRedacted(t *testing.T) {
+	for _, file := range []string{"result/status.go", "result/code.go"} {
+		source, err := os.ReadFile(file)
+		names := regexp.MustCompile(`(?:Status|Code) = "(.*)"`).FindAllStringSubmatch(string(source), -1)
+		if len(names) == 0 {
+			t.Fatalf("%s has no names: %v", file, err)
+		}
+		for _, name := range names {
+			var r Redactor
+			for word := range strings.SplitSeq(name[1], "-") {
+				r.Add(word)
+			}
+			if got := r.clean(name[1]); got != name[1] {
+				t.Errorf("%s gives %q. Add its words to terms.", name[1], got)
+			}
+		}
 	}
 }
 

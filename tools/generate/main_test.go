@@ -10,11 +10,7 @@ import (
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
 	root := filepath.Join("..", "..")
-	generated, err := files(root)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for name, want := range generated {
+	for name, want := range files() {
 		got, err := os.ReadFile(filepath.Join(root, name))
 		if err != nil {
 			t.Fatal(err)

@@ -100,6 +100,7 @@ type Verdict struct {
 	Reason result.Code
 	// Message is the outcome, or what is still awaited.
 	Message  string
+	Wording  result.Wording
 	Warnings result.Findings
 	// Job is the version that was judged. It is nil if that was never seen.
 	Job *api.Job
@@ -265,7 +266,7 @@ func (j *judge) decide() {
 }
 
 func (j *judge) end(status result.Status, reason result.Code, format string, args ...any) {
-	j.v.Status, j.v.Reason, j.v.Message = status, reason, fmt.Sprintf(format, args...)
+	j.v.Status, j.v.Reason, j.v.Message, j.v.Wording = status, reason, fmt.Sprintf(format, args...), result.Wording(format)
 }
 
 func (j *judge) giveUp(reason result.Code, format string, args ...any) {

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -15,7 +14,7 @@ const lately = 15 * time.Minute
 // warnOfSuccess says what a user would want to know of a run that passes.
 func (j *judge) warnOfSuccess() {
 	warn := func(code result.Code, format string, args ...any) {
-		j.v.Warnings = append(j.v.Warnings, result.Warnf(code, "%s: %s", *j.spec.ID, fmt.Sprintf(format, args...)))
+		j.v.Warnings = append(j.v.Warnings, result.Warnf(code, "%s: "+format, append([]any{*j.spec.ID}, args...)...))
 	}
 	if j.Existing && jobspec.RunsForever(j.spec) {
 		for _, p := range j.taskProblems(func(f failure) bool { return !f.past || j.now.Sub(f.at) < lately }) {

@@ -95,5 +95,5 @@ func (u Use) finding(level result.Level, code result.Code, format string, args .
 		subject += fmt.Sprintf(", which is %s,", reference.FamiliarString(u.name))
 	}
 	message := subject + " " + fmt.Sprintf(format, args...)
-	return result.Finding{Level: level, Code: code, Message: message, Place: u.place, Subject: u.Written}
+	return result.Finding{Level: level, Code: code, Message: message, Place: u.place, Subject: u.Written, Wording: result.Wording(format)}
 }

@@ -78,8 +78,20 @@ func TestSentence(t *testing.T) {
 		`open /tmp/quince: denied`:                    `open /tmp/***: denied`,
 		`no such key. Did you mean "group"?`:          `no such key. Did you mean "group"?`,
 	} {
-		if got := tracker.Censor().Sentence(text); got != want {
+		if got := tracker.Censor("").Sentence(text); got != want {
 			t.Errorf("%s\n got: %s\nwant: %s", text, got, want)
 		}
+	}
+}
+
+func TestAPrivateWordStaysInOurOwnPhrase(t *testing.T) {
+	tracker := newTracker()
+	tracker.AddTexts(provenance.Texts{Free: []string{"echo limit"}})
+	censor := tracker.Censor("it is over the limit of %d: %v\n%s limit %s")
+	if got, want := censor.Sentence("it is over the limit of 3: no limit here"), "it is over the limit of 3: no *** here"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got, want := censor.Values("it is over the limit of 3"), "it is over the *** of 3"; got != want {
+		t.Errorf("a line of a diff gives %q, want %q", got, want)
 	}
 }

@@ -17,8 +17,9 @@ type coded interface {
 // refusal is a finding on its way up as an error.
 type refusal struct{ finding Finding }
 
-func (r refusal) Error() string { return r.finding.Message }
-func (r refusal) Reason() Code  { return r.finding.Code }
+func (r refusal) Error() string    { return r.finding.Message }
+func (r refusal) Reason() Code     { return r.finding.Code }
+func (r refusal) Wording() Wording { return r.finding.Wording }
 
 // Err returns the finding as an error, which FindingOf turns back.
 func (f Finding) Err() error { return refusal{f} }
@@ -75,7 +76,7 @@ func (j *Job) Abort(err error, underWay bool) {
 	j.Status, j.Reason = StatusOf(err, underWay)
 	switch {
 	case !IsInterruption(err):
-		j.Message = err.Error()
+		j.Message, j.Wording = err.Error(), wordingOf("%v", err)
 	case underWay:
 		j.Message = "Nomad may still be at work on it."
 	default:
@@ -86,7 +87,7 @@ func (j *Job) Abort(err error, underWay bool) {
 // Abort ends a node or a volume on an error. See StatusOf for underWay.
 func (i *Item) Abort(err error, underWay bool) {
 	i.Status, i.Reason = StatusOf(err, underWay)
-	i.Message = err.Error()
+	i.Message, i.Wording = err.Error(), wordingOf("%v", err)
 	if IsInterruption(err) {
 		i.Message = "Nomad has not answered."
 	}

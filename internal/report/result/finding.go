@@ -38,17 +38,18 @@ type Finding struct {
 	// Where it is empty, the glob matches File.
 	Subject string `json:"-"`
 	// AllowAdvice is the end of Message, if that says how to set `allow`.
-	AllowAdvice string `json:"-"`
+	AllowAdvice string  `json:"-"`
+	Wording     Wording `json:"-"`
 }
 
 // Errorf makes a finding that stops the run.
 func Errorf(code Code, format string, args ...any) Finding {
-	return Finding{Level: Error, Code: code, Message: fmt.Sprintf(format, args...)}
+	return Finding{Level: Error, Code: code, Message: fmt.Sprintf(format, args...), Wording: wordingOf(format, args...)}
 }
 
 // Warnf makes a finding that lets the run go on.
 func Warnf(code Code, format string, args ...any) Finding {
-	return Finding{Level: Warning, Code: code, Message: fmt.Sprintf(format, args...)}
+	return Finding{Level: Warning, Code: code, Message: fmt.Sprintf(format, args...), Wording: wordingOf(format, args...)}
 }
 
 // At returns f with its place set.

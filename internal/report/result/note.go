@@ -6,11 +6,14 @@ import (
 )
 
 // Note is a sentence of a report. It may end with a command, for copying.
-type Note struct{ Text, Command string }
+type Note struct {
+	Text, Command string
+	Wording       Wording
+}
 
 // Notef makes a note that has no command.
 func Notef(format string, args ...any) Note {
-	return Note{Text: fmt.Sprintf(format, args...)}
+	return Note{Text: fmt.Sprintf(format, args...), Wording: wordingOf(format, args...)}
 }
 
 func (n Note) String() string {

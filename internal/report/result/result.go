@@ -62,6 +62,7 @@ type Job struct {
 	OnlyLookedAt bool `json:"-"`
 	// KeepsLiveValues is true if resources or a count were preserved against what the file says.
 	KeepsLiveValues bool          `json:"-"`
+	Wording         Wording       `json:"-"`
 	Place           Place         `json:"-"`
 	Elapsed         time.Duration `json:"-"`
 	Causes          []Cause       `json:"-"`
@@ -81,8 +82,9 @@ type Item struct {
 	Message string `json:"message"`
 	Changed bool   `json:"changed"`
 
-	Causes []Cause `json:"-"`
-	Notes  []Note  `json:"-"`
+	Wording Wording `json:"-"`
+	Causes  []Cause `json:"-"`
+	Notes   []Note  `json:"-"`
 }
 
 // Target is where a script has placed a group.
@@ -150,6 +152,7 @@ type Event struct {
 	// Job is empty for the run as a whole.
 	Job      string
 	Text     string
+	Wording  Wording
 	Evidence []Evidence
 	// Transient marks progress that is not worth a place in the timeline.
 	Transient bool
