@@ -138,7 +138,6 @@ func (w *world) runPlanted(step workflowStep) {
 // aimedAtTheTest keeps a step's inputs, apart from those that name a server, a file or a release which the test does not have.
 func (w *world) aimedAtTheTest(with map[string]string) map[string]string {
 	with = maps.Clone(with)
-	maps.DeleteFunc(with, func(_, value string) bool { return value == "none" })
 	for _, name := range []string{"address", "auth-method", "oidc-audience", "image", "var-file", "verify-url", "prometheus-address", "verify-query"} {
 		delete(with, name)
 	}
