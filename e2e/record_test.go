@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/cli"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 	"github.com/nomaddeploy/nomad-deploy/test/nomadtest/recording"
@@ -65,7 +67,7 @@ func (p *process) record(path string) {
 // perJobInputs returns the flags that can be rules. It leaves out the others,
 // which hold addresses, tokens and paths.
 func perJobInputs(args []string) config.Values {
-	line, _ := config.FromArgs(command.All(), args) // The program has accepted these arguments.
+	line, _ := cli.Parse(command.All(), args, "", io.Discard) // The program has accepted these arguments.
 	inputs := config.Values{}
 	for _, input := range config.Inputs() {
 		values, given := line.Values[input.Name]

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
-	"github.com/nomaddeploy/nomad-deploy/internal/command/completion"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/cli"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/report"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -56,28 +56,21 @@ func (s *session) catch(work func() int) (exitCode int, crash *result.Result) {
 // run returns the exit code. With no arguments on a runner, the program is the action.
 func (s *session) run(ctx context.Context, args []string) int {
 	commands := command.All()
-	if completion.IsRequest(args) {
-		return s.exitCodeOf(completion.Answer(commands, args, s.stdout))
-	}
 	isAction := len(args) == 0 && s.env["GITHUB_ACTIONS"] == "true"
-	var line config.CommandLine
+	var line cli.Line
 	var findings result.Findings
-	if !isAction {
-		line, findings = config.FromArgs(commands, args)
-	}
 	switch {
-	case !isAction && len(args) == 0:
-		fmt.Fprint(s.stderr, commands.Help(""))
+	case isAction:
+	case len(args) == 0:
+		cli.Parse(commands, []string{"--help"}, currentVersion(), s.stderr)
 		return result.Rejected.ExitCode()
-	case line.Help && !findings.Refused():
-		fmt.Fprint(s.stdout, commands.Help(line.Command()))
+	default:
+		line, findings = cli.Parse(commands, args, currentVersion(), s.stdout)
+	}
+	if line.IsAnswered {
 		return 0
-	case line.Version && !findings.Refused():
-		fmt.Fprintln(s.stdout, "nomad-deploy", currentVersion())
-		return 0
-	case line.Command() == config.Completion && !findings.Refused():
-		return s.exitCodeOf(completion.Script(line.Shell, s.stdout))
-	case line.Command() == config.Init && !findings.Refused():
+	}
+	if line.Command() == cli.Init && !findings.Refused() {
 		executable, _ := os.Executable() // Without it no job file is evaluated, and init says so.
 		return s.exitCodeOf(command.Init(ctx, line.Values, command.Host{Executable: executable, Environ: s.env}, s.stdout))
 	}

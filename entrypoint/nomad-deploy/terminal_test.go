@@ -3,12 +3,14 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/cli"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 )
 
@@ -25,7 +27,7 @@ func TestHelpFitsTheScreen(t *testing.T) {
 	if lines := strings.Count(help, "\n"); lines > 24 {
 		t.Errorf("the top help has %d lines", lines)
 	}
-	for _, c := range command.All().WithTools() {
+	for _, c := range append(command.All(), cli.Tools()...) {
 		help += printed(t, c.Name, "--help")
 	}
 	for line := range strings.SplitSeq(help, "\n") {
@@ -36,10 +38,10 @@ func TestHelpFitsTheScreen(t *testing.T) {
 }
 
 func TestEveryExampleParses(t *testing.T) {
-	for _, c := range command.All().WithTools() {
+	for _, c := range append(command.All(), cli.Tools()...) {
 		for _, example := range c.Examples {
 			args, _, _ := strings.Cut(example, " > ")
-			line, findings := config.FromArgs(command.All(), strings.Fields(args))
+			line, findings := cli.Parse(command.All(), strings.Fields(args), "", io.Discard)
 			if _, isRun := command.All().Find(c.Name); isRun && len(findings) == 0 {
 				line.Infer(c)
 				_, findings = config.New(command.All(), line.Values, nil, false)
@@ -81,7 +83,7 @@ func TestWhatACommandLineMeans(t *testing.T) {
 		"deploy --job-id=":                  "command:[deploy] job-id:[]",
 		"deploy --working-directory absent": "command:[deploy] working-directory:[absent]",
 	} {
-		line, findings := config.FromArgs(command.All(), strings.Fields(args))
+		line, findings := cli.Parse(command.All(), strings.Fields(args), "", io.Discard)
 		named, _ := command.All().Find(line.Command())
 		line.Infer(named)
 		if got := fmt.Sprint(line.Values); got != "map["+want+"]" || len(findings) > 0 {
@@ -104,6 +106,14 @@ func TestAdviceAndCompletion(t *testing.T) {
 		"deplyo":                               `unknown command "deplyo". Did you mean`,
 		"__complete plan --environment ":       ":4\n",
 		"__complete plan --manifest ":          ":0\n",
+		"--json deploy a --timout 1":           `"status":"rejected"`,
+		"deploy a --timout 1 -json":            `Did you mean \"timeout\"?`,
+		"rollback --version 3 web":             "--to-version",
+		"job status --help":                    "Usage: nomad-deploy job status",
+		"job allocs web":                       "Only nomad itself",
+		"help rollback":                        "--to-release",
+		"help --rollback":                      "If the rollout",
+		"__completeNoDesc plan --var a=b --va": "--var\n",
 		"run a":                                "Use deploy",
 		"job run -verbose a":                   "Use deploy",
 		"validate a":                           "Use check",
@@ -128,5 +138,13 @@ func TestAdviceAndCompletion(t *testing.T) {
 		if got := printed(t, strings.Split(args, " ")...); !strings.Contains(got, want) {
 			t.Errorf("%s printed %q, want %q", args, got, want)
 		}
+	}
+}
+
+func TestACredentialInARefusedFlagIsRedacted(t *testing.T) {
+	const token = "2f1d7c9e-planted-token"
+	got := printed(t, "render", "--token", token, "--timeout", token, "a.hcl")
+	if !strings.Contains(got, "is not a duration") || strings.Contains(got, token) {
+		t.Errorf("printed %q", got)
 	}
 }

@@ -3,12 +3,14 @@ package command
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/cli"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -67,7 +69,7 @@ func runIn(ctx context.Context, t *testing.T, args string) finished {
 			t.Fatal(err)
 		}
 	}
-	line, findings := config.FromArgs(All(), append(strings.Fields(args), "--working-directory", dir))
+	line, findings := cli.Parse(All(), append(strings.Fields(args), "--working-directory", dir), "", io.Discard)
 	cfg, more := config.New(All(), line.Values, map[string]string{"NOMAD_ADDR": "http://127.0.0.1:1"}, false)
 	if findings = append(findings, more...); findings.Refused() {
 		return finished{Result: result.Refusal(findings)}
@@ -113,6 +115,11 @@ func TestHowCommandsEndWithoutACluster(t *testing.T) {
 	}{
 		{"check web.hcl api.hcl", result.Checked, ""},
 		{"check web.hcl w*.hcl", result.Checked, ""},
+		{"check {web,api}.hcl", result.Checked, ""},
+		{"check [!b]*.hcl", result.Checked, ""},
+		{"check *.hcl !b*.hcl", result.Checked, ""},
+		{"check [a.hcl", result.Rejected, "the job [a.hcl is neither a file nor a valid glob"},
+		{"check web.hcl !{a.hcl", result.Rejected, "the job !{a.hcl is neither a file nor a valid glob"},
 		{"check web.hcl --promote", result.Checked, ""},
 		{"check web.hcl --purge", result.Rejected, "purge has no effect on check; it is for stop"},
 		{"cordon node-1 --force", result.Rejected, "force has no effect on cordon"},
@@ -159,7 +166,11 @@ func TestASignalEndsEveryCommandBeforeItsWork(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, command := range All() {
-		if f := runIn(ctx, t, command.Name+" web.hcl"); f.Status != result.Cancelled || f.Changed {
+		subject := " web.hcl"
+		if command.NeedsName {
+			subject = " --release shop"
+		}
+		if f := runIn(ctx, t, command.Name+subject); f.Status != result.Cancelled || f.Changed {
 			t.Errorf("%s ended %s, with changed=%t", command.Name, f.Status, f.Changed)
 		}
 	}

@@ -32,15 +32,15 @@ func table() []row {
 			"address", "token", "auth-method", "oidc-audience", "namespace", "region", "ca-cert", "client-cert",
 			"client-key", "tls-server-name", "tls-skip-verify", "http-auth", "header", "contact-timeout",
 		}
-		naming   = []string{"job", "manifest", "environment", "id-suffix", "job-id", "var", "var-file", "namespace", "region"}
-		defining = []string{"image", "secret-values", "allow"}
-		checking = []string{
-			"max-count", "artifacts", "pin-artifacts", "script", "artifact-credentials", "artifact-max-entries",
-			"artifact-max-unpacked", "artifact-max-download", "artifact-timeout", "images", "pin-images", "image-credentials",
-		}
-		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-values", "show-templates"}
-		consul   = []string{"consul-address", "consul-token", "consul-ca-cert"}
-		judging  = slices.Concat(consul, []string{"max-failures", "placement-timeout", "stable-for", "log-lines"})
+		// A job file may be an address, so whatever names jobs may download.
+		fetching = []string{"artifact-credentials", "artifact-max-entries", "artifact-max-unpacked", "artifact-max-download", "artifact-timeout"}
+		naming   = slices.Concat(fetching, []string{
+			"job", "manifest", "environment", "id-suffix", "job-id", "var", "var-file", "namespace", "region", "allow", "show-values",
+		})
+		defining = []string{"image", "secret-values"}
+		checking = []string{"max-count", "artifacts", "pin-artifacts", "script", "images", "pin-images", "image-credentials"}
+		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-templates"}
+		judging  = []string{"consul-address", "consul-token", "consul-ca-cert", "max-failures", "placement-timeout", "stable-for", "log-lines"}
 
 		onJobs    = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})
 		verifying = []string{"verify-url", "verify-query", "verify-for", "verify-timeout", "prometheus-address"}
@@ -57,14 +57,14 @@ func table() []row {
 		}},
 		{run: runCheck, Command: config.Command{
 			Name: "check", Help: "Check job files, schedules, artifacts and policy. Needs no cluster.",
-			Summary: "Find mistakes in job files, with no cluster", FindsManifest: true,
+			Summary: "Find mistakes in job files, with no cluster", FindsManifest: true, Rehearses: true,
 			Examples: [2]string{"check web.nomad.hcl", "check --var-file prod.vars.hcl 'jobs/*.nomad.hcl'"},
 			Subject:  config.JobDefinitions, Offline: true,
 			Inputs: slices.Concat(always, naming, defining, checking, verifying, []string{"release"}),
 		}},
 		{run: runPlan, Command: config.Command{
 			Name: "plan", Help: "Check, and show what `deploy` would change. Writes nothing.",
-			Summary: "Show what deploy would change", FindsManifest: true,
+			Summary: "Show what deploy would change", FindsManifest: true, Rehearses: true,
 			Examples: [2]string{"plan --var tag=1.4.2 web.nomad.hcl", "plan --job-id web --image ghcr.io/acme/web:1.4.2"},
 			Subject:  config.JobDefinitions,
 			Inputs:   slices.Concat(onJobs, defining, checking, planning, named, verifying),
@@ -74,7 +74,7 @@ func table() []row {
 			Summary:  "Show what runs, whether it is healthy, and what has drifted",
 			Examples: [2]string{"status --release shop", "status web"},
 			Subject:  config.JobNames, TakesName: true,
-			Inputs: slices.Concat(onJobs, consul, []string{"release", "stable-for", "log-lines", "show-values", "show-templates"}),
+			Inputs: slices.Concat(onJobs, judging, []string{"release", "show-templates"}),
 		}},
 		{run: runHistory, Command: config.Command{
 			Name: "history", Help: "List a name's releases, newest first.",
@@ -88,28 +88,28 @@ func table() []row {
 			Summary:  "Promote healthy canaries",
 			Examples: [2]string{"promote web", "promote --rollback web.nomad.hcl"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
-			Inputs: slices.Concat(onJobs, judging, named, verifying, []string{"prometheus-header", "rollback", "allow"}),
+			Inputs: slices.Concat(onJobs, judging, named, verifying, []string{"prometheus-header", "rollback", "secret-values", "preserve-counts", "policy-override"}),
 		}},
 		{run: runRollback, Command: config.Command{
 			Name: "rollback", Help: "Go back to the last good release, or to `to-release` or `to-version`, and wait for it.",
 			Summary:  "Go back to the last good release",
 			Examples: [2]string{"rollback web", "rollback --release shop --to-release 7"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
-			Inputs: slices.Concat(onJobs, judging, named, []string{"wait", "to-release", "to-version", "preserve-counts", "allow"}),
+			Inputs: slices.Concat(onJobs, judging, named, []string{"wait", "to-release", "to-version", "preserve-counts", "policy-override", "show-templates"}),
 		}},
 		{run: runStop, Command: config.Command{
 			Name: "stop", Help: "Stop a job, and wait until its tasks have ended.",
 			Summary:  "Stop a job",
 			Examples: [2]string{"stop web", "stop --purge web.nomad.hcl"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
-			Inputs: slices.Concat(onJobs, []string{"release", "wait", "purge", "allow"}),
+			Inputs: slices.Concat(onJobs, []string{"release", "wait", "purge"}),
 		}},
 		{run: runDispatch, Command: config.Command{
 			Name: "dispatch", Help: "Start a parameterized job, or a periodic one now; wait, and show its output.",
 			Summary:  "Start a parameterized or periodic job, and show its output",
 			Examples: [2]string{"dispatch backup", "dispatch --meta day=monday --payload input.json report"},
 			Subject:  config.JobNames, Writes: true, OneJob: true,
-			Inputs: slices.Concat(onJobs, judging, []string{"wait", "meta", "payload"}),
+			Inputs: slices.Concat(onJobs, judging, []string{"wait", "meta", "payload", "secret-values", "preserve-counts"}),
 		}},
 		{run: runRender, Command: config.Command{
 			Name: "render", Help: "Print one job as JSON, as `nomad job run -output` does. CLI only.",

@@ -79,7 +79,7 @@ func inputsPage() string {
 
 Each input of the action is a flag of the CLI with the same name (` + "`--timeout 5m`, `--wait=false`); the command, and `job` or `node`," + ` are the CLI's arguments.
 A list takes one item a line, or a repeated flag. Empty means unset, except [where that could do harm](#empty-values). A duration is ` + "`90s` or `5m`" + `, and a bare number is seconds.
-An unknown input, or a value that does not parse, is refused.
+An unknown input, or a value that does not parse, is refused. So is [a flag that the command would ignore](terminal.md#which-flags-a-command-takes).
 
 | Command | Does |
 |---|---|

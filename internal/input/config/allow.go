@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 // Allowance is one item of the allow input.
 type Allowance struct {
 	code result.Code
-	// glob is a pattern of doublestar. It is nil where every finding with the code is allowed.
+	// glob is nil where every finding with the code is allowed.
 	glob *string
 }
 
@@ -41,34 +42,21 @@ func parseAllowance(s string) (Allowance, error) {
 	if err != nil || !hasGlob {
 		return Allowance{code: code}, err
 	}
-	return Allowance{code, new(doublestarPattern(strings.TrimSpace(glob)))}, nil
+	glob = strings.TrimSpace(glob)
+	if !doublestar.ValidatePattern(glob) {
+		return Allowance{}, fmt.Errorf("%q is not a valid glob. %s", glob, GlobAdvice)
+	}
+	return Allowance{code, &glob}, nil
 }
 
-// doublestarPattern spells a glob of allow for the library. Brackets and braces stand for themselves,
-// since links and addresses have them, and ** crosses directories within a name too, as in **.so.
-// For example, lib/**.so becomes lib/{*,*/**/*}.so.
-func doublestarPattern(glob string) string {
-	respell := strings.NewReplacer(`\`, `\\`, "[", `\[`, "{", `\{`, "}", `\}`, "**", "{*,*/**/*}")
-	names := strings.Split(glob, "/")
-	for i, name := range names {
-		if name != "**" {
-			names[i] = respell.Replace(name)
-		}
-	}
-	pattern := strings.Join(names, "/")
-	// dir/** is for what is inside dir, and the library's would match dir itself too.
-	if dir, isSubtree := strings.CutSuffix(pattern, "/**"); isSubtree {
-		return dir + "/*/**"
-	}
-	return pattern
-}
+// GlobAdvice says how to mend a glob that is not valid.
+const GlobAdvice = `Close each [ and {, or put \ before one that stands for itself.`
 
 func (a Allowance) covers(f result.Finding) bool {
 	if a.code != f.Code || a.glob == nil {
 		return a.code == f.Code
 	}
-	matches, _ := doublestar.Match(*a.glob, cmp.Or(f.Subject, f.File)) // doublestarPattern leaves nothing that could be invalid.
-	return matches
+	return doublestar.MatchUnvalidated(*a.glob, cmp.Or(f.Subject, f.File))
 }
 
 // Allows reports whether the allow input accepts a finding.

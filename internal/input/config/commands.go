@@ -3,7 +3,12 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
+
+// DefaultManifest is the manifest that the CLI finds by itself.
+const DefaultManifest = "nomad-deploy.yml"
 
 // Subject is what a command works on.
 type Subject int
@@ -39,51 +44,25 @@ type Command struct {
 	TakesName, NeedsName bool
 	// FindsManifest is true for a command that takes DefaultManifest where the CLI is given no job.
 	FindsManifest bool
+	// Rehearses is true for a command that tries a deploy out, and so takes a deploy's flags.
+	Rehearses bool
 }
 
 // Uses reports whether the input has an effect on the command.
 func (c Command) Uses(input string) bool { return slices.Contains(c.Inputs, input) }
 
-// Accepts reports whether the input may be given. The commands on jobs ignore most
-// inputs that they do not use, so that one list of inputs can serve plan and deploy.
+// Accepts reports whether the action may be given the input. The commands on jobs ignore most
+// inputs that they do not use, so that one list of inputs can serve several of them.
 func (c Command) Accepts(in Input) bool {
 	ignores := c.Subject != Nodes && !in.strict
 	return ignores || c.Uses(in.Name)
 }
 
-// Commands is every command, in the order of the help text.
+// TakesFlag reports whether the CLI may be given the input.
+func (c Command) TakesFlag(in Input) bool { return c.Uses(in.Name) || c.Rehearses && c.Accepts(in) }
+
+// Commands is every command, in the order of the docs.
 type Commands []Command
-
-// The commands that only the CLI has. They are no runs, and so have no result.
-const (
-	Init       = "init"
-	Completion = "completion"
-)
-
-// WithTools returns the commands, followed by those that only the CLI has.
-func (cs Commands) WithTools() Commands {
-	return slices.Concat(cs, Commands{
-		{
-			Name: Init, Summary: "Write GitHub workflows for this repository's jobs",
-			Help:     "Write plan and deploy workflows for the jobs in and below the working directory, and print the least policy for them. It needs no cluster, and overwrites nothing.",
-			Examples: [2]string{"init", "init --working-directory deploy --environment production"},
-			Inputs:   []string{"working-directory", "environment"},
-		},
-		{
-			Name: Completion, Summary: "Print the completion script for bash, zsh or fish",
-			Help:     "Print the completion script for bash, zsh or fish. For bash and zsh, put `source <(nomad-deploy completion SHELL)` in the shell's startup file. bash needs the package bash-completion.",
-			Examples: [2]string{"completion bash", "completion fish > ~/.config/fish/completions/nomad-deploy.fish"},
-		},
-	})
-}
-
-// Flags returns the inputs that the command uses, without those that are its arguments.
-func (c Command) Flags() []Input {
-	return slices.DeleteFunc(Inputs(), func(in Input) bool {
-		isArgument := in.Name == "command" || in.Name == "job"
-		return isArgument || !c.Uses(in.Name)
-	})
-}
 
 // Find returns the command of that name, or else the zero Command.
 func (cs Commands) Find(name string) (Command, bool) {
@@ -98,25 +77,40 @@ func (cs Commands) Find(name string) (Command, bool) {
 func (cs Commands) Inputs() []Input {
 	inputs := Inputs()
 	i := slices.IndexFunc(inputs, func(in Input) bool { return in.Name == "command" })
-	inputs[i].Help = "One of " + strings.Join(cs.names(), ", ") + "."
+	inputs[i].Help = "One of " + strings.Join(cs.Names(), ", ") + "."
 	return inputs
 }
 
 func (cs Commands) parse(text string) (Command, error) {
-	name, err := oneOf[string](cs.names()...)(text)
+	name, err := oneOf[string](cs.Names()...)(text)
 	command, _ := cs.Find(name)
 	return command, err
 }
 
-func (cs Commands) names() (names []string) {
+// Names returns the name of every command.
+func (cs Commands) Names() (names []string) {
 	for _, command := range cs {
 		names = append(names, command.Name)
 	}
 	return names
 }
 
-// accepting names the commands that accept an input.
-func (cs Commands) accepting(in Input) string {
-	accepting := slices.DeleteFunc(slices.Clone(cs), func(c Command) bool { return !c.Accepts(in) })
-	return strings.Join(accepting.names(), ", ")
+// refuseIgnored refuses each input that has a value, and that the command does not take.
+func (c *Config) refuseIgnored() (findings result.Findings) {
+	takes := Command.TakesFlag
+	if c.Action {
+		takes = Command.Accepts
+	}
+	for _, in := range Inputs() {
+		given := c.given[in.Name]
+		// A workflow cannot always leave an input out, so there its default counts as unset.
+		isSet := len(given) > 0 && (!c.Action || given[0] != in.Default)
+		if !isSet || takes(c.Command, in) {
+			continue
+		}
+		takers := slices.DeleteFunc(slices.Clone(c.commands), func(other Command) bool { return !takes(other, in) })
+		findings = append(findings, result.Errorf(result.CodeInput,
+			"%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command.Name, strings.Join(takers.Names(), ", ")))
+	}
+	return findings
 }

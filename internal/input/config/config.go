@@ -20,6 +20,11 @@ import (
 // Values holds inputs as text, by name. A scalar has one item. A blank item is one that was given empty.
 type Values map[string][]string
 
+// Dir is the working directory that the values name, or "".
+func (v Values) Dir() string {
+	return withoutQuotes(strings.TrimSpace(strings.Join(v["working-directory"], "")))
+}
+
 // Config is everything that a run was asked to do. Nobody changes it once it is made.
 type Config struct {
 	Command Command
@@ -177,8 +182,8 @@ func New(commands Commands, given Values, env map[string]string, action bool) (*
 	c := &Config{Action: action, commands: commands, given: given.withoutBlanks(), env: env}
 	findings := c.fill(nil, "")
 	for _, name := range sortedKeys(given) {
-		if _, ok := lookup(name); !ok {
-			findings = append(findings, result.Errorf(result.CodeInput, "unknown input %q.%s", name, suggest.Hint(name, names())))
+		if _, ok := Lookup(name); !ok {
+			findings = append(findings, result.Errorf(result.CodeInput, "unknown input %q.%s", name, suggest.Hint(name, Names())))
 		}
 	}
 	if !findings.Refused() {
@@ -260,14 +265,7 @@ func (c *Config) validate() (findings result.Findings) {
 	case len(c.Vars)+len(c.VarFiles) > 0:
 		refuse("var and var-file fill in a job file, and job-id has none. Name the file, or remove them.")
 	}
-	for _, in := range Inputs() {
-		given := c.given[in.Name]
-		isSet := len(given) > 0 && given[0] != in.Default
-		if isSet && !c.Command.Accepts(in) {
-			refuse("%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command.Name, c.commands.accepting(in))
-		}
-	}
-	return append(findings, c.Options.validate()...)
+	return slices.Concat(findings, c.refuseIgnored(), c.Options.validate())
 }
 
 func (o Options) validate() result.Findings {

@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -9,12 +10,13 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/command"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/cli"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 func fromArgs(args string, env map[string]string) (*config.Config, result.Findings) {
-	line, findings := config.FromArgs(command.All(), strings.Fields(args))
+	line, findings := cli.Parse(command.All(), strings.Fields(args), "", io.Discard)
 	if findings.Refused() {
 		return nil, findings
 	}
@@ -59,6 +61,7 @@ func TestRefusals(t *testing.T) {
 		"deploy a --max-count 0":           "at least 1",
 		"deploy a --var tag":               "name=value",
 		"deploy a --header nocolon":        "Name: value",
+		"deploy a --allow checksum:bin/[":  `the allow input: "bin/[" is not a valid glob`,
 		"deploy a --allow max-count":       "not one of",
 		"deploy a --wait=false --rollback": "cannot go with",
 	} {
@@ -98,16 +101,66 @@ func TestAllowGlobs(t *testing.T) {
 		glob, subject string
 		matches       bool
 	}{
-		{"**.so", "a/b/c.so", true}, {"**.so", "c.so", true}, {"**.so", "a/c.txt", false}, {"a**", "ab/c/d", true},
-		{"**/c.so", "c.so", true}, {"a/**", "a", false}, {"a/?", "a/b", true}, {"a?b", "a/b", false}, {"*", "a/b", false},
-		{"bin/[", "bin/[", true}, {"[ab]", "a", false}, {`a\b`, `a\b`, true}, {"**", "/etc/a", true}, {"/etc/*", "/etc/a", true},
-		{"https://host/${attr.x}/*", "https://host/${attr.x}/a.tgz", true}, {"https://host**", "https://host/a/b?c=d", true},
-		{"**/a.tgz", "https://host/a.tgz", true}, {"git::**//sub", "git::https://host/repo//sub", true}, {"", "a", false},
+		{"**/*.so", "a/b/c.so", true}, {"**.so", "c.so", true}, {"**.so", "a/b/c.so", false}, {"a/**", "a/b/c", true},
+		{"**/c.so", "c.so", true}, {"a/?", "a/b", true}, {"a?b", "a/b", false}, {"*", "a/b", false},
+		{`bin/\[`, "bin/[", true}, {"[ab]", "a", true}, {"*.{so,a}", "c.a", true}, {"**", "/etc/a", true}, {"/etc/*", "/etc/a", true},
+		{`https://host/$\{attr.x\}/*`, "https://host/${attr.x}/a.tgz", true}, {"https://host/**", "https://host/a/b?c=d", true},
+		{"**/a.tgz", "https://host/a.tgz", true}, {"", "a", false},
 	} {
 		cfg, _ := fromArgs("check a --allow checksum:"+c.glob, nil)
 		refused := cfg.Options.Weigh(result.Findings{result.Errorf(result.CodeChecksum, "").About(c.subject)}).Refused()
 		if refused == c.matches {
 			t.Errorf("%s matching %s is %t", c.glob, c.subject, !refused)
+		}
+	}
+}
+
+func TestAFlagThatWouldBeIgnoredIsRefused(t *testing.T) {
+	// An empty text means that the line is accepted.
+	for args, says := range map[string]string{
+		"rollback a --verify-url http://a": "verify-url has no effect on rollback; it is for deploy, check, plan, promote.",
+		"stop a --rollback":                "rollback has no effect on stop",
+		"status a --wait":                  "wait has no effect on status",
+		"render a --address http://a":      "address has no effect on render",
+		"history --release r a.hcl":        "job has no effect on history",
+		"deploy a --purge":                 "it is for stop.",
+		"rollback a --verify-url=":         "",
+
+		"rollback a --show-values --show-templates --policy-override --artifact-credentials netrc": "",
+		"promote a --rollback --preserve-counts --secret-values {} --verify-url http://a":          "",
+		"dispatch a --preserve-counts --secret-values {} --show-values --allow time-zone":          "",
+
+		"check a --address http://a --promote --rollback --stable-for 5s --prune --force": "",
+		"plan a --promote --rollback --max-failures 2 --prometheus-header A:b":            "",
+	} {
+		if _, findings := fromArgs(args, nil); findings.Refused() != (says != "") || !strings.Contains(fmt.Sprint(findings), says) {
+			t.Errorf("%s gives %v, want %q", args, findings, says)
+		}
+	}
+}
+
+func TestOnlyFlagsAreRefusedForHavingNoEffect(t *testing.T) {
+	if _, findings := asAction("command=rollback", "job=a", "verify-url=http://a", "promote=true", "purge=false"); len(findings) > 0 {
+		t.Errorf("the action's inputs give %v", findings)
+	}
+	cfg, findings := fromArgs("render a", map[string]string{"NOMAD_ADDR": "http://a", "NOMAD_TOKEN": "t", "CONSUL_HTTP_ADDR": "http://c"})
+	if len(findings) > 0 {
+		t.Fatalf("the environment gives %v", findings)
+	}
+	if _, findings := cfg.Over("the manifest", config.Values{"verify-url": {"http://a"}, "promote": {"true"}}); len(findings) > 0 {
+		t.Errorf("a manifest's values give %v", findings)
+	}
+}
+
+func TestSizes(t *testing.T) {
+	for text, want := range map[string]int64{"0": 0, "512": 512, "500MB": 500e6, "100GB": 100e9, "2GiB": 2 << 30, "1.5 gib": 3 << 29, "1k": 1000} {
+		if got, err := config.ParseSize(text); got != want || err != nil {
+			t.Errorf("%s gives %d and %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "big", "-1GB", "1,5GB", "10EB", "5 apples"} {
+		if got, err := config.ParseSize(text); err == nil {
+			t.Errorf("%q gives %d", text, got)
 		}
 	}
 }

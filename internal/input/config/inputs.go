@@ -20,7 +20,7 @@ type Input struct {
 	Scope Scope
 
 	value func(*Config) value
-	// strict is true where ignoring the input would mislead. A command that does not use it then refuses it.
+	// strict is true where ignoring the input would mislead. A command that does not use it then always refuses it.
 	strict bool
 	// empty is nil where an empty value means unset.
 	empty *emptyRule
@@ -294,6 +294,35 @@ func (in Input) IsList() bool { return in.value(&Config{}).list }
 // IsBool reports whether the input is true or false.
 func (in Input) IsBool() bool { return in.value(&Config{}).boolean }
 
+// Choices returns the fixed values that the input takes, if it has any.
+func (in Input) Choices() []string { return in.value(&Config{}).words }
+
+// Description is Help with the default, and for a list with howToList.
+func (in Input) Description(howToList string) string {
+	description := in.Help
+	if in.IsList() {
+		description += " " + howToList
+	}
+	if fallback := in.Fallback(); fallback != "" {
+		description += " Default: " + fallback + "."
+	}
+	if in.RefusesEmpty() {
+		description += " An empty value is refused."
+	}
+	return description
+}
+
+// Fallback describes what applies when the input is not given, in Markdown.
+func (in Input) Fallback() string {
+	var parts []string
+	for _, part := range []string{in.Env, in.Default} {
+		if part != "" {
+			parts = append(parts, "`"+part+"`")
+		}
+	}
+	return strings.Join(parts, ", else ")
+}
+
 func section(name string, inputs []Input) []Input {
 	for i := range inputs {
 		inputs[i].Section = name
@@ -301,7 +330,8 @@ func section(name string, inputs []Input) []Input {
 	return inputs
 }
 
-func lookup(name string) (Input, bool) {
+// Lookup returns the input of that name.
+func Lookup(name string) (Input, bool) {
 	inputs := Inputs()
 	if i := slices.IndexFunc(inputs, func(in Input) bool { return in.Name == name }); i >= 0 {
 		return inputs[i], true
@@ -309,7 +339,8 @@ func lookup(name string) (Input, bool) {
 	return Input{}, false
 }
 
-func names() (all []string) {
+// Names returns the name of every input.
+func Names() (all []string) {
 	for _, in := range Inputs() {
 		all = append(all, in.Name)
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/guard"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
@@ -167,24 +169,14 @@ func parsePositiveDuration(s string) (time.Duration, error) {
 	return d, err
 }
 
-var sizeSyntax = regexp.MustCompile(`^(?i)(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?$`)
-
 // ParseSize reads a number of bytes, such as 500MB or 2GiB.
 func ParseSize(s string) (int64, error) {
-	if match := sizeSyntax.FindStringSubmatch(s); match != nil {
-		size, _ := strconv.ParseFloat(match[1], 64)
-		if match[2] != "" {
-			base := 1000.0
-			if match[3] != "" {
-				base = 1024
-			}
-			size *= math.Pow(base, float64(1+strings.Index("kmgt", strings.ToLower(match[2]))))
-		}
-		if size < 1<<62 {
-			return int64(size), nil
-		}
+	size, err := humanize.ParseBytes(s)
+	// The library drops commas, and so would read 1,5GB as 15GB.
+	if err != nil || size > math.MaxInt64 || strings.Contains(s, ",") {
+		return 0, fmt.Errorf("%q is not a size. Write 500MB or 2GiB.", s)
 	}
-	return 0, fmt.Errorf("%q is not a size. Write 500MB or 2GiB.", s)
+	return int64(size), nil
 }
 
 // parseAssignment never quotes its input, which may be a line of a secret.

@@ -5,8 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/bmatcuk/doublestar"
+	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -30,12 +31,11 @@ func excluded(ctx context.Context, dir string, patterns []string) (map[string]bo
 	var findings result.Findings
 	for _, pattern := range patterns {
 		path := filepath.Clean(resolve(dir, pattern))
-		matches, _ := parallel.Await(ctx, func() ([]string, error) {
-			// A pattern that is not valid matches nothing, which is said below.
-			itself, _ := doublestar.Glob(path)
-			beneath, _ := doublestar.Glob(filepath.Join(path, "**"))
-			return append(itself, beneath...), nil
-		})
+		if !exists(path) && !doublestar.ValidatePathPattern(pattern) {
+			findings = append(findings, result.Errorf(result.CodeJobFile, "the job !%s is neither a file nor a valid glob. %s", pattern, config.GlobAdvice))
+			continue
+		}
+		matches, _ := parallel.Await(ctx, func() ([]string, error) { return doublestar.FilepathGlob(path + "{,/**}") })
 		if exists(path) {
 			matches = append(matches, path)
 		}

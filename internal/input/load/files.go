@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar"
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/artifact"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
@@ -131,9 +131,10 @@ func (r fileReader) expand(ctx context.Context, dir, pattern string) ([]string, 
 	if exists(path) || !strings.ContainsAny(pattern, "*?[{") {
 		return []string{pattern}, nil
 	}
-	// Job patterns keep the meaning that version 1 of doublestar gives them. fileset() needs that version too.
-	matches, err := parallel.Await(ctx, func() ([]string, error) { return doublestar.Glob(path) })
-	matches = slices.DeleteFunc(matches, isDir)
+	if !doublestar.ValidatePathPattern(pattern) {
+		return nil, refusal(result.CodeJobFile, "the job %s is neither a file nor a valid glob. %s", pattern, config.GlobAdvice)
+	}
+	matches, err := parallel.Await(ctx, func() ([]string, error) { return doublestar.FilepathGlob(path, doublestar.WithFilesOnly()) })
 	if err != nil || len(matches) == 0 {
 		return nil, refusal(result.CodeJobFile, "no job file matches %s.%s", path, r.missingHint(path))
 	}

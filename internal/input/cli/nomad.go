@@ -1,12 +1,13 @@
-package config
+package cli
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
 )
 
@@ -25,31 +26,18 @@ func addNomadFlags(flags *pflag.FlagSet) {
 	})
 }
 
-// withoutNomadGroup drops the first word of `job plan` or `node drain`.
-func withoutNomadGroup(commands Commands, words []string) []string {
-	if len(words) < 2 {
-		return words
+// nomadGroups returns the first words of `job plan` and `node drain`, each with our commands beneath it.
+func (p *parser) nomadGroups() []*cobra.Command {
+	job := &cobra.Command{Use: "job", Hidden: true, RunE: p.refuseWords}
+	node := &cobra.Command{Use: "node", Hidden: true, RunE: p.refuseWords}
+	for _, command := range p.commands {
+		group := job
+		if command.Subject == config.Nodes {
+			group = node
+		}
+		group.AddCommand(p.runCommand(command))
 	}
-	command, isOurs := commands.Find(words[1])
-	isOnNodes := command.Subject == Nodes
-	switch {
-	case words[0] == "job" && !isOnNodes && (isOurs || nomadWord(words[1]) != ""):
-		return words[1:]
-	case words[0] == "node" && (isOnNodes || words[1] == "eligibility"):
-		return words[1:]
-	}
-	return words
-}
-
-// adviceOnWords returns "" if the first word is a command of ours, or no word of Nomad's.
-func adviceOnWords(commands Commands, words []string) string {
-	if len(words) == 0 || slices.Contains(commands.names(), words[0]) {
-		return ""
-	}
-	if advice := nomadWord(words[0]); advice != "" {
-		return fmt.Sprintf("%q is the Nomad CLI's word. %s", words[0], advice)
-	}
-	return ""
+	return []*cobra.Command{job, node}
 }
 
 func nomadWord(word string) string {
@@ -84,7 +72,7 @@ func adviceOnFlag(command, name string) string {
 	case command == Init && name == "dry-run":
 		advice = "Remove it: init only adds workflow files. It overwrites nothing, and never calls the cluster."
 	case advice == "":
-		return fmt.Sprintf("unknown flag --%s.%s", name, suggest.Hint(name, append(names(), "json", "no-color", "help", "version")))
+		return fmt.Sprintf("unknown flag --%s.%s", name, suggest.Hint(name, append(config.Names(), "json", "no-color", "help", "version")))
 	}
 	return fmt.Sprintf("unknown flag --%s. %s", name, advice)
 }
@@ -93,6 +81,10 @@ func nomadFlag(name string) string {
 	switch name {
 	case "dry-run":
 		return "Use the command plan, which writes nothing."
+	case "version":
+		return "For the program's version, give it with no command. For a job's, use --to-version with rollback."
+	case "command":
+		return "Write the command as the first word, as in `nomad-deploy deploy web.nomad.hcl`."
 	case "output":
 		return "Use the command render to print a job as JSON, or --json to print a run's result."
 	case "json-output", "t":
