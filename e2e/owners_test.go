@@ -141,10 +141,9 @@ func TestARenamedJobThatNeedsItsOrphansPortIsRefused(t *testing.T) {
 }
 
 // skipsByOnce asserts that once has kept the run's first job from running.
-func (o *outcome) skipsByOnce() *outcome {
+func (o *outcome) skipsByOnce() {
 	o.w.Helper()
 	equal(o.w.T, "what became of the once job", o.Jobs[0].Message, "This spec has run before, and once keeps it from running again.")
-	return o
 }
 
 func TestNamesMeetInTheJobsOwnNamespace(t *testing.T) {

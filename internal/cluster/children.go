@@ -16,9 +16,7 @@ import (
 
 // JobOfAlloc returns the version of the job that an allocation runs, also if Nomad retains it nowhere else.
 func (c *Client) JobOfAlloc(ctx context.Context, ref Ref, allocID string) (*api.Job, error) {
-	alloc, _, err := read(ctx, c, reading(ref, "an allocation of job"), func(q *api.QueryOptions) (*api.Allocation, *api.QueryMeta, error) {
-		return c.api.Allocations().Info(allocID, q)
-	})
+	alloc, err := get(ctx, c, reading(ref, "an allocation of job"), c.api.Allocations().Info, allocID)
 	return jobspec.Value(alloc).Job, unless(err, NotFound)
 }
 
@@ -82,9 +80,7 @@ func (c *Client) childrenAtWork(ctx context.Context, ref Ref) ([]string, error) 
 			return nil, err
 		}
 	}
-	summary, _, err := read(ctx, c, op, func(q *api.QueryOptions) (*api.JobSummary, *api.QueryMeta, error) {
-		return c.api.Jobs().Summary(ref.ID, q)
-	})
+	summary, err := get(ctx, c, op, c.api.Jobs().Summary, ref.ID)
 	counted := jobspec.Value(jobspec.Value(summary).Children)
 	if int(counted.Pending+counted.Running) > len(found) {
 		return nil, result.Refusef(result.CodeAccessDenied,

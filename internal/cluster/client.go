@@ -138,6 +138,12 @@ func read[T any](ctx context.Context, c *Client, op call, query func(*api.QueryO
 	return value, index, err
 }
 
+// get is read for a query that takes only an ID or a path, as most of Nomad's do.
+func get[T any](ctx context.Context, c *Client, op call, query func(string, *api.QueryOptions) (T, *api.QueryMeta, error), id string) (T, error) {
+	value, _, err := read(ctx, c, op, func(q *api.QueryOptions) (T, *api.QueryMeta, error) { return query(id, q) })
+	return value, err
+}
+
 // writeRequest makes one attempt at a request that is not a query.
 type writeRequest[T any] = func(*api.WriteOptions) (T, *api.WriteMeta, error)
 

@@ -19,9 +19,7 @@ func (c *Client) Job(ctx context.Context, ref Ref) (*api.Job, error) {
 	if err := jobspec.CheckRoutable(ref.ID); err != nil {
 		return nil, result.Refusef(result.CodeInvalidJob, "%v.", err)
 	}
-	job, _, err := read(ctx, c, reading(ref, "job"), func(q *api.QueryOptions) (*api.Job, *api.QueryMeta, error) {
-		return c.api.Jobs().Info(ref.ID, q)
-	})
+	job, err := get(ctx, c, reading(ref, "job"), c.api.Jobs().Info, ref.ID)
 	if Is(err, NotFound) {
 		return nil, nil
 	}
@@ -143,4 +141,18 @@ func (c *Client) NamespacesWith(ctx context.Context, ref Ref) (namespaces []stri
 		}
 	}
 	return namespaces, err
+}
+
+// Evaluate has the scheduler look at a job again, and returns the evaluation's ID. It
+// makes no version. With reschedule, failed allocations are replaced now, whatever their delay.
+func (c *Client) Evaluate(ctx context.Context, ref Ref, reschedule bool) (string, error) {
+	return write(ctx, c, submitting(ref, "evaluate", EvaluateJob), (*Error).passes, func(q *api.WriteOptions) (string, *api.WriteMeta, error) {
+		return c.api.Jobs().EvaluateWithOpts(ref.ID, api.EvalOptions{ForceReschedule: reschedule}, q)
+	})
+}
+
+// Scalings returns how each group of a job has been scaled lately.
+func (c *Client) Scalings(ctx context.Context, ref Ref) (map[string]api.TaskGroupScaleStatus, error) {
+	status, err := get(ctx, c, reading(ref, "the scaling of job"), c.api.Jobs().ScaleStatus, ref.ID)
+	return jobspec.Value(status).TaskGroups, err
 }

@@ -44,10 +44,7 @@ func (c *Client) AwaitNodes(ctx context.Context, region string, index uint64, wa
 
 // Node returns all that Nomad knows of a node.
 func (c *Client) Node(ctx context.Context, region string, n *api.NodeListStub) (*api.Node, error) {
-	node, _, err := read(ctx, c, onNode(region, "read the node", n.Name, "read"), func(q *api.QueryOptions) (*api.Node, *api.QueryMeta, error) {
-		return c.api.Nodes().Info(n.ID, q)
-	})
-	return node, err
+	return get(ctx, c, onNode(region, "read the node", n.Name, "read"), c.api.Nodes().Info, n.ID)
 }
 
 // NodeAllocs returns a node's allocations, but only of the namespaces whose jobs the token may read.

@@ -29,9 +29,7 @@ func (c *Client) mayHaveFinerRights(ctx context.Context, at Ref, token *api.ACLT
 	}
 	names := slices.Clone(token.Policies)
 	for _, link := range token.Roles {
-		role, _, err := read(ctx, c, call{ref: at, what: "read a role", once: true}, func(q *api.QueryOptions) (*api.ACLRole, *api.QueryMeta, error) {
-			return c.api.ACLRoles().Get(link.ID, q)
-		})
+		role, err := get(ctx, c, call{ref: at, what: "read a role", once: true}, c.api.ACLRoles().Get, link.ID)
 		if err != nil {
 			return true
 		}
@@ -47,10 +45,7 @@ func (c *Client) mayHaveFinerRights(ctx context.Context, at Ref, token *api.ACLT
 }
 
 func (c *Client) policy(ctx context.Context, at Ref, name string) (*api.ACLPolicy, error) {
-	policy, _, err := read(ctx, c, call{ref: at, what: "read a policy", once: true}, func(q *api.QueryOptions) (*api.ACLPolicy, *api.QueryMeta, error) {
-		return c.api.ACLPolicies().Info(name, q)
-	})
-	return policy, err
+	return get(ctx, c, call{ref: at, what: "read a policy", once: true}, c.api.ACLPolicies().Info, name)
 }
 
 // HasNoWorkloadPolicy reports whether ACLs are on, and no policy is bound to a job's tasks. Only a management token can know that.

@@ -56,9 +56,7 @@ func (c *Client) DeleteRecord(ctx context.Context, at Ref, path string) error {
 
 // VariablePaths returns the paths that start with prefix, of those that the token may list.
 func (c *Client) VariablePaths(ctx context.Context, at Ref, prefix string) (paths []string, _ error) {
-	listed, _, err := read(ctx, c, onVariable(at, "list", "list", prefix), func(q *api.QueryOptions) ([]*api.VariableMetadata, *api.QueryMeta, error) {
-		return c.api.Variables().PrefixList(prefix, q)
-	})
+	listed, err := get(ctx, c, onVariable(at, "list", "list", prefix), c.api.Variables().PrefixList, prefix)
 	for _, variable := range listed {
 		paths = append(paths, variable.Path)
 	}

@@ -16,9 +16,7 @@ func onVariable(ref Ref, verb, capability, path string) call {
 
 // Variable returns a variable, which has no items and no index if it does not exist.
 func (c *Client) Variable(ctx context.Context, ref Ref, path string) (*api.Variable, error) {
-	v, _, err := read(ctx, c, onVariable(ref, "read", "read", path), func(q *api.QueryOptions) (*api.Variable, *api.QueryMeta, error) {
-		return c.api.Variables().Peek(path, q)
-	})
+	v, err := get(ctx, c, onVariable(ref, "read", "read", path), c.api.Variables().Peek, path)
 	if v == nil {
 		v = &api.Variable{Namespace: ref.Namespace, Path: path, Items: api.VariableItems{}}
 	}
@@ -89,4 +87,17 @@ func (c *Client) editVariable(ctx context.Context, ref Ref, path string, submit 
 		}
 	}
 	return &Error{Kind: Conflict, message: fmt.Sprintf("The variable %s keeps being changed by someone else.", path)}
+}
+
+// VariableExists fails for a token that may not read the path. The API's Peek would take that for a missing variable.
+func (c *Client) VariableExists(ctx context.Context, ref Ref, path string) (bool, error) {
+	_, _, err := read(ctx, c, onVariable(ref, "read", "read", path), func(q *api.QueryOptions) (*api.VariableMetadata, *api.QueryMeta, error) {
+		var metadata api.VariableMetadata
+		meta, err := c.api.Raw().Query("/v1/var/"+path, &metadata, q)
+		return &metadata, meta, err
+	})
+	if Is(err, NotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }

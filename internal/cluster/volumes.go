@@ -19,9 +19,7 @@ func onVolume(ref Ref, verb, capability string) call {
 
 // CSIVolume returns the CSI volume that ref names, or nil.
 func (c *Client) CSIVolume(ctx context.Context, ref Ref) (*api.CSIVolume, error) {
-	v, _, err := read(ctx, c, onVolume(ref, "read", "csi-read-volume"), func(q *api.QueryOptions) (*api.CSIVolume, *api.QueryMeta, error) {
-		return c.api.CSIVolumes().Info(ref.ID, q)
-	})
+	v, err := get(ctx, c, onVolume(ref, "read", "csi-read-volume"), c.api.CSIVolumes().Info, ref.ID)
 	return v, unless(err, NotFound)
 }
 
@@ -46,10 +44,7 @@ func (c *Client) HostVolume(ctx context.Context, ref Ref) (*api.HostVolume, erro
 	if id == "" {
 		return nil, err
 	}
-	v, _, err := read(ctx, c, op, func(q *api.QueryOptions) (*api.HostVolume, *api.QueryMeta, error) {
-		return c.api.HostVolumes().Get(id, q)
-	})
-	return v, err
+	return get(ctx, c, op, c.api.HostVolumes().Get, id)
 }
 
 // CreateHostVolume is not repeated after an unknown outcome: each call makes
@@ -80,9 +75,7 @@ func (c *Client) CreateCSIVolume(ctx context.Context, ref Ref, v *api.CSIVolume)
 // Plugin returns a CSI plugin, or nil if Nomad knows none of that ID.
 func (c *Client) Plugin(ctx context.Context, region, id string) (*api.CSIPlugin, error) {
 	op := call{ref: Ref{Region: region}, what: fmt.Sprintf("read the plugin %q", id), needs: `plugin { policy = "read" }`}
-	plugin, _, err := read(ctx, c, op, func(q *api.QueryOptions) (*api.CSIPlugin, *api.QueryMeta, error) {
-		return c.api.CSIPlugins().Info(id, q)
-	})
+	plugin, err := get(ctx, c, op, c.api.CSIPlugins().Info, id)
 	return plugin, unless(err, NotFound)
 }
 

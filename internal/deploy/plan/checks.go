@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -118,4 +121,70 @@ func (p *Plan) unplaceableGroups(job *api.Job) []string {
 
 func (p *Plan) awaitsVolume(group *api.TaskGroup) bool {
 	return group != nil && slices.ContainsFunc(p.volumes, func(v volume.Plan) bool { return v.IsAwaitedBy(p.Job.Ref, group) })
+}
+
+// checkTransition refuses the updates that Nomad plans, but never registers. live may be nil.
+func checkTransition(spec *jobspec.Spec, live *api.Job) result.Findings {
+	if live == nil {
+		return nil
+	}
+	refusal := func(at jobspec.Path, from, to string) result.Findings {
+		finding := result.Errorf(result.CodeInvalidJob,
+			"Nomad cannot change job %q from %s to %s. Give it another ID, or first remove it with stop and purge.", *live.ID, from, to)
+		return result.Findings{finding.At(spec.Place(at))}
+	}
+	kind := func(word string, holds bool) string {
+		if holds {
+			return word
+		}
+		return "not " + word
+	}
+	job := spec.Job
+	jobType := cmp.Or(jobspec.Value(job.Type), api.JobTypeService)
+	switch {
+	case jobType != *live.Type:
+		return refusal("Type", "type "+*live.Type, "type "+jobType)
+	case live.Dispatched:
+		return refusal("", "dispatched", "registered")
+	case job.IsPeriodic() != live.IsPeriodic():
+		return refusal("Periodic", kind("periodic", live.IsPeriodic()), kind("periodic", job.IsPeriodic()))
+	case job.IsParameterized() != live.IsParameterized():
+		return refusal("ParameterizedJob", kind("parameterized", live.IsParameterized()), kind("parameterized", job.IsParameterized()))
+	}
+	return nil
+}
+
+// CollidingPorts returns the static ports for whose sake Nomad's plan cannot place a group.
+func (p *Plan) CollidingPorts() (ports []int) {
+	failures := p.Response.FailedTGAllocs
+	for _, group := range p.Spec.Job.TaskGroups {
+		for dimension := range jobspec.Value(failures[*group.Name]).DimensionExhausted {
+			for _, port := range jobspec.StaticPorts(group) {
+				// Nomad writes "network: reserved port collision http=8080".
+				if strings.Contains(dimension, "port collision") && strings.HasSuffix(dimension, fmt.Sprint("=", port)) {
+					ports = append(ports, port)
+				}
+			}
+		}
+	}
+	return ports
+}
+
+// nestedList matches the start of a list within a warning, or of that list's next item.
+var nestedList = regexp.MustCompile(`(\d+ (errors?|warnings?)( occurred)?:)?\s*\n\s+\* `)
+
+// WarningsOf makes a finding of each warning in a reply of Nomad's. One starts with a "*" at
+// the start of a line. The indented items are its own.
+func WarningsOf(text string, at result.Place) (findings result.Findings) {
+	for _, warning := range strings.Split("\n"+text, "\n* ")[1:] {
+		flat := nestedList.ReplaceAllStringFunc(warning, func(match string) string {
+			if strings.Contains(match, ":") {
+				return ""
+			}
+			return "; "
+		})
+		flat = strings.Join(strings.Fields(flat), " ")
+		findings = append(findings, result.Warnf(result.CodeNomadWarning, "Nomad warns: %s", flat).At(at))
+	}
+	return findings
 }

@@ -174,3 +174,8 @@ func (j *judge) timeWaitedFor(a *alloc) time.Duration {
 	j.memory.slots[key] = slot
 	return j.now.Sub(slot.waitingSince)
 }
+
+// IsUnderWay reports whether a deployment has begun and not ended. It may be nil.
+func IsUnderWay(d *api.Deployment) bool {
+	return d != nil && (d.Status == api.DeploymentStatusRunning || d.Status == api.DeploymentStatusPaused)
+}

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -44,4 +45,33 @@ func IsRelease(ours, stored *api.Job, schema *Schema) bool {
 // SameCounts compares the counts of two canonical jobs that have the same groups.
 func SameCounts(a, b *api.Job) bool {
 	return slices.EqualFunc(a.TaskGroups, b.TaskGroups, func(a, b *api.TaskGroup) bool { return *a.Count == *b.Count })
+}
+
+// Sizes writes how the counts, and the tasks' cpu and memory, differ between two versions.
+// Unlike a whole diff, it can show no credential.
+func Sizes(before, after *api.Job) (lines []string) {
+	add := func(owner, field string, was, now *int) {
+		if from, to := jobspec.Value(was), jobspec.Value(now); from != to {
+			lines = append(lines, fmt.Sprintf("%s: %s goes from %d to %d", owner, field, from, to))
+		}
+	}
+	for _, group := range jobspec.Canonical(after).TaskGroups {
+		oldGroup := before.LookupTaskGroup(*group.Name)
+		if oldGroup == nil {
+			continue
+		}
+		add(fmt.Sprintf("group %q", *group.Name), "count", oldGroup.Count, group.Count)
+		for _, task := range group.Tasks {
+			oldTask := jobspec.Task(oldGroup, task.Name)
+			if oldTask == nil {
+				continue
+			}
+			owner, was, now := fmt.Sprintf("group %q, task %q", *group.Name, task.Name), oldTask.Resources, task.Resources
+			add(owner, "cpu", was.CPU, now.CPU)
+			add(owner, "cores", was.Cores, now.Cores)
+			add(owner, "memory", was.MemoryMB, now.MemoryMB)
+			add(owner, "memory_max", was.MemoryMaxMB, now.MemoryMaxMB)
+		}
+	}
+	return lines
 }

@@ -55,3 +55,8 @@ func (s *Spec) SubmissionOver(live *api.Job) *api.JobSubmission {
 	source, _ := json.Marshal(Clone(s.Job))
 	return &api.JobSubmission{Source: string(source), Format: "json", Variables: s.note}
 }
+
+// RolloutMarker is the job meta key with which we force a new version. A change of
+// job meta replaces every allocation, so later deploys carry the value forward.
+// Users' clusters hold this key: never rename it.
+const RolloutMarker = "nomad_deploy_rollout"

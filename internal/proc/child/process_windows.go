@@ -1,6 +1,8 @@
 package child
 
 import (
+	"os/exec"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -17,4 +19,12 @@ func cpuTime() time.Duration {
 func durationOf(t syscall.Filetime) time.Duration {
 	ticks := int64(t.HighDateTime)<<32 | int64(t.LowDateTime)
 	return time.Duration(ticks) * 100 * time.Nanosecond
+}
+
+func startOwnGroup(*exec.Cmd) {}
+
+// killGroup ends the child together with the programs that it started.
+func killGroup(cmd *exec.Cmd) error {
+	_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run()
+	return cmd.Process.Kill()
 }

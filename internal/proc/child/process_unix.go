@@ -3,6 +3,7 @@
 package child
 
 import (
+	"os/exec"
 	"syscall"
 	"time"
 )
@@ -13,3 +14,8 @@ func cpuTime() time.Duration {
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // It fails only for invalid arguments.
 	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }
+
+func startOwnGroup(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
+
+// killGroup ends the child together with the programs that it started.
+func killGroup(cmd *exec.Cmd) error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
