@@ -43,7 +43,8 @@ func (b *block) escapes(link entry, via []string) {
 	}
 	finding := b.finding(result.Error, result.CodeSymlinkEscape, link.Name,
 		"the link %q -> %q leads%s outside the task and allocation directories. %s", link.Name, link.Target, strings.TrimSuffix(way, ","), fate)
-	advice := fmt.Sprintf("Remove the link, or accept it with allow: symlink-escape:%s.", link.Name)
+	asGlob := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace(link.Name)
+	advice := fmt.Sprintf("Remove the link, or accept it with allow: symlink-escape:%s.", asGlob)
 	b.findings = append(b.findings, finding.WithAllowAdvice(advice))
 }
 
