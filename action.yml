@@ -40,6 +40,8 @@ inputs:
   release:
     description: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record. An empty value is refused."
     default: none
+  commit:
+    description: "The commit to record as what was deployed. Unset: the checkout's `HEAD`, or else `GITHUB_SHA`."
   prune:
     description: "Once the release has passed, stop the jobs that its record has and this run lacks. Default: `false`."
   to-release:
@@ -110,10 +112,10 @@ inputs:
   artifact-timeout:
     description: "The longest that the runner spends on one artifact. A slower one is not verified. Default: `10m`."
   preserve-resources:
-    description: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`. Default: `auto`. An empty value is refused."
+    description: "`auto` applies your edits of resources, and keeps what someone else has tuned since, with a warning. `true` keeps every live value, and `false` none. Default: `auto`. An empty value is refused."
     default: none
   preserve-counts:
-    description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`. An empty value is refused."
+    description: "Groups keep their live count: `auto` (those with an enabled `scaling` block, until you edit the count), `true` or `false`. Default: `auto`. An empty value is refused."
     default: none
   force:
     description: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node. Default: `false`."

@@ -125,7 +125,7 @@ func TestContainerTaskRunsOutOfMemory(t *testing.T) {
 		return job{Group: dockerTask(os.Getenv("RUNNER_IMAGE"), script, "resources { memory = "+memory+" }"), Update: `min_healthy_time = "6s"`}
 	}
 	w.deploy(version(sleep, "32"), skipImages).is("healthy")
-	w.deploy(version("sleep 1; exec tail /dev/zero", "512"), skipImages).is("failed/task-failed").
+	w.deploy(version("sleep 1; exec tail /dev/zero", "512"), skipImages, "--preserve-resources=true").is("failed/task-failed").
 		concludes("ran out of memory at its limit of 32 MB", "preserve-resources kept that limit, where the file says 512 MB")
 }
 

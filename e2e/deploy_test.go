@@ -46,7 +46,7 @@ func TestServiceWithArtifact(t *testing.T) {
 
 		source, _, err := w.agent.API.Jobs().Submission(w.id, 0, nil)
 		check(w.T, err)
-		equal(w.T, "the stored source", source.Source, w.hcl(j))
+		equal(w.T, "the stored source is the file and a receipt", strings.HasPrefix(source.Source, w.hcl(j)+"\n# nomad-deploy receipt: "), true)
 	})
 }
 
@@ -56,14 +56,15 @@ func TestPreserveResources(t *testing.T) {
 		w.deploy(job{Resources: "memory = 64"}).is("healthy")
 
 		smaller := job{Resources: "memory = 32", Task: env("2")}
-		w.deploy(smaller).is("healthy").at(1).warns(result.CodeResourcesPreserved).says("64 MB", "32 MB", "preserve-resources")
+		const always = "--preserve-resources=true"
+		w.deploy(smaller, always).is("healthy").at(1).warns(result.CodeResourcesPreserved).says("64 MB", "32 MB", "preserve-resources")
 		equal(w.T, "memory", memory(), 64)
-		w.deploy(smaller).is("healthy").changed(false).at(1)
+		w.deploy(smaller, always).is("healthy").changed(false).at(1)
 
 		w.deploy(smaller, "--preserve-resources=false").is("healthy").at(2)
 		equal(w.T, "memory", memory(), 32)
 
-		w.deploy(job{Resources: "memory = 16\ndevice \"gpu\" {}"}, "--wait=false").is("registered")
+		w.deploy(job{Resources: "memory = 16\ndevice \"gpu\" {}"}, "--wait=false", always).is("registered")
 		equal(w.T, "memory", memory(), 32)
 		equal(w.T, "the number of devices", len(w.live().TaskGroups[0].Tasks[0].Resources.Devices), 1)
 	})
@@ -76,7 +77,9 @@ func TestPreserveCounts(t *testing.T) {
 		return *w.live().TaskGroups[0].Count
 	}
 	equal(t, "a new job's count", count(job{Count: "3"}), 3)
-	equal(t, "the count with scaling", count(job{Group: "scaling { max = 5 }"}), 3)
+	equal(t, "an edited count with scaling", count(job{Group: "scaling { max = 5 }"}), 1)
+	w.scale(3)
+	equal(t, "a scaled count", count(job{Group: "scaling { max = 4 }"}), 3)
 	equal(t, "the scaling minimum", *w.live().TaskGroups[0].Scaling.Min, 1)
 	equal(t, "the count within new bounds", count(job{Group: "scaling { max = 2 }"}), 2)
 	equal(t, "the count when always preserved", count(job{}, "--preserve-counts=true"), 2)

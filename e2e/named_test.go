@@ -86,7 +86,7 @@ func TestANameTellsAnEditFromTuning(t *testing.T) {
 		return fmt.Sprint(*r.CPU, " ", *r.MemoryMB)
 	}
 	w.run("deploy", sized(10, 64)).is("healthy")
-	w.run("plan", sized(10, 96)).is("planned").changed(false).says("set release")
+	w.run("plan", sized(10, 96)).is("planned").changed(true)
 	w.do("deploy", sized(10, 64)).is("healthy").changed(false).isRelease(1)
 	equal(t, "the version after naming", *w.job("web").Version, 0)
 
@@ -96,8 +96,8 @@ func TestANameTellsAnEditFromTuning(t *testing.T) {
 
 	w.edit("web", func(task *api.Task) { task.Resources.CPU = new(30) })
 	w.do("status").is("healthy")
-	w.do("deploy", sized(20, 96)).is("healthy").changed(false).isRelease(2).warns(result.CodeResourcesPreserved)
-	w.do("deploy", sized(20, 128)).is("healthy").isRelease(3)
+	w.do("deploy", sized(10, 96)).is("healthy").changed(false).isRelease(2).warns(result.CodeResourcesPreserved)
+	w.do("deploy", sized(10, 128)).is("healthy").isRelease(3)
 	equal(t, "the resources", resources(), "30 128")
 	w.edit("web", func(task *api.Task) { task.Meta = map[string]string{"by": "hand"} })
 	w.do("rollback").is("healthy").isRelease(4).says("so a rollback keeps it", "The rollback undoes that")

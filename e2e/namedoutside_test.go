@@ -69,16 +69,14 @@ func TestPromotingOneJobDoesNotMakeItsReleaseHealthy(t *testing.T) {
 	equal(t, "the status after both", w.do("promote", "--job-id", w.id+"-b").is("healthy").isRelease(2).Release.Status, result.Healthy)
 }
 
-func TestAnEditThatAppliesAfterAStopIsTheReleasesOwn(t *testing.T) {
+func TestAnEditThatReplacesTuningIsTheReleasesOwn(t *testing.T) {
 	w := withName(t)
 	sized := func(memory int) string {
 		return w.of("web", job{Resources: fmt.Sprintf("cpu = 10\nmemory = %d", memory)})
 	}
 	w.do("deploy", sized(64)).is("healthy")
 	w.edit("web", func(task *api.Task) { task.Resources.MemoryMB = new(200) })
-	w.do("deploy", sized(96)).is("healthy").warns(result.CodeResourcesPreserved)
-	w.do("stop").is("done")
-	w.do("deploy", sized(96)).is("healthy")
+	w.do("deploy", sized(96)).is("healthy").isRelease(2)
 	w.do("stop").is("done")
 	w.do("rollback").is("healthy")
 	equal(t, "the memory", *w.job("web").TaskGroups[0].Tasks[0].Resources.MemoryMB, 96)

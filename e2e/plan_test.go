@@ -35,8 +35,8 @@ func TestPlanCountsAndDiffs(t *testing.T) {
 		w.plan(job{Count: "3", Update: rolling, Job: spreadOut}).changed(true).says(`+ spread.attribute = "${node.unique.name}"`)
 
 		base.Resources = "cpu = 10\nmemory = 999999"
-		w.plan(base).changed(false).warns(result.CodeResourcesPreserved)
-		w.plan(base, "--preserve-resources=false").is("planned").warns(result.CodeUnplaceable).says("memory = 64", "memory = 999999", "with no node").at(0)
+		w.plan(base, "--preserve-resources=true").changed(false).warns(result.CodeResourcesPreserved)
+		w.plan(base).is("planned").warns(result.CodeUnplaceable).says("memory = 64", "memory = 999999", "with no node").at(0)
 		for _, r := range proxy.Requests() {
 			equal(w.T, r.Path+" only reads", r.Method == http.MethodGet || strings.HasSuffix(r.Path, "/plan"), true)
 		}

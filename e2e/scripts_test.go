@@ -131,7 +131,7 @@ def check(job):
 
 	// The file is within the limit, but the preserved value is what would be registered.
 	w.run("check", w.file(memory(64)), limit).is("checked")
-	w.deploy(memory(64), limit).is("rejected/policy").says("main has 200 MB")
+	w.deploy(memory(64), limit, "--preserve-resources=true").is("rejected/policy").says("main has 200 MB")
 	w.byID("deploy", limit).is("rejected/policy")
 	w.deploy(memory(64), limit, "--preserve-resources=false").is("healthy")
 }

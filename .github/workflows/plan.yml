@@ -54,6 +54,9 @@ on:
         description: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record. An empty value is refused."
         type: string
         default: none
+      commit:
+        description: "The commit to record as what was deployed. Unset: the checkout's `HEAD`, or else `GITHUB_SHA`."
+        type: string
       prune:
         description: "Once the release has passed, stop the jobs that its record has and this run lacks. Default: `false`."
         type: string
@@ -137,11 +140,11 @@ on:
         description: "The longest that the runner spends on one artifact. A slower one is not verified. Default: `10m`."
         type: string
       preserve-resources:
-        description: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`. Default: `auto`. An empty value is refused."
+        description: "`auto` applies your edits of resources, and keeps what someone else has tuned since, with a warning. `true` keeps every live value, and `false` none. Default: `auto`. An empty value is refused."
         type: string
         default: none
       preserve-counts:
-        description: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`. Default: `auto`. An empty value is refused."
+        description: "Groups keep their live count: `auto` (those with an enabled `scaling` block, until you edit the count), `true` or `false`. Default: `auto`. An empty value is refused."
         type: string
         default: none
       force:
@@ -421,6 +424,7 @@ jobs:
           var: ${{ inputs.var }}
           var-file: ${{ inputs.var-file }}
           release: ${{ inputs.release }}
+          commit: ${{ inputs.commit }}
           prune: ${{ inputs.prune }}
           address: ${{ (inputs.address != 'none' && inputs.address || '') || secrets.address || inputs.address }}
           token: ${{ secrets.token }}

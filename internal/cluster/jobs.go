@@ -119,12 +119,12 @@ func (c *Client) FailDeployment(ctx context.Context, ref Ref, deploymentID strin
 	return err
 }
 
-// Submission returns the source that was stored with a version of a job.
+// Submission returns the source that was stored with a version of a job, or nil.
 func (c *Client) Submission(ctx context.Context, ref Ref, version uint64) (*api.JobSubmission, error) {
 	source, _, err := read(ctx, c, reading(ref, "the source of job"), func(q *api.QueryOptions) (*api.JobSubmission, *api.QueryMeta, error) {
 		return c.api.Jobs().Submission(ref.ID, int(version), q)
 	})
-	return source, err
+	return source, unless(err, NotFound)
 }
 
 // NamespacesWith returns the namespaces that have a job with ref's ID, of those whose jobs the token may list.

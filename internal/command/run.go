@@ -155,7 +155,8 @@ func (r *run) deployer() *deploy.Deployer {
 	}
 	return &deploy.Deployer{
 		Verifier: verify.New(prometheusHeaders),
-		Name:     r.name(), Owners: record.NewOwners(r.cluster, r.recordPlace()),
+		Origin:   r.origin(), IsByHand: r.isByHand(),
+		Name: r.name(), Owners: record.NewOwners(r.cluster, r.recordPlace()),
 		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout,
 		Parallel: cmp.Or(r.cfg.Parallel, cluster.DefaultParallel), Readers: cmp.Or(r.cfg.Parallel, cluster.DefaultReaders),

@@ -53,7 +53,7 @@ func table() []row {
 			Summary: "Deploy jobs, and wait until they run", FindsManifest: true,
 			Examples: [2]string{"deploy --var tag=1.4.2 web.nomad.hcl", "deploy --manifest nomad-deploy.yml --environment staging"},
 			Subject:  config.JobDefinitions, Writes: true,
-			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, named, verifying, []string{"prometheus-header", "wait", "promote", "rollback", "node", "min-nodes"}),
+			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, named, verifying, []string{"prometheus-header", "commit", "wait", "promote", "rollback", "node", "min-nodes"}),
 		}},
 		{run: runCheck, Command: config.Command{
 			Name: "check", Help: "Check job files, schedules, artifacts and policy. Needs no cluster.",
@@ -95,7 +95,7 @@ func table() []row {
 			Summary:  "Go back to the last good release",
 			Examples: [2]string{"rollback web", "rollback --release shop --to-release 7"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
-			Inputs: slices.Concat(onJobs, judging, named, []string{"wait", "to-release", "to-version", "preserve-counts", "policy-override", "show-templates"}),
+			Inputs: slices.Concat(onJobs, judging, named, []string{"commit", "wait", "to-release", "to-version", "preserve-counts", "policy-override", "show-templates"}),
 		}},
 		{run: runStop, Command: config.Command{
 			Name: "stop", Help: "Stop a job, and wait until its tasks have ended.",

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -82,7 +81,7 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 	errs := make([]error, len(jobs))
 	parallel.Each(len(jobs), d.Readers, func(i int) {
 		runs[i] = d.newJobRun(jobs[i], jobs[i].Result())
-		live[i], errs[i] = plan.LiveJob(bounded, d.Cluster, jobs[i])
+		live[i], errs[i] = runs[i].planner().LiveJob(bounded, jobs[i])
 		if errs[i] == nil {
 			steps[i], errs[i] = a.prepare(bounded, runs[i], live[i])
 		}

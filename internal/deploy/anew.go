@@ -45,7 +45,7 @@ func (r *jobRun) rollOutAnew(ctx context.Context, outcome watch.Outcome) error {
 	// The source tells later runs which of the job's values are credentials. A version may have none.
 	spec.Submission, _ = r.deployer.Cluster.Submission(ctx, r.job.Ref, *live.Version)
 	opts := &api.RegisterOptions{
-		EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(live), PolicyOverride: r.job.Options.PolicyOverride, Submission: spec.SubmissionOver(live),
+		EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(live), PolicyOverride: r.job.Options.PolicyOverride, Submission: new(spec.Source()),
 	}
 	write := versionWrite{run: r, live: live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		return r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/credential"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
@@ -23,8 +24,8 @@ func (r *jobRun) hideCredentialsOf(ctx context.Context, version *api.Job) []stri
 	d.Diff.Provenance.AddTexts(diff.TextsOf(secrets.WithoutTemplate(version)))
 	found := diff.Credentials(version)
 	// A version may have no source, and then only its own fields tell what is a credential.
-	if source, err := d.Cluster.Submission(ctx, r.job.Ref, *version.Version); err == nil {
-		d.Diff.Provenance.AddNote(source.Variables)
+	if source, _ := d.Cluster.Submission(ctx, r.job.Ref, *version.Version); source != nil {
+		d.Diff.Provenance.AddNote(jobspec.Value(receipt.In(source)).CommittedLines)
 		jobspec.EachStoredValue(source, func(path []string, text string) {
 			found = append(found, credential.Of(path, text)...)
 		})

@@ -68,7 +68,9 @@ func (d *Deployer) applyRelease(ctx context.Context, r CheckedRelease, planned *
 	settle := func() result.Result {
 		return result.Result{Jobs: resultsOf(planned.runs()), Volumes: volumeResults}.Settled(d.Cluster.Wrote())
 	}
-	if slices.Contains([]result.Status{result.Failed, result.TimedOut, result.Superseded}, settle().Status) {
+	// Whoever has superseded one of the run's jobs counts on the others as they are now.
+	isSuperseded := slices.ContainsFunc(rollouts, func(o *rollout) bool { return o.run.result.Status == result.Superseded })
+	if status := settle().Status; !isSuperseded && (status == result.Failed || status == result.TimedOut) {
 		releaseUndo{d.forRecovery()}.undoRelease(ctx, rollouts, release.NeededBy(r.loadedJobs()))
 	}
 	parallel.Each(len(rollouts), d.Parallel, func(i int) {

@@ -36,6 +36,9 @@ type Deployer struct {
 	// Parallel is how many jobs are changed at a time, and Readers how many are looked at.
 	Parallel, Readers int
 	Diff              diff.Options
+	// Origin says where the run has come from, and IsByHand whether a person has started it.
+	Origin   record.Origin
+	IsByHand bool
 	// Name is nil unless the release is named.
 	Name   *Name
 	Owners record.Owners

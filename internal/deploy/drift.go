@@ -46,7 +46,7 @@ func (n *Name) driftOf(ctx context.Context, recorded record.Job, live *api.Job) 
 
 // saidBeforeRevert returns what the file said in the release that someone has taken the live job back to,
 // as with `nomad job revert`, if there is one. An error is left to warnOfDrift, which reads the same specs.
-func (d *Deployer) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *api.Job) []record.Group {
+func (d *Deployer) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *api.Job) jobspec.Sizes {
 	recorded, _ := d.record.Latest().Job(ref)
 	if found, err := d.Name.driftOf(ctx, recorded, live); err != nil || found.kept == nil {
 		return nil

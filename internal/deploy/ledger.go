@@ -20,7 +20,6 @@ type ledger struct {
 	// deployer has the record as it was before the run, with any promotion by hand that the run has noticed.
 	deployer *Deployer
 	store    *record.Store
-	origin   record.Origin
 	// restores is the release that the run goes back to, or the zero Release.
 	restores record.Release
 	// revertsOneJob is true for a rollback of one job, to a version that Nomad retains.
@@ -36,7 +35,7 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
 	store := d.Name.Store
-	lock, err := store.Lock(bounded, d.Observer, d.Name.Origin)
+	lock, err := store.Lock(bounded, d.Observer, d.Origin)
 	if err != nil {
 		return notBegun(err)
 	}
@@ -48,7 +47,7 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 			res = notBegun(err)
 			return
 		}
-		l := &ledger{deployer: named, store: store, origin: d.Name.Origin, saved: named.record}
+		l := &ledger{deployer: named, store: store, saved: named.record}
 		res = work(ctx, l)
 		isEmpty = len(l.saved.Releases) == 0
 	})
@@ -64,7 +63,7 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job, seen holders) err
 		return err
 	}
 	before := l.deployer.record
-	release := record.Release{Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs}
+	release := record.Release{Origin: l.deployer.Origin, Restores: l.restoredNumber(), Jobs: jobs}
 	if l.revertsOneJob {
 		release.Leaves = timeline.Named{Record: before}.ToLeave()
 	}
@@ -149,7 +148,7 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		return err
 	}
 	outcome := record.Outcome{
-		Release:      record.Release{Status: l.statusOfWhole(status, jobs, e.runs), Origin: l.origin, Restores: l.restoredNumber(), Jobs: jobs},
+		Release:      record.Release{Status: l.statusOfWhole(status, jobs, e.runs), Origin: l.deployer.Origin, Restores: l.restoredNumber(), Jobs: jobs},
 		MadeVersions: slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.madeVersion != nil }),
 		OnlyFinishes: e.effect == finishesRelease,
 	}

@@ -17,10 +17,11 @@ import (
 
 // Name is what a run knows of its named release before it has read the record.
 type Name struct {
-	Store *record.Store
+	Release string
+	Store   *record.Store
 	// Flags name the record on a command line.
-	Flags        []string
-	Origin       record.Origin
+	Flags []string
+
 	Prune, Purge bool
 	// OnlyPlans is true for a run that writes nothing, and so needs no right to.
 	OnlyPlans bool
@@ -79,7 +80,7 @@ func (d *Deployer) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) p
 	return saidByTask(slices.Concat(d.record.Said(ref), d.saidBeforeRevert(ctx, ref, live)))
 }
 
-func saidByTask(groups []record.Group) preserve.Said {
+func saidByTask(groups jobspec.Sizes) preserve.Said {
 	said := preserve.Said{}
 	for _, group := range groups {
 		for task, resources := range group.Tasks {

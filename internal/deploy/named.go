@@ -76,7 +76,7 @@ func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []
 		mayBeTakenBack := file.Options.Rollback && !job.Passed && job.Reason != "" && !job.RunsToAnEnd
 		job.Orphan, job.InDoubt = false, job.InDoubt || willWrite[file.Ref] || mayBeTakenBack
 		if hasFile := file.Spec.File != ""; hasFile {
-			job.Said, job.OwnsResources = record.SaidBy(file.Spec.Job), !file.Options.PreserveResources
+			job.Said, job.OwnsResources = jobspec.SizesOf(file.Spec.Job), !file.Options.PreserveResources
 		}
 		if !isPartial {
 			job.Needs = nil

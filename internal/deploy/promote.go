@@ -125,6 +125,9 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 		return nil, nothingToDo{result.Refusef(result.CodeInput,
 			"version %d of job %q has no canaries to promote. A first deploy and an update in place have none.", *live.Version, ref.ID)}
 	}
+	if err := refuseLaterRunsCanaries(ctx, r, live); err != nil {
+		return nil, err
+	}
 	findings := slices.Concat(r.job.Options.Verify.Fit(live), rehearseChecks(ctx, r.deployer.Verifier, r.job))
 	if findings.Refused() {
 		return nil, findings.Only(result.Error)[0].Err()

@@ -44,7 +44,7 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pl
 		planned.rollouts = append(planned.rollouts, &rollout{run: d.newJobRun(job.Job, started), planner: plans.Planner, plan: job.Plan})
 	}
 	if !findings.Refused() {
-		findings = d.withHeldPorts(ctx, findings, planned, r)
+		findings = append(d.withHeldPorts(ctx, findings, planned, r), d.checkLaterReleases(planned, r)...)
 	}
 	if !findings.Refused() {
 		var takeovers result.Findings
@@ -71,5 +71,8 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pl
 }
 
 func (d *Deployer) planner(purpose plan.Purpose) plan.Planner {
-	return plan.Planner{Cluster: d.Cluster, Observer: d.Observer, Readers: d.Readers, Purpose: purpose, SecretsOf: d.secretsOf, SaidOf: d.saidOf}
+	return plan.Planner{
+		Cluster: d.Cluster, Observer: d.Observer, Readers: d.Readers, Purpose: purpose,
+		Run: d.Origin.Run, IsByHand: d.IsByHand, SecretsOf: d.secretsOf, SaidOf: d.saidOf,
+	}
 }

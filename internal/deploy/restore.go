@@ -29,7 +29,7 @@ func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
 		if err != nil {
 			return notBegun(err)
 		}
-		l.restores, l.origin.Commit = target, target.Commit
+		l.restores, d.Origin.Commit = target, target.Commit
 		return l.restore(ctx, target, to == nil)
 	})
 }
@@ -104,7 +104,8 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		return *refused
 	}
 	for _, o := range planned.rollouts {
-		o.goesBack, o.run.goesBackTo = true, target.Number
+		restored, _ := target.Job(o.plan.Job.Ref)
+		o.goesBack, o.run.goesBackTo, o.restoredSizes = true, target.Number, restored.Said
 	}
 	planned.onJobEnd = func(r *jobRun) { r.result.RolledBack = r.madeVersion != nil && r.result.Status == result.Healthy }
 	intended := restoredJobs(latest, target, toRestore)
@@ -196,7 +197,7 @@ func (n namedPlanner) keptSpec(ctx context.Context, job release.Job, blob record
 	}
 	d.newJobRun(job, job.Result()).hideSecretsAndCredentialsOf(ctx, kept, live)
 	isOurs := func(group string, count int) bool {
-		return slices.ContainsFunc(d.record.Said(job.Ref), func(said record.Group) bool { return said.Name == group && said.Count == count })
+		return slices.ContainsFunc(d.record.Said(job.Ref), func(said jobspec.GroupSize) bool { return said.Name == group && said.Count == count })
 	}
 	return preserve.ForNamedRollback(kept, live, isOurs, preserve.Rules{Counts: d.Name.Options.PreserveCounts}), nil
 }

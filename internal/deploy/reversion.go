@@ -82,6 +82,8 @@ func (v reversion) apply(ctx context.Context) error {
 		}
 		// Nomad's revert would restore the old counts and the old marker too.
 		opts := &api.RegisterOptions{EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(v.live), PolicyOverride: r.job.Options.PolicyOverride}
+		// The copy gets the old source and receipt, as it would from Nomad's revert. A version may have none.
+		opts.Submission, _ = client.Submission(ctx, r.job.Ref, *v.old.Version)
 		return client.Register(ctx, r.job.Ref, v.spec.Job, opts)
 	}}
 	err := write.sendAndConfirm(ctx)

@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -28,6 +30,8 @@ type rollout struct {
 	hasJoined bool
 	// goesBack is true in a rollback, which marks the version that it leaves as not stable.
 	goesBack bool
+	// restoredSizes is what the file said in the release that a rollback goes back to.
+	restoredSizes jobspec.Sizes
 }
 
 // apply registers the job if need be, and waits for it.
@@ -130,7 +134,7 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 		EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(p.Live),
 		PolicyOverride:    r.job.Options.PolicyOverride,
 		PreserveResources: p.Rules.Resources && !p.Preserved.ChangesResources,
-		Submission:        spec.SubmissionOver(p.Live),
+		Submission:        o.receipt(ctx).AttachTo(spec.Source()),
 	}
 	// The mark comes first, as it has a say in which version Nomad drops, and so in which values may go.
 	if o.goesBack && p.Live != nil {
@@ -198,4 +202,27 @@ func (r *jobRun) passOnWarnings(text string) {
 	for _, warning := range plan.WarningsOf(text, r.job.Place()) {
 		r.deployer.Observer.Warn(warning)
 	}
+}
+
+// receipt returns what is written down with the version that the plan makes.
+func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
+	d, p := o.run.deployer, o.plan
+	written := receipt.Receipt{
+		Config: secrets.DigestsOf(p.Job.Values, p.Values.Keys), CommittedLines: p.Job.CommittedLines,
+		Commit: d.Origin.Commit, Actor: d.Origin.Actor, Run: d.Origin.Run, Release: jobspec.Value(d.Name).Release,
+	}
+	if p.Live != nil {
+		written.Version = *p.Live.Version + 1
+	}
+	switch {
+	case o.goesBack:
+		written.Said, written.RollbackFrom = o.restoredSizes, jobspec.Value(p.Live).Version
+	case p.Job.Spec.File != "":
+		written.Said = jobspec.SizesOf(p.Job.Spec.Job)
+	default:
+		// The job is the live one with another image, so what was known of its text still holds.
+		ofLive, _ := o.planner.ReceiptOf(ctx, p.Job.Ref, p.Live)
+		written.Config, written.CommittedLines = jobspec.Value(ofLive).Config, jobspec.Value(ofLive).CommittedLines
+	}
+	return written
 }

@@ -239,7 +239,7 @@ func (l *ledger) isOnlyTuned(entry record.Job, kept, version *api.Job) bool {
 	said := l.deployer.record.Said(entry.Ref())
 	lastGood, _ := l.deployer.record.LastGood().Job(entry.Ref())
 	hasOurCount := slices.ContainsFunc(version.TaskGroups, func(group *api.TaskGroup) bool {
-		asksForIt := func(g record.Group) bool { return g.Name == *group.Name && g.Count == *group.Count }
+		asksForIt := func(g jobspec.GroupSize) bool { return g.Name == *group.Name && g.Count == *group.Count }
 		hasChanged := *kept.LookupTaskGroup(*group.Name).Count != *group.Count
 		return hasChanged && slices.ContainsFunc(said, asksForIt) && !slices.ContainsFunc(lastGood.Said, asksForIt)
 	})

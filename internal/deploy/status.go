@@ -95,7 +95,7 @@ func (d *Deployer) statusOf(ctx context.Context, jobs []release.Job) result.Resu
 // lookAt ends a job's run with its drift, or else with its health.
 func lookAt(ctx context.Context, r *jobRun) error {
 	d := r.deployer
-	live, err := plan.LiveJob(ctx, d.Cluster, r.job)
+	live, err := r.planner().LiveJob(ctx, r.job)
 	if err != nil {
 		return err
 	}

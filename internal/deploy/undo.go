@@ -43,7 +43,7 @@ func (u releaseUndo) wasWrittenByInterruptedRun(p *plan.Plan) bool {
 	if d.Name == nil || p.Live == nil {
 		return false
 	}
-	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.Job.Ref)
+	before, _ := d.record.BeforeInterrupted(d.Origin.Commit).Job(p.Job.Ref)
 	now, _ := d.record.Latest().Job(p.Job.Ref)
 	mayHaveChanged := now.InDoubt || now.Spec != before.Spec
 	return before.HasSpec() && mayHaveChanged && before.ModifyIndex != jobspec.ModifyIndexOf(p.Live)
@@ -59,7 +59,7 @@ func (u releaseUndo) undoInterrupted(ctx context.Context, r *jobRun, p *plan.Pla
 		r.note("It was not rolled back: %v", err)
 		return
 	}
-	before, _ := d.record.BeforeInterrupted(d.Name.Origin.Commit).Job(p.Job.Ref)
+	before, _ := d.record.BeforeInterrupted(d.Origin.Commit).Job(p.Job.Ref)
 	first := max(*past.Live().Oldest().Version, before.Version+1)
 	u.undoJob(ctx, r, p, min(first, *p.Live.Version))
 }

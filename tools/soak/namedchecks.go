@@ -195,13 +195,17 @@ func editsApplyAndTuningStays(o namedObservation) error {
 		if !now.isLive() || o.statusOf(job) == "" {
 			continue
 		}
-		hadTunedMemory := was.isLive() && was.memory() >= leastTuned
+		hadTunedMemory := was.job != nil && was.memory() >= leastTuned
+		asked, inFile := o.modelBefore.memoryAsked[job], c.commit.files[job].memory
+		isSurelyEdited := c.verb == "deploy" && asked != 0 && asked != inFile
+		// A rollback keeps no tuning of a stopped job. Where the model has forgotten the last file, a deploy may be an edit or none.
+		keepsTuning := c.verb == "rollback" && was.isLive() || c.verb == "deploy" && asked == inFile
 		keepsCount := job == web || c.verb == "rollback"
 		switch {
-		case hadTunedMemory && now.memory() != was.memory():
+		case hadTunedMemory && keepsTuning && now.memory() != was.memory():
 			return fmt.Errorf("%s was tuned to %d MB, and has %d", job, was.memory(), now.memory())
-		case !hadTunedMemory && c.verb == "deploy" && now.memory() != c.commit.files[job].memory:
-			return fmt.Errorf("%s has %d MB, and its file says %d", job, now.memory(), c.commit.files[job].memory)
+		case c.verb == "deploy" && now.memory() != inFile && (isSurelyEdited || !hadTunedMemory || now.memory() != was.memory()):
+			return fmt.Errorf("%s has %d MB, and its file says %d", job, now.memory(), inFile)
 		case was.isLive() && was.cpu() >= leastTuned && now.cpu() != was.cpu():
 			return fmt.Errorf("%s was tuned to a cpu of %d, and has %d", job, was.cpu(), now.cpu())
 		case keepsCount && was.isLive() && was.count() > 1 && now.count() != was.count():

@@ -19,12 +19,14 @@ type model struct {
 	stoppedOutside map[role]bool
 	// migrated has the files of the once job that have surely completed.
 	migrated map[release]bool
+	// memoryAsked has what each job's file said of its memory, if the last command was a green deploy.
+	memoryAsked map[role]int
 }
 
 func newModel() model {
 	return model{
 		released: map[string]commit{}, members: map[role]bool{}, disowned: map[role]bool{},
-		stoppedOutside: map[role]bool{}, migrated: map[release]bool{},
+		stoppedOutside: map[role]bool{}, migrated: map[release]bool{}, memoryAsked: map[role]int{},
 	}
 }
 
@@ -32,6 +34,7 @@ func newModel() model {
 func (m model) after(o namedObservation) model {
 	m.released, m.members, m.disowned = maps.Clone(m.released), maps.Clone(m.members), maps.Clone(m.disowned)
 	m.stoppedOutside, m.migrated = maps.Clone(m.stoppedOutside), maps.Clone(m.migrated)
+	m.memoryAsked = m.memoryAskedAfter(o)
 	switch s := o.step.(type) {
 	case meddle:
 		m.disowned[s.job] = m.disowned[s.job] || s.how == editJob
@@ -119,4 +122,19 @@ func (m model) isMeddledWith(job role, now state) bool {
 
 func (m model) hasMeddling(s namedState) bool {
 	return slices.ContainsFunc(services(), func(job role) bool { return m.isMeddledWith(job, s.jobs[job]) })
+}
+
+// memoryAskedAfter forgets the values at any command but a green deploy, as that may have left another file's.
+func (m model) memoryAskedAfter(o namedObservation) map[role]int {
+	if len(o.runs) == 0 {
+		return m.memoryAsked
+	}
+	asked := map[role]int{}
+	c, r, isFinished := o.finished("deploy")
+	for _, job := range services() {
+		if isFinished && r.isGreen() && c.commit.has(job) {
+			asked[job] = c.commit.files[job].memory
+		}
+	}
+	return asked
 }

@@ -14,7 +14,7 @@ import (
 
 // draft returns a plan with the job that would be registered. It does not ask Nomad's scheduler.
 func (pl Planner) draft(ctx context.Context, job release.Job, live *api.Job, rules preserve.Rules) (*Plan, error) {
-	values, err := pl.SecretsOf(job).Plan(ctx, job.Values, live, pl.Purpose == ToShow)
+	values, err := pl.SecretsOf(job).Plan(ctx, job.Values, live, pl.digestsToShow(ctx, job.Ref, live))
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (pl Planner) draft(ctx context.Context, job release.Job, live *api.Job, rul
 			return nil, err
 		}
 	}
-	p.Findings = slices.Concat(p.Preserved.Findings, values.Findings)
+	p.Findings = slices.Concat(job.Options.Weigh(p.Preserved.Findings), values.Findings)
 	return p, nil
 }
 
@@ -40,9 +40,9 @@ func (pl Planner) draft(ctx context.Context, job release.Job, live *api.Job, rul
 func (pl Planner) applyPast(ctx context.Context, p *Plan, unmerged *jobspec.Spec, said preserve.Said) error {
 	marker := p.Live.Meta[jobspec.RolloutMarker]
 	var record *preserve.Record
-	if p.Preserved.OverridesFile || mayRunAnotherMarker(p.Spec.Job, p.Live, nil) {
+	if p.Preserved.DependsOnPast() || mayRunAnotherMarker(p.Spec.Job, p.Live, nil) {
 		var err error
-		record, err = pl.pastOf(ctx, p.Job.Ref)
+		record, err = pl.pastOf(ctx, p)
 		if err != nil {
 			return err
 		}
@@ -62,13 +62,35 @@ func (pl Planner) applyPast(ctx context.Context, p *Plan, unmerged *jobspec.Spec
 	return nil
 }
 
-func (pl Planner) pastOf(ctx context.Context, ref jobspec.Ref) (*preserve.Record, error) {
+func (pl Planner) pastOf(ctx context.Context, p *Plan) (*preserve.Record, error) {
+	ref := p.Job.Ref
 	versions, err := pl.Cluster.Versions(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, _, err := pl.Cluster.Snapshot(ctx, ref)
-	return &preserve.Record{Versions: versions, Snapshot: snapshot}, err
+	if len(versions) == 0 {
+		// The job has been purged since it was read, which Nomad's plan is about to show.
+		versions = []*api.Job{p.Live}
+	}
+	past := &preserve.Record{Versions: versions}
+	if past.Snapshot, _, err = pl.Cluster.Snapshot(ctx, ref); err != nil || !p.Preserved.DependsOnPast() || p.Job.Spec.File == "" {
+		return past, err
+	}
+	baseline, err := pl.baselineOf(ctx, ref, versions)
+	past.Baseline = &baseline
+	return past, err
+}
+
+// digestsToShow gives the digests of the live config to a plan whose token may not read the values. It is nil for a deploy, which needs those.
+func (pl Planner) digestsToShow(ctx context.Context, ref jobspec.Ref, live *api.Job) func() secrets.Digests {
+	if pl.Purpose != ToShow {
+		return nil
+	}
+	return func() secrets.Digests {
+		// With no receipt, the plan says that it cannot tell.
+		found, _ := pl.ReceiptOf(ctx, ref, live)
+		return jobspec.Value(found).Config
+	}
 }
 
 // keepsWhatCannotRun reports whether preserved resources keep the children of a periodic or

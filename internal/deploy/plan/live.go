@@ -6,7 +6,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/override"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -15,8 +14,8 @@ import (
 
 // LiveJob reads a job, which is nil if it does not exist. It refuses one that is
 // not the one that the user means.
-func LiveJob(ctx context.Context, client *cluster.Client, job release.Job) (*api.Job, error) {
-	live, err := client.Job(ctx, job.Ref)
+func (pl Planner) LiveJob(ctx context.Context, job release.Job) (*api.Job, error) {
+	live, err := pl.Cluster.Job(ctx, job.Ref)
 	if err != nil {
 		return nil, err
 	}
@@ -30,6 +29,9 @@ func LiveJob(ctx context.Context, client *cluster.Client, job release.Job) (*api
 	case live == nil:
 		return nil, result.Refusef(result.CodeCheckIndex,
 			"job %q was at modify index %d, but has been purged since. Plan again.", job.Ref.ID, *job.CheckIndex)
+	case pl.Run.ID != 0 && pl.isThisRunsOwn(ctx, job.Ref, live):
+		// An earlier attempt of this run has passed the guard, and nobody has changed the job since.
+		return live, nil
 	}
 	return nil, result.Refusef(result.CodeCheckIndex,
 		"job %q has changed since modify index %d: it is at index %d now, as version %d. Look at what changed, and plan again.",
@@ -38,3 +40,8 @@ func LiveJob(ctx context.Context, client *cluster.Client, job release.Job) (*api
 
 // ErrStale means that the live job is no longer the one that was planned against.
 var ErrStale = errors.New("the job keeps being changed by someone else. Deploy again when that has stopped.")
+
+func (pl Planner) isThisRunsOwn(ctx context.Context, ref jobspec.Ref, live *api.Job) bool {
+	found, _ := pl.ReceiptOf(ctx, ref, live)
+	return found != nil && found.Version == *live.Version && found.Run == pl.Run
+}

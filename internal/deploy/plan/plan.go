@@ -42,7 +42,7 @@ type Plan struct {
 
 // planOnce is one attempt of Plan.
 func (pl Planner) planOnce(ctx context.Context, job release.Job, rules preserve.Rules) (*Plan, error) {
-	live, err := LiveJob(ctx, pl.Cluster, job)
+	live, err := pl.LiveJob(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,11 @@ func (pl Planner) planOnce(ctx context.Context, job release.Job, rules preserve.
 	if err != nil {
 		return nil, err
 	}
-	outages = slices.Concat(outages, job.Options.Weigh(disturbed), stopped)
+	undone, err := pl.checkNewerDecisions(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	outages = slices.Concat(undone, outages, job.Options.Weigh(disturbed), stopped)
 	p.Findings = slices.Concat(p.Findings, p.nomadWarnings(), p.checkSchedule(), outages, p.checkRenamedGroups(), p.checkPlacement())
 	return p, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
@@ -35,6 +36,10 @@ type Planner struct {
 	// Readers is how many jobs are looked at side by side.
 	Readers int
 	Purpose Purpose
+	// Run is this run, and IsByHand says whether a person has started it.
+	Run      receipt.Run
+	IsByHand bool
+
 	// SecretsOf gives the store of a job's config and secrets.
 	SecretsOf func(release.Job) secrets.Store
 	// SaidOf gives what a job's files have lately said of its resources.

@@ -33,7 +33,7 @@ func (pl Planner) checkRegister(ctx context.Context, p *Plan, isOneOfSeveral boo
 	if !willBeWritten || !isWorthAsking {
 		return nil
 	}
-	opts := api.RegisterOptions{PolicyOverride: p.Job.Options.PolicyOverride, Submission: p.Spec.SubmissionOver(p.Live)}
+	opts := api.RegisterOptions{PolicyOverride: p.Job.Options.PolicyOverride, Submission: new(p.Spec.Source())}
 	err := pl.Cluster.TryRegister(ctx, p.Job.Ref, p.Spec.Job, opts)
 	if !cluster.Is(err, cluster.Denied) {
 		return ExplainRefusal(err, p.Spec)

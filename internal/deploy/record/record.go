@@ -7,8 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/nomad/api"
-
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -29,10 +28,11 @@ type Record struct {
 
 // Origin says where a release has come from.
 type Origin struct {
-	Time   time.Time `json:"time"`
-	Actor  string    `json:"actor,omitempty"`
-	Commit string    `json:"commit,omitempty"`
-	URL    string    `json:"url,omitempty"`
+	Time   time.Time   `json:"time"`
+	Actor  string      `json:"actor,omitempty"`
+	Commit string      `json:"commit,omitempty"`
+	URL    string      `json:"url,omitempty"`
+	Run    receipt.Run `json:"run,omitzero"`
 }
 
 // Release is every job of the name, as one run has left them.
@@ -67,7 +67,7 @@ type Job struct {
 	Needs []Name   `json:"needs,omitempty"`
 
 	// Said is what the file said of the fields that may be preserved.
-	Said []Group `json:"said,omitempty"`
+	Said jobspec.Sizes `json:"said,omitempty"`
 	// OwnsResources is true if resources are not preserved, so that a change to them is drift.
 	OwnsResources bool `json:"owns_resources,omitempty"`
 
@@ -100,25 +100,6 @@ func (n Name) Ref() jobspec.Ref {
 // NameOf is the reverse of Ref.
 func NameOf(ref jobspec.Ref) Name {
 	return Name{ID: ref.ID, Namespace: ref.Namespace, Region: ref.Region}
-}
-
-// Group is a group's count, and its tasks' resources by their names.
-type Group struct {
-	Name  string                   `json:"name"`
-	Count int                      `json:"count"`
-	Tasks map[string]api.Resources `json:"tasks"`
-}
-
-// SaidBy reads a job as its file has it.
-func SaidBy(job *api.Job) (groups []Group) {
-	for _, group := range jobspec.Canonical(job).TaskGroups {
-		said := Group{Name: *group.Name, Count: *group.Count, Tasks: map[string]api.Resources{}}
-		for _, task := range group.Tasks {
-			said.Tasks[task.Name] = *task.Resources
-		}
-		groups = append(groups, said)
-	}
-	return groups
 }
 
 // Job returns the release's entry for a job.
@@ -237,7 +218,7 @@ func (r Record) Entries(ref jobspec.Ref) (entries []Job) {
 
 // Said returns what the file has said of a job, from the last good release on.
 // Whatever of that is live is our own doing, and no tuning from outside.
-func (r Record) Said(ref jobspec.Ref) (groups []Group) {
+func (r Record) Said(ref jobspec.Ref) (groups jobspec.Sizes) {
 	for _, release := range slices.Backward(r.Releases) {
 		job, _ := release.Job(ref)
 		groups = append(groups, job.Said...)
@@ -249,7 +230,7 @@ func (r Record) Said(ref jobspec.Ref) (groups []Group) {
 }
 
 // SaidWith returns what the file has said of a job in each release that had it at one spec.
-func (r Record) SaidWith(ref jobspec.Ref, spec Blob) (groups []Group) {
+func (r Record) SaidWith(ref jobspec.Ref, spec Blob) (groups jobspec.Sizes) {
 	for _, release := range r.Releases {
 		if job, _ := release.Job(ref); job.Spec == spec {
 			groups = append(groups, job.Said...)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -18,7 +19,7 @@ func releaseOf(status result.Status, commit string, jobs ...string) Release {
 	for _, job := range jobs {
 		has := func(mark string) bool { return strings.Contains(job, mark) }
 		release.Jobs = append(release.Jobs, Job{
-			Name: Name{ID: job[:1]}, Spec: Blob{ID: job[:2], Parts: 1}, Said: []Group{{Name: job[:2]}},
+			Name: Name{ID: job[:1]}, Spec: Blob{ID: job[:2], Parts: 1}, Said: jobspec.Sizes{{Name: job[:2]}},
 			Passed: !has("!"), InDoubt: has("?"), Orphan: has("~"), RunsToAnEnd: has("."),
 		})
 	}

@@ -50,19 +50,19 @@ func (s Store) path() string {
 }
 
 // Plan chooses a key for each value, and writes nothing. live is nil for a new job.
-// A run that is readOnly gets by with a token that may not read the variable.
-func (s Store) Plan(ctx context.Context, values []Value, live *api.Job, readOnly bool) (Plan, error) {
+// A run that only shows the plan gives ofLive, and so gets by with a token that may not read the variable.
+func (s Store) Plan(ctx context.Context, values []Value, live *api.Job, ofLive func() Digests) (Plan, error) {
 	var plan Plan
 	if len(values) == 0 {
 		return plan, nil
 	}
 	variable, err := s.Cluster.Variable(ctx, s.Job, s.path())
 	switch {
-	case readOnly && cluster.Is(err, cluster.Denied):
-		plan.Findings = result.Findings{result.Warnf(result.CodeSecret, "%v So the plan takes config and secrets for unchanged.", err)}
-		values = slices.Clone(values)
-		for i := range values {
-			values[i].Unknown = true
+	case ofLive != nil && cluster.Is(err, cluster.Denied):
+		var unseen []string
+		values, unseen = ofLive().compare(values, KeysOf(live))
+		if len(unseen) > 0 {
+			plan.Findings = result.Findings{result.Warnf(result.CodeSecret, "%v So the plan takes %s for unchanged.", err, result.Some(unseen))}
 		}
 	case err != nil:
 		return plan, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -16,7 +17,7 @@ func releaseOf(status result.Status, commit string, jobs ...string) record.Relea
 	for _, job := range jobs {
 		has := func(mark string) bool { return strings.Contains(job, mark) }
 		release.Jobs = append(release.Jobs, record.Job{
-			Name: record.Name{ID: job[:1]}, Spec: record.Blob{ID: job[:2], Parts: 1}, Said: []record.Group{{Name: job[:2]}},
+			Name: record.Name{ID: job[:1]}, Spec: record.Blob{ID: job[:2], Parts: 1}, Said: jobspec.Sizes{{Name: job[:2]}},
 			Passed: !has("!"), InDoubt: has("?"), Orphan: has("~"), RunsToAnEnd: has("."),
 		})
 	}

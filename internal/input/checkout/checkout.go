@@ -38,6 +38,22 @@ func Committed(ctx context.Context, paths []string) map[string]string {
 	return texts
 }
 
+// Head returns the commit that is checked out around a folder. It is "" where there is no repository, or no git.
+func Head(dir string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	root := repositoryAround(dir)
+	if err != nil || root == "" {
+		return ""
+	}
+	commit, _ := gitIn(ctx, root, "rev-parse", "--verify", "--quiet", "HEAD").Output()
+	return strings.TrimSpace(string(commit))
+}
+
 // IsUnchanged reports whether the file at path holds the text that Committed has returned for it.
 func IsUnchanged(path, committed string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
@@ -61,25 +77,38 @@ func locate(path string) (root, name string, isInRepository bool) {
 	if err != nil || strings.ContainsAny(path, "\r\n") {
 		return "", "", false
 	}
-	for root = path; root != filepath.Dir(root); {
-		root = filepath.Dir(root)
-		if _, err := os.Stat(filepath.Join(root, ".git")); err == nil {
-			name, err = filepath.Rel(root, path)
-			return root, filepath.ToSlash(name), err == nil
-		}
-	}
-	return "", "", false
+	root = repositoryAround(filepath.Dir(path))
+	name, err = filepath.Rel(root, path)
+	return root, filepath.ToSlash(name), root != "" && err == nil
 }
 
-// catFiles trusts a repository of another user, as a container action's workspace is. That is safe,
-// since cat-file runs no hook and no filter, and is kept from fetching what a partial clone lacks.
+// repositoryAround returns the top of the nearest repository that has an absolute folder, or "".
+func repositoryAround(dir string) string {
+	for ; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+}
+
+// gitIn trusts a repository of another user, as a container action's workspace is. That is safe for
+// cat-file and rev-parse, which run no hook and no filter, and are kept from fetching what a partial clone lacks.
+func gitIn(ctx context.Context, root string, args ...string) *exec.Cmd {
+	git := exec.CommandContext(ctx, "git", append([]string{"-C", root, "-c", "safe.directory=" + filepath.ToSlash(root)}, args...)...)
+	git.Env = append(git.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
+	return git
+}
+
 func catFiles(ctx context.Context, root string, files []file) []byte {
 	var names strings.Builder
 	for _, f := range files {
 		fmt.Fprintf(&names, "HEAD:%s\n", f.name)
 	}
-	git := exec.CommandContext(ctx, "git", "-C", root, "-c", "safe.directory="+filepath.ToSlash(root), "cat-file", "--batch")
-	git.Stdin, git.Env = strings.NewReader(names.String()), append(git.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
+	git := gitIn(ctx, root, "cat-file", "--batch")
+	git.Stdin = strings.NewReader(names.String())
 	replies, _ := git.Output() // What it has answered before a failure still holds.
 	return replies
 }

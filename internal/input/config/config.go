@@ -45,6 +45,8 @@ type Config struct {
 	Release   string
 	Prune     bool
 	ToRelease *int
+	// Commit is empty unless it was given.
+	Commit string
 
 	Connection       Connection
 	Consul           Consul

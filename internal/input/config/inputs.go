@@ -91,6 +91,8 @@ func releaseInputs() []Input {
 		{Name: "release", Help: "A name under which Nomad keeps a record of what is deployed, for `status`, `history`, `prune` and a rollback as a whole. Unset: the manifest's `name`, or no record.",
 			empty: refused("the run has the manifest's name, or none"),
 			value: func(c *Config) value { return scalar(&c.Release, ParseReleaseName) }},
+		{Name: "commit", Help: "The commit to record as what was deployed. Unset: the checkout's `HEAD`, or else `GITHUB_SHA`.",
+			value: func(c *Config) value { return text(&c.Commit) }},
 		{Name: "prune", Scope: PerEnvironment, Default: "false", Help: "Once the release has passed, stop the jobs that its record has and this run lacks.",
 			value: func(c *Config) value { return boolean(&c.Prune) }},
 		{Name: "to-release", Help: "The number of the release to roll back to. Unset: the last good one before the latest.",
@@ -181,10 +183,10 @@ func checkInputs() []Input {
 
 func registerInputs() []Input {
 	return []Input{
-		{Name: "preserve-resources", Scope: PerJob, Default: "auto", Help: "Existing tasks keep their live resource values, with a warning for each that differs from the file: `true`, `false` or `auto`. With a `release`, `auto` keeps only what someone else has set; without one it is `true`.",
+		{Name: "preserve-resources", Scope: PerJob, Default: "auto", Help: "`auto` applies your edits of resources, and keeps what someone else has tuned since, with a warning. `true` keeps every live value, and `false` none.",
 			empty: refused("tasks may get other resources"),
 			value: func(c *Config) value { return resourcePreservation(&c.Options) }},
-		{Name: "preserve-counts", Scope: PerJob, Default: "auto", Help: "Groups keep their live count: `auto` (those with an enabled `scaling` block), `true` or `false`.",
+		{Name: "preserve-counts", Scope: PerJob, Default: "auto", Help: "Groups keep their live count: `auto` (those with an enabled `scaling` block, until you edit the count), `true` or `false`.",
 			empty: refused("groups may get other counts"),
 			value: func(c *Config) value { return choice(&c.Options.PreserveCounts, "auto", "true", "false") }},
 		{Name: "force", Scope: PerJob, Default: "false", Help: "Roll out, or run again, although nothing changed. Drain a pool's last eligible node.",

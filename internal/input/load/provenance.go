@@ -47,7 +47,7 @@ func (l *loader) noteProvenance(ctx context.Context) {
 		if j.Spec != nil {
 			texts := diff.TextsOf(secrets.WithoutTemplate(j.Spec.Job))
 			tracker.AddTexts(texts)
-			j.Spec = j.Spec.WithNote(tracker.Note(texts))
+			j.CommittedLines = tracker.Note(texts)
 		}
 	}
 }

@@ -51,6 +51,8 @@ type Job struct {
 	Needs []jobspec.Ref
 	// Once is true for a batch job that a named release runs only once for each spec.
 	Once bool
+	// CommittedLines has digests of those lines of the job that git has.
+	CommittedLines []string
 	// ListsValues is true if its entry has config or secrets. Values has them only for a command that deploys.
 	ListsValues bool
 	// Values is the job's config and secrets.

@@ -32,28 +32,14 @@ func (s *Spec) Edit(kind EditKind, edit func(job *api.Job)) *Spec {
 	return &edited
 }
 
-// WithNote returns a copy of s that is stored with a note: an HCL comment of one line, or "" for none.
-func (s *Spec) WithNote(note string) *Spec {
-	noted := *s
-	noted.note = note
-	return &noted
-}
-
-// SubmissionOver returns the source to send with a register that replaces live, which may be nil.
-// Nomad gives a later version that comes with no source the source of version 0. A job whose own
-// source has been dropped is therefore sent with its JSON, and so is one that has a note.
-func (s *Spec) SubmissionOver(live *api.Job) *api.JobSubmission {
+// Source returns the source to store with the job. A job whose own source has been dropped is stored with its JSON.
+func (s *Spec) Source() api.JobSubmission {
 	if s.Submission != nil {
-		noted := *s.Submission
-		noted.Variables += s.note
-		return &noted
-	}
-	if live == nil && s.note == "" {
-		return nil
+		return *s.Submission
 	}
 	// Clone has shown that the job survives JSON.
 	source, _ := json.Marshal(Clone(s.Job))
-	return &api.JobSubmission{Source: string(source), Format: "json", Variables: s.note}
+	return api.JobSubmission{Source: string(source), Format: "json"}
 }
 
 // RolloutMarker is the job meta key with which we force a new version. A change of

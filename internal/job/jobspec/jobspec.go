@@ -53,8 +53,6 @@ type Spec struct {
 	// textStarts has the place of the first line of each template whose lines are those of a file.
 	textStarts map[Path]result.Place
 	source     []byte
-	// note is a comment of one line, which is stored after the source's variables.
-	note string
 }
 
 // Path names a part of a job by Go field names and indexes, as in

@@ -4,22 +4,17 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"slices"
-	"strings"
 )
 
 // A checkout seldom has the commit of the live version, so we write down which of a version's lines
 // are committed while that is known. The note names lines by their content. It therefore vouches
 // for no edit by hand, even where Nomad hands it on to a version that we did not make.
 
-const (
-	// notePrefix makes the note a comment in a file of variables. Stored versions hold this format.
-	notePrefix = "# nomad-deploy committed-lines:"
-	// maxDigests keeps a note small beside the 1 MB that Nomad stores of a source.
-	maxDigests = 4000
-)
+// maxDigests keeps a note small beside the 1 MB that Nomad stores of a source.
+const maxDigests = 4000
 
-// Note returns one line with the digests of those lines of a job that are committed, or "" if none is.
-func (t *Tracker) Note(texts Texts) string {
+// Note returns the digests of those lines of a job that are committed.
+func (t *Tracker) Note(texts Texts) []string {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	var digests []string
@@ -28,21 +23,14 @@ func (t *Tracker) Note(texts Texts) string {
 			digests = append(digests, digestOf(line))
 		}
 	}
-	if len(digests) == 0 {
-		return ""
-	}
-	return notePrefix + " " + strings.Join(digests, " ") + "\n"
+	return digests
 }
 
-// AddNote takes the variables of a version's stored source, whose last line may be a Note.
-func (t *Tracker) AddNote(variables string) {
+// AddNote takes the Note from a version's receipt.
+func (t *Tracker) AddNote(digests []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for line := range strings.Lines(variables) {
-		if digests, isNote := strings.CutPrefix(line, notePrefix); isNote {
-			insert(&t.noted, strings.Fields(digests)...)
-		}
-	}
+	insert(&t.noted, digests...)
 }
 
 func digestOf(line string) string {

@@ -1,7 +1,6 @@
 package provenance_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/report/provenance"
@@ -46,16 +45,16 @@ func TestANoteVouchesOnlyForCommittedLines(t *testing.T) {
 	texts := provenance.Texts{Free: []string{"--workers=4", "admin", "SMTP_LOGIN=plum-pie\n  echo \"hi\" ${HOME}\n"}}
 	note := newTracker().Note(texts)
 	later := &provenance.Tracker{}
-	later.AddNote("tag = \"1\"\n" + note)
+	later.AddNote(note)
 	for line, want := range map[string]bool{"--workers=4": true, ` echo "hi" ${HOME}`: true, "admin": false, "SMTP_LOGIN=plum-pie": false, "by hand": false} {
 		if got := later.Accounts(line); got != want {
 			t.Errorf("accounting for %q is %t, want %t", line, got, want)
 		}
 	}
-	if digests := len(strings.Fields(note)) - len([]string{"#", "nomad-deploy", "committed-lines:"}); digests != 2 {
+	if digests := len(note); digests != 2 {
 		t.Errorf("the note has %d digests, want 2: %s", digests, note)
 	}
-	if note := (&provenance.Tracker{}).Note(texts); note != "" {
+	if note := (&provenance.Tracker{}).Note(texts); len(note) > 0 {
 		t.Errorf("with nothing committed, the note is %q", note)
 	}
 }

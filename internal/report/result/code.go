@@ -54,6 +54,7 @@ const (
 	CodeDrift              Code = "drift"
 	CodeOrphan             Code = "orphan"
 	CodeTakeover           Code = "takeover"
+	CodeOlderRun           Code = "older-run"
 	CodeCheckIndex         Code = "check-index"
 )
 

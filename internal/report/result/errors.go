@@ -63,6 +63,8 @@ func StatusOf(err error, underWay bool) (Status, Code) {
 		return TimedOut, CodeTimeout
 	case errors.Is(err, context.Canceled):
 		return Cancelled, CodeCancelled
+	case reason == CodeOlderRun:
+		return Superseded, reason
 	case !underWay:
 		return Rejected, reason
 	case reason == CodeConnection:

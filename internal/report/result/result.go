@@ -176,8 +176,12 @@ func Refusal(findings Findings, jobs ...Job) Result {
 	if len(r.Findings) > 0 {
 		r.Reason = r.Findings[0].Code
 	}
+	if r.Reason == CodeOlderRun {
+		// Nothing is wrong with such a run, but that a later one has overtaken it.
+		r.Status = Superseded
+	}
 	for i := range r.Jobs {
-		r.Jobs[i].Status, r.Jobs[i].Reason = Rejected, r.Reason
+		r.Jobs[i].Status, r.Jobs[i].Reason = r.Status, r.Reason
 	}
 	return r
 }

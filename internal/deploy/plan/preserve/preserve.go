@@ -24,11 +24,16 @@ type Merged struct {
 	Findings result.Findings
 	// OverridesFile is true if a kept value differs from the file's.
 	OverridesFile bool
+	// hasRenames is true if a group or a task gives way to another, and so loses any tuning.
+	hasRenames bool
 	// ChangesResources is true if a task that exists gets any resources but its live ones.
 	ChangesResources bool
 	// FileMemory has the file's memory, in MB, of each task that keeps another limit.
 	FileMemory map[jobspec.TaskName]int
 }
+
+// DependsOnPast reports whether a Merge with no Record has left something open.
+func (m Merged) DependsOnPast() bool { return m.OverridesFile || m.hasRenames }
 
 // merger is the state of one call of Merge.
 type merger struct {
@@ -41,16 +46,20 @@ type merger struct {
 	said   Said
 }
 
-// Merge keeps nothing of a job that is new or stopped. Without a record, it keeps
-// every live value; where that OverridesFile, merge again with one.
+// Merge keeps the live values that the rules ask for. Without a record, it takes them
+// all for tuning; where the result DependsOnPast, merge again with one.
 func Merge(file *jobspec.Spec, live *api.Job, record *Record, rules Rules, said Said) Merged {
 	m := &merger{file: file, live: live, record: record, rules: rules, said: said}
 	m.Spec, m.FileMemory = file, map[jobspec.TaskName]int{}
-	if live == nil || *live.Stop {
-		m.ChangesResources = live != nil
+	if live == nil {
 		return m.Merged
 	}
+	if *live.Stop {
+		m.rules = rules.afterAStop()
+		m.ChangesResources = !m.rules.Resources
+	}
 	canonical := jobspec.Canonical(file.Job)
+	m.warnOfRenames(canonical)
 	m.Spec = file.Edit(jobspec.KeepSource, func(job *api.Job) {
 		for i, group := range job.TaskGroups {
 			inFile := canonical.TaskGroups[i]
@@ -58,12 +67,12 @@ func Merge(file *jobspec.Spec, live *api.Job, record *Record, rules Rules, said 
 				continue
 			}
 			at := jobspec.Path("").Item("TaskGroups", i)
-			if keepsCount(inFile, rules) {
+			if keepsCount(inFile, m.rules) {
 				m.keepCount(group, inFile, at)
-			} else {
+			} else if !*live.Stop {
 				m.warnOfReset(group, inFile, at)
 			}
-			if rules.Resources {
+			if m.rules.Resources {
 				m.keepResources(group, inFile, at)
 			}
 		}
@@ -94,6 +103,9 @@ func (m *merger) keepCount(group, inFile *api.TaskGroup, at jobspec.Path) {
 	count, found := m.record.countThatRan(m.live, *inFile.Name)
 	if !found {
 		return
+	}
+	if group.Count != nil && m.rules.Counts == "auto" {
+		count = m.baseline().countAfterEdit(*inFile.Name, count, *group.Count)
 	}
 	count = withinBounds(count, inFile.Scaling)
 	if inFile.Scaling != nil {
@@ -137,6 +149,12 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 		if toKeep == nil {
 			continue
 		}
+		if lowered := m.loweredInDoubt(name, *asked); len(lowered) > 0 {
+			m.Findings = append(m.Findings, result.Errorf(result.CodeResourcesReset,
+				"task %q runs with %s. Nothing is left to show whether you have lowered the file's value, or someone has raised the live one. "+
+					"To keep the live value, put it in the file.", task.Name, strings.Join(lowered, ", and with ")).
+				WithAllowAdvice("To apply the file's, deploy once with allow set to resources-reset.").At(place))
+		}
 		merged, kept, adds := mergeResources(*asked, *toKeep)
 		task.Resources = &merged
 		m.ChangesResources = m.ChangesResources || adds
@@ -155,10 +173,8 @@ func (m *merger) howToApply() string {
 	switch {
 	case m.rules.IsRollback:
 		return "That was set outside this name, so a rollback keeps it."
-	case m.said == nil:
-		return "To apply the file's, set preserve-resources to false. To have your edits apply and keep only what others have set, set release."
 	case m.rules.OnlyTuning:
-		return "The record does not show that a file of this release set that. To apply the file's, deploy once with preserve-resources set to false."
+		return "Someone has set that since the file's value was deployed. To apply the file's, edit it, or deploy once with preserve-resources set to false."
 	}
 	return "To apply the file's, set preserve-resources to auto or false."
 }
@@ -170,7 +186,7 @@ func (m *merger) resourcesToKeep(name jobspec.TaskName, asked api.Resources) *ap
 		return nil
 	}
 	if m.rules.OnlyTuning {
-		ran = new(withEdits(*ran, asked, m.said[name]))
+		ran = new(m.withoutEdits(name, *ran, asked))
 	}
 	// A limit that is killing the task is not kept against a higher one.
 	if memoryLimit(asked) > memoryLimit(*ran) && m.record.wasKilledAt(name, memoryLimit(*ran)) {
@@ -189,7 +205,7 @@ func (m *merger) unprovenValues(name jobspec.TaskName, asked api.Resources) []st
 	}
 	overriding := func(resources api.Resources) []string {
 		if m.rules.OnlyTuning {
-			resources = withEdits(resources, asked, m.said[name])
+			resources = m.withoutEdits(name, resources, asked)
 		}
 		_, kept, _ := mergeResources(asked, resources)
 		return kept

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -17,6 +18,8 @@ type Record struct {
 	// Versions is newest first.
 	Versions []*api.Job
 	verdict.Snapshot
+	// Baseline is nil for a job that has no file.
+	Baseline *timeline.Baseline
 }
 
 func (r *Record) version(number uint64) *api.Job {
@@ -78,24 +81,10 @@ func (r *Record) resourcesThatRan(live *api.Job, name jobspec.TaskName) *api.Res
 
 // inCommon returns the settings in which two sets of resources agree, and leaves the others unset.
 func inCommon(a, b api.Resources) (common api.Resources) {
-	// A task has either cores or cpu, so the two are one setting.
-	if diff.Same(a.CPU, b.CPU) && diff.Same(a.Cores, b.Cores) {
-		common.CPU, common.Cores = a.CPU, a.Cores
-	}
-	if diff.Same(a.MemoryMB, b.MemoryMB) {
-		common.MemoryMB = a.MemoryMB
-	}
-	if diff.Same(a.MemoryMaxMB, b.MemoryMaxMB) {
-		common.MemoryMaxMB = a.MemoryMaxMB
-	}
-	if diff.Same(a.SecretsMB, b.SecretsMB) {
-		common.SecretsMB = a.SecretsMB
-	}
-	if diff.Same(a.Devices, b.Devices) {
-		common.Devices = a.Devices
-	}
-	if diff.Same(a.NUMA, b.NUMA) {
-		common.NUMA = a.NUMA
+	for _, s := range settings() {
+		if s.isSame(a, b) {
+			s.copy(&common, a)
+		}
 	}
 	return common
 }

@@ -22,3 +22,12 @@ func RulesOf(job release.Job) Rules {
 
 // KeepNothing brings a version back exactly as it was.
 func KeepNothing() Rules { return Rules{Counts: "false"} }
+
+// afterAStop returns the rules for a job that is stopped. Tuning outlasts a stop, but "true" keeps only what runs.
+func (r Rules) afterAStop() Rules {
+	r.Resources = r.Resources && r.OnlyTuning && !r.IsRollback
+	if r.Counts != "auto" {
+		r.Counts = "false"
+	}
+	return r
+}

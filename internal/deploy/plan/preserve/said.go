@@ -32,22 +32,10 @@ func (s Said) HasEdit(earlier Said, kept, version *api.Job) bool {
 // of ours has put there. What is then left of the live ones, someone else has set.
 func withEdits(live, file api.Resources, said []api.Resources) api.Resources {
 	edited := live
-	for _, ours := range said {
-		// A task has either cores or cpu, so the two are one setting.
-		if diff.Same(live.CPU, ours.CPU) && diff.Same(live.Cores, ours.Cores) {
-			edited.CPU, edited.Cores = file.CPU, file.Cores
+	for _, s := range settings() {
+		if s.isAmong(live, said) {
+			s.copy(&edited, file)
 		}
-		applyEdit(&edited.MemoryMB, live.MemoryMB, ours.MemoryMB, file.MemoryMB)
-		applyEdit(&edited.MemoryMaxMB, live.MemoryMaxMB, ours.MemoryMaxMB, file.MemoryMaxMB)
-		applyEdit(&edited.SecretsMB, live.SecretsMB, ours.SecretsMB, file.SecretsMB)
-		applyEdit(&edited.Devices, live.Devices, ours.Devices, file.Devices)
-		applyEdit(&edited.NUMA, live.NUMA, ours.NUMA, file.NUMA)
 	}
 	return edited
-}
-
-func applyEdit[T any](field *T, live, said, file T) {
-	if diff.Same(live, said) {
-		*field = file
-	}
 }

@@ -1,0 +1,48 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// checkLaterReleases refuses a run of a whole name that would undo a later run's release. The jobs' own
+// receipts do not show that where the later run has added a job, or has pruned one.
+func (d *Deployer) checkLaterReleases(planned *releasePlan, r CheckedRelease) result.Findings {
+	i := slices.IndexFunc(d.record.Releases, func(release record.Release) bool { return release.Run.IsLaterThan(d.Origin.Run) })
+	if i < 0 || d.Name.JobID != "" || len(r.Jobs) == 0 || r.Jobs[0].IsRestored {
+		return nil
+	}
+	startsAJob := slices.ContainsFunc(planned.rollouts, func(o *rollout) bool { return o.plan.Live == nil || *o.plan.Live.Stop })
+	dropsAJob := slices.ContainsFunc(d.record.Latest().Members(), func(member record.Job) bool {
+		return !member.RunsToAnEnd && !slices.ContainsFunc(r.Jobs, func(job preflight.Job) bool { return job.Ref == member.Ref() })
+	})
+	if !startsAJob && !dropsAJob {
+		return nil
+	}
+	later := d.record.Releases[i]
+	finding := d.planner(plan.ToDeploy).OlderRun(fmt.Sprintf("release %d", later.Number), later.Run, later.Commit)
+	return d.Name.Options.Weigh(result.Findings{finding})
+}
+
+// refuseLaterRunsCanaries keeps a run from promoting what a later one has deployed. Its approval was not for that.
+func refuseLaterRunsCanaries(ctx context.Context, r *jobRun, live *api.Job) error {
+	ours := r.deployer.Origin.Run
+	if ours.ID == 0 {
+		return nil
+	}
+	found, err := r.planner().ReceiptOf(ctx, r.job.Ref, live)
+	if found == nil || !found.Run.IsLaterThan(ours) {
+		return err
+	}
+	return result.Refusef(result.CodeOlderRun,
+		"the canaries of job %q are those of run %d of this workflow, which is later than this run, %d. Promote them from that run.",
+		r.job.Ref.ID, found.Run.ID, ours.ID)
+}

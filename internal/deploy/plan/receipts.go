@@ -1,0 +1,128 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// ReceiptOf returns the receipt in a version's stored source, or nil. It may be a copy of another version's.
+func (pl Planner) ReceiptOf(ctx context.Context, ref jobspec.Ref, version *api.Job) (*receipt.Receipt, error) {
+	if version == nil {
+		return nil, nil
+	}
+	source, err := pl.Cluster.Submission(ctx, ref, *version.Version)
+	return receipt.In(source), err
+}
+
+// withReceipts reads what is stored beside each version.
+func (pl Planner) withReceipts(ctx context.Context, ref jobspec.Ref, jobs []*api.Job) ([]timeline.Version, error) {
+	versions := make([]timeline.Version, len(jobs))
+	return versions, parallel.FirstError(len(jobs), len(jobs), func(i int) error {
+		source, err := pl.Cluster.Submission(ctx, ref, *jobs[i].Version)
+		versions[i] = timeline.Version{Job: jobs[i], Receipt: receipt.In(source)}
+		if versions[i].Receipt == nil {
+			versions[i].InSource = jobspec.StoredSizes(source)
+		}
+		return err
+	})
+}
+
+// baselineOf finds out what a job's file said at our last deploy. jobs has the retained versions, newest first.
+func (pl Planner) baselineOf(ctx context.Context, ref jobspec.Ref, jobs []*api.Job) (timeline.Baseline, error) {
+	versions, err := pl.withReceipts(ctx, ref, jobs)
+	if err != nil {
+		return timeline.Baseline{}, err
+	}
+	var dropped *receipt.Receipt
+	if !slices.ContainsFunc(versions, func(v timeline.Version) bool { return jobspec.Value(v.Receipt).Version > 0 }) {
+		dropped, err = pl.droppedReceipt(ctx, ref, *jobs[len(jobs)-1].Version)
+	}
+	return timeline.BaselineOf(versions, dropped), err
+}
+
+// droppedReceipt returns the newest receipt of the versions just below the oldest that Nomad retains, or nil.
+// Nomad keeps sources apart from versions, and an edit through its API stores none. So ours outlives many such edits.
+func (pl Planner) droppedReceipt(ctx context.Context, ref jobspec.Ref, oldest uint64) (*receipt.Receipt, error) {
+	const reach = 32
+	receipts := make([]*receipt.Receipt, min(oldest, reach))
+	err := parallel.FirstError(len(receipts), cluster.DefaultParallel, func(i int) error {
+		version := oldest - 1 - uint64(i)
+		source, err := pl.Cluster.Submission(ctx, ref, version)
+		if found := receipt.In(source); found != nil && found.Version == version {
+			receipts[i] = found
+		}
+		return err
+	})
+	return cmp.Or(receipts...), err
+}
+
+// LaterRunOf returns the receipt of a version that a later run of this run's workflow has deployed, or nil.
+func (pl Planner) LaterRunOf(ctx context.Context, ref jobspec.Ref, live *api.Job) (*receipt.Receipt, error) {
+	if pl.Run.ID == 0 || live == nil {
+		return nil, nil
+	}
+	ofLive, err := pl.ReceiptOf(ctx, ref, live)
+	candidates := []*receipt.Receipt{ofLive}
+	// If the workflow's last deploy is what runs, the older versions have nothing to add.
+	isLastDeploy := ofLive != nil && ofLive.Version == *live.Version && ofLive.Run.Workflow == pl.Run.Workflow
+	if err == nil && !isLastDeploy && *live.Version > 0 {
+		var jobs []*api.Job
+		var versions []timeline.Version
+		if jobs, err = pl.Cluster.Versions(ctx, ref); err == nil {
+			versions, err = pl.withReceipts(ctx, ref, jobs)
+		}
+		for _, version := range versions {
+			candidates = append(candidates, version.Receipt)
+		}
+	}
+	for _, candidate := range candidates {
+		if candidate != nil && candidate.Run.IsLaterThan(pl.Run) {
+			return candidate, err
+		}
+	}
+	return nil, err
+}
+
+// OlderRun is the finding for a run that would undo what a later one has done. subject names what that has deployed.
+func (pl Planner) OlderRun(subject string, later receipt.Run, commit string) result.Finding {
+	if commit != "" {
+		subject += " from commit " + commit[:min(len(commit), 12)]
+	}
+	finding := result.Errorf(result.CodeOlderRun,
+		"run %d of this workflow has deployed %s, and is later than this run, %d. This run would undo that.", later.ID, subject, pl.Run.ID).
+		WithAllowAdvice("To go back to this run's files, revert the commit, or start the workflow by hand, or set allow to older-run.")
+	if pl.IsByHand {
+		return finding.Allowed()
+	}
+	return finding
+}
+
+// checkNewerDecisions finds what a change of the job would undo that was decided after this run began, or that its file cannot know of.
+func (pl Planner) checkNewerDecisions(ctx context.Context, p *Plan) (findings result.Findings, _ error) {
+	if p.Live == nil || p.Job.IsRestored || p.Unchanged && !p.Job.Options.Force {
+		return nil, nil
+	}
+	later, err := pl.LaterRunOf(ctx, p.Job.Ref, p.Live)
+	if later != nil {
+		findings = append(findings, pl.OlderRun(fmt.Sprintf("job %q", p.Job.Ref.ID), later.Run, later.Commit).At(p.Job.Place()))
+	}
+	if names := slices.Sorted(maps.Keys(secrets.KeysOf(p.Live))); len(names) > 0 && p.Spec.File != "" && !p.Job.FromManifest {
+		findings = append(findings, result.Errorf(result.CodeOutage,
+			"job %q has config or secrets from a manifest: %s. Deployed by its file alone, it would lose them. To keep them, deploy the manifest, with job-id.",
+			p.Job.Ref.ID, result.Some(names)).WithAllowAdvice("To drop them, set allow to outage.").At(p.Job.Place()))
+	}
+	return p.Job.Options.Weigh(findings), err
+}
