@@ -162,6 +162,9 @@ inputs:
     default: none
   purge:
     description: "Remove a stopped job, with its versions and their config and secrets. A copy with an `id-suffix` is always removed. Default: `false`."
+  dry-run:
+    description: "Show what `rollback` or `stop` would do, and write nothing. Default: `false`. An empty value is refused."
+    default: none
   meta:
     description: "Meta for a dispatch, as `key=value`. One a line. An empty value is refused."
     default: none

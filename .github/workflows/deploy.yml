@@ -218,6 +218,10 @@ on:
         description: "The version to roll back to. Unset: the last good release. An empty value is refused."
         type: string
         default: none
+      dry-run:
+        description: "Show what `rollback` or `stop` would do, and write nothing. Default: `false`. An empty value is refused."
+        type: string
+        default: none
       node:
         description: "Names, IDs or ID prefixes, or selectors that must all match: `class=…`, `pool=…`, `datacenter=…`, `meta.key=…`. `deploy` waits for them first. One a line. An empty value is refused."
         type: string
@@ -520,6 +524,7 @@ jobs:
           prometheus-address: ${{ inputs.prometheus-address || secrets.prometheus-address }}
           prometheus-header: ${{ secrets.prometheus-header || secrets.NOMAD_PROMETHEUS_HEADER }}
           to-version: ${{ inputs.to-version }}
+          dry-run: ${{ inputs.dry-run }}
           node: ${{ inputs.node }}
           min-nodes: ${{ inputs.min-nodes }}
           show-values: ${{ inputs.show-values && 'true' || '' }}

@@ -19,7 +19,7 @@ func (r *run) name() *deploy.Name {
 	name := &deploy.Name{
 		Release: cfg.Release,
 		Store:   record.NewStore(r.cluster, r.recordPlace(), cfg.Release, cfg.Environment, cfg.IDSuffix),
-		Prune:   cfg.Prune && cfg.Command.Uses("prune") && cfg.JobID == "", Purge: cfg.Purge, OnlyPlans: !cfg.Command.Writes,
+		Prune:   cfg.Prune && cfg.Command.Uses("prune") && cfg.JobID == "", Purge: cfg.Purge,
 		JobID: cfg.JobID, Options: cfg.Options, Suffix: cfg.IDSuffix,
 	}
 	for _, flag := range []config.Pair{

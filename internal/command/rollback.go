@@ -9,11 +9,15 @@ import (
 
 // runRollback takes a named release back as a whole, or else each job to an older version.
 func runRollback(ctx context.Context, r *run) result.Result {
-	if r.cfg.RestoresRelease() {
-		return r.withRecordsJobs(ctx, func() result.Result {
-			r.announceCluster()
-			return r.deployer().Restore(ctx, r.cfg.ToRelease)
-		})
+	restore := func(files []release.Job) result.Result {
+		r.announceCluster()
+		return r.deployer().Restore(ctx, r.cfg.ToRelease, files)
+	}
+	switch {
+	case r.cfg.RestoresRelease() && len(r.cfg.Jobs) == 0:
+		return r.withRecordsJobs(ctx, func() result.Result { return restore(nil) })
+	case r.cfg.RestoresRelease():
+		return r.withJobs(ctx, restore)
 	}
 	return r.withJobs(ctx, func(jobs []release.Job) result.Result {
 		r.announceCluster()

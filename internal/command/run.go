@@ -155,7 +155,8 @@ func (r *run) deployer() *deploy.Deployer {
 	}
 	return &deploy.Deployer{
 		Verifier: verify.New(prometheusHeaders),
-		Origin:   r.origin(), IsByHand: r.isByHand(),
+		IsDryRun: r.cfg.DryRun || !r.cfg.Command.Writes, Remotes: r.remotes(),
+		Origin: r.origin(), IsByHand: r.isByHand(),
 		Name: r.name(), Owners: record.NewOwners(r.cluster, r.recordPlace()),
 		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout,

@@ -54,8 +54,7 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 	}
 	bounded, cancel := poll.WithDeadline(ctx, r.deadline)
 	defer cancel()
-	remotes := preflight.Remotes{Artifacts: r.fetcher, Images: r.registries}
-	checked, byJob := preflight.CheckAll(bounded, loaded.Jobs, remotes)
+	checked, byJob := preflight.CheckAll(bounded, loaded.Jobs, r.remotes())
 	// With a cluster, images and the policy are judged later, on the job as it will be registered.
 	if r.cfg.Command.Offline {
 		parallel.Each(len(checked), len(checked), func(i int) {
@@ -68,6 +67,10 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 		return early
 	}
 	return next(deploy.CheckedRelease{Jobs: checked, Volumes: loaded.Volumes, LeftOut: loaded.LeftOut})
+}
+
+func (r *run) remotes() preflight.Remotes {
+	return preflight.Remotes{Artifacts: r.fetcher, Images: r.registries}
 }
 
 func (r *run) sources() load.Sources {

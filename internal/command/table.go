@@ -95,14 +95,16 @@ func table() []row {
 			Summary:  "Go back to the last good release",
 			Examples: [2]string{"rollback web", "rollback --release shop --to-release 7"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
-			Inputs: slices.Concat(onJobs, judging, named, []string{"commit", "wait", "to-release", "to-version", "preserve-counts", "policy-override", "show-templates"}),
+			Inputs: slices.Concat(onJobs, judging, named, []string{
+				"commit", "wait", "to-release", "to-version", "dry-run", "preserve-counts", "policy-override", "show-templates", "artifacts", "images", "image-credentials",
+			}),
 		}},
 		{run: runStop, Command: config.Command{
 			Name: "stop", Help: "Stop a job, and wait until its tasks have ended.",
 			Summary:  "Stop a job",
 			Examples: [2]string{"stop web", "stop --purge web.nomad.hcl"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
-			Inputs: slices.Concat(onJobs, []string{"release", "wait", "purge"}),
+			Inputs: slices.Concat(onJobs, []string{"release", "wait", "purge", "dry-run"}),
 		}},
 		{run: runDispatch, Command: config.Command{
 			Name: "dispatch", Help: "Start a parameterized job, or a periodic one now; wait, and show its output.",

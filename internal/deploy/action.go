@@ -139,7 +139,7 @@ func (d *Deployer) actOnAll(ctx context.Context, p preparedAction) result.Result
 		}
 		r.finish(func() error { return p.steps[i](ctx) })
 		// After a dispatch, the run is about the child.
-		if r.result.Status.OK() && r.job.Ref == jobs[i].Ref && !r.purges {
+		if r.result.Status.OK() && r.job.Ref == jobs[i].Ref && !r.purges && !d.IsDryRun {
 			d.tidySecrets(ctx, r, p.live[i])
 		}
 	})

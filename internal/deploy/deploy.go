@@ -6,7 +6,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
@@ -18,7 +17,7 @@ func (d *Deployer) Deploy(ctx context.Context, r CheckedRelease) result.Result {
 	if d.Name != nil {
 		return d.withLedger(ctx, func(ctx context.Context, l *ledger) result.Result { return l.deploy(ctx, r) })
 	}
-	planned, refused := d.planRelease(ctx, r, plan.ToDeploy)
+	planned, refused := d.planRelease(ctx, r)
 	if refused != nil {
 		return *refused
 	}

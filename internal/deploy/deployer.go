@@ -36,6 +36,10 @@ type Deployer struct {
 	// Parallel is how many jobs are changed at a time, and Readers how many are looked at.
 	Parallel, Readers int
 	Diff              diff.Options
+	// IsDryRun is true for a run that writes nothing, and so needs no right to.
+	IsDryRun bool
+	// Remotes reaches what the clients would download for a version that a rollback brings back.
+	Remotes preflight.Remotes
 	// Origin says where the run has come from, and IsByHand whether a person has started it.
 	Origin   record.Origin
 	IsByHand bool

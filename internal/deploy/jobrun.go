@@ -152,7 +152,7 @@ func (r *jobRun) watchSubject(subject watch.Subject) {
 }
 
 // planner is for the questions about one job that come up during its run.
-func (r *jobRun) planner() plan.Planner { return r.deployer.planner(plan.ToDeploy) }
+func (r *jobRun) planner() plan.Planner { return r.deployer.planner() }
 
 // server answers what a comparison with the job's live version cannot tell alone.
 func (r *jobRun) server(ctx context.Context) plan.Server { return r.planner().ServerOf(ctx, r.job) }

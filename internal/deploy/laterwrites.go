@@ -91,6 +91,9 @@ func writesAfterStop(r *jobRun, _ *api.Job) []laterWrite {
 
 // checkLaterWrites refuses a run whose token lacks one of the rights. It asks once for each right in each namespace.
 func (d *Deployer) checkLaterWrites(ctx context.Context, writes []laterWrite) (findings result.Findings) {
+	if d.IsDryRun {
+		return nil
+	}
 	byNamespace := map[jobspec.Ref][]laterWrite{}
 	var namespaces []jobspec.Ref
 	for _, write := range writes {

@@ -30,11 +30,18 @@ type ledger struct {
 	saved record.Record
 }
 
-// withLedger waits for the release's lock, reads the record, and calls work.
+// withLedger waits for the release's lock, reads the record, and calls work. A dry run takes no lock, and work must then save nothing.
 func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *ledger) result.Result) (res result.Result) {
+	store := d.Name.Store
+	if d.IsDryRun {
+		named, err := d.withRecord(ctx)
+		if err != nil {
+			return notBegun(err)
+		}
+		return work(ctx, &ledger{deployer: named, store: store, saved: named.record})
+	}
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
-	store := d.Name.Store
 	lock, err := store.Lock(bounded, d.Observer, d.Origin)
 	if err != nil {
 		return notBegun(err)

@@ -23,8 +23,6 @@ type Name struct {
 	Flags []string
 
 	Prune, Purge bool
-	// OnlyPlans is true for a run that writes nothing, and so needs no right to.
-	OnlyPlans bool
 	// JobID is set if the run is about only that job of the release.
 	JobID string
 	// Options and Suffix are for the jobs that come from the record.

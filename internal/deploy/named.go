@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -25,7 +24,7 @@ func (n namedPlanner) show(ctx context.Context, r CheckedRelease) result.Result 
 		return notBegun(err)
 	}
 	rest, haveRun := n.withoutWhatHasRun(r, result.Planned)
-	planned, refused := d.planRelease(ctx, rest, plan.ToShow)
+	planned, refused := d.planRelease(ctx, rest)
 	if refused != nil {
 		return *refused
 	}
@@ -34,13 +33,19 @@ func (n namedPlanner) show(ctx context.Context, r CheckedRelease) result.Result 
 	if err != nil {
 		return notBegun(err)
 	}
+	return n.showWith(ctx, planned, haveRun, found)
+}
+
+// showWith is the result of a plan, with the jobs that need no write and those that would be pruned.
+func (n namedPlanner) showWith(ctx context.Context, planned *releasePlan, untouched []result.Job, found orphans) result.Result {
+	d := n.deployer
 	res := planned.show(ctx, d)
-	res.Jobs = slices.Concat(haveRun, res.Jobs)
+	res.Jobs = slices.Concat(untouched, res.Jobs)
 	for _, job := range found.running {
 		if d.Name.Prune {
 			res.Jobs = slices.Insert(res.Jobs, 0, result.Job{
 				ID: job.ID, Namespace: job.Namespace, Version: &job.Version, Status: result.Planned, Changed: true, Pruned: true,
-				Message: "A deploy would stop it, as the release no longer has it.",
+				Message: "It would be stopped, as the release no longer has it.",
 			})
 		}
 	}
@@ -92,7 +97,7 @@ func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []
 func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 	d := l.deployer
 	rest, haveRun := namedPlanner{d}.withoutWhatHasRun(r, result.Completed)
-	planned, refused := d.planRelease(ctx, rest, plan.ToDeploy)
+	planned, refused := d.planRelease(ctx, rest)
 	if refused != nil {
 		return *refused
 	}
@@ -116,7 +121,7 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 }
 
 // apply writes a planned release between the two saves of its record.
-// untouched is called after the rollouts, and returns the results of the jobs that need no write.
+// A dry run only shows it. untouched is called after the rollouts, and returns the results of the jobs that need no write.
 func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePlan, intended []record.Job, untouched func() []result.Job) result.Result {
 	d := l.deployer
 	namedPlanner{d}.warnOfDrift(ctx, planned)
@@ -124,6 +129,9 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 	var err error
 	if d.Name.JobID == "" {
 		found, err = pruner{deployer: d, leftOut: r.LeftOut}.findOrphans(ctx, intended)
+	}
+	if err == nil && d.IsDryRun {
+		return namedPlanner{d}.showWith(ctx, planned, nil, found)
 	}
 	isNewOrChanges := slices.ContainsFunc(intended, func(j record.Job) bool {
 		isNew, mayChange := !j.HasSpec(), j.InDoubt

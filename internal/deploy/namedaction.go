@@ -38,6 +38,9 @@ func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) resu
 	if len(jobs)+len(former) == 0 {
 		// A stop must be safe to run twice.
 		d.Observer.Warn(result.Warnf(result.CodeNotFound, "the record %s has no job, so there was none to stop.", l.store.Where()))
+		if d.IsDryRun {
+			return result.Result{Schema: result.Schema, Status: result.Planned}
+		}
 		e := ending{jobs: recorded, removed: taken, effect: a.effect, forgets: d.Name.removesRecord()}
 		return l.end(ctx, result.Result{Schema: result.Schema, Status: result.Done}, e)
 	}
@@ -48,7 +51,7 @@ func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) resu
 	if refused != nil {
 		return *refused
 	}
-	if len(recorded)+len(former) == 0 {
+	if len(recorded)+len(former) == 0 || d.IsDryRun {
 		return d.actOnAll(ctx, prepared)
 	}
 

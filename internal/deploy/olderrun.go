@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -28,7 +27,7 @@ func (d *Deployer) checkLaterReleases(planned *releasePlan, r CheckedRelease) re
 		return nil
 	}
 	later := d.record.Releases[i]
-	finding := d.planner(plan.ToDeploy).OlderRun(fmt.Sprintf("release %d", later.Number), later.Run, later.Commit)
+	finding := d.planner().OlderRun(fmt.Sprintf("release %d", later.Number), later.Run, later.Commit)
 	return d.Name.Options.Weigh(result.Findings{finding})
 }
 

@@ -69,9 +69,7 @@ func (p pruner) checkPruning(ctx context.Context, jobs []release.Job) error {
 			"job %q may have been deleted, or may be that of %s, which is left out and cannot be read. To keep the job, mend the file. To end it: %s",
 			jobs[0].Ref.ID, result.Some(p.leftOut.Unreadable), d.Name.stopCommand(jobs[0].Ref))
 	}
-	if d.Name.OnlyPlans {
-		return nil
-	}
+
 	var writes []laterWrite
 	for _, job := range jobs {
 		writes = append(writes, writesFor(job, "the pruning", cluster.DeregisterJob)...)

@@ -16,7 +16,7 @@ func (d *Deployer) Plan(ctx context.Context, r CheckedRelease) result.Result {
 	if d.Name != nil {
 		return namedPlanner{d}.show(ctx, r)
 	}
-	planned, refused := d.planRelease(ctx, r, plan.ToShow)
+	planned, refused := d.planRelease(ctx, r)
 	if refused != nil {
 		return *refused
 	}
@@ -54,6 +54,10 @@ func showPlan(ctx context.Context, r *jobRun, p *plan.Plan) error {
 	}
 	if r.planner().WouldKeepAFailure(ctx, p) {
 		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, to replace what has failed.", version))
+	}
+	if !p.Unchanged && r.goesBackTo > 0 {
+		showChange(ctx, r, p, fmt.Sprintf("A rollback would take it from version %d to release %d.", version, r.goesBackTo))
+		return nil
 	}
 	if !p.Unchanged {
 		showChange(ctx, r, p, fmt.Sprintf("A deploy would change version %d.", version))

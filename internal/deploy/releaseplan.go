@@ -33,10 +33,10 @@ func (p *releasePlan) hasSucceeded(job jobspec.Ref) bool {
 }
 
 // planRelease writes nothing. It returns the run's result in place of a plan if the run cannot go on.
-func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose plan.Purpose) (*releasePlan, *result.Result) {
+func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease) (*releasePlan, *result.Result) {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	plans, findings := d.planner(purpose).PlanAll(ctx, r.Jobs, r.Volumes)
+	plans, findings := d.planner().PlanAll(ctx, r.Jobs, r.Volumes)
 	planned := &releasePlan{volumes: plans.Planner.Volumes}
 	for i, job := range plans.Jobs {
 		started := r.Jobs[i].Result()
@@ -49,13 +49,13 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pl
 	if !findings.Refused() {
 		var takeovers result.Findings
 		planned.holders, takeovers = d.checkTakeovers(ctx, planned.jobsToTake(d))
-		if purpose == plan.ToShow {
+		if d.IsDryRun {
 			// A token for plans may have no right to variables. The plan has then said what it cannot know.
 			takeovers = slices.DeleteFunc(takeovers, func(f result.Finding) bool { return f.Code == result.CodeAccessDenied })
 		}
 		findings = append(findings, takeovers...)
 	}
-	if purpose == plan.ToDeploy && !findings.Refused() {
+	if !d.IsDryRun && !findings.Refused() {
 		rehearsals := make([]result.Findings, len(r.Jobs))
 		parallel.Each(len(r.Jobs), d.Readers, func(i int) { rehearsals[i] = rehearseChecks(ctx, d.Verifier, r.Jobs[i].Job) })
 		findings = slices.Concat(findings, plans.CheckAccess(ctx), slices.Concat(rehearsals...), d.checkLaterWrites(ctx, planned.laterWrites()))
@@ -70,7 +70,11 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease, purpose pl
 	return planned, nil
 }
 
-func (d *Deployer) planner(purpose plan.Purpose) plan.Planner {
+func (d *Deployer) planner() plan.Planner {
+	purpose := plan.ToDeploy
+	if d.IsDryRun {
+		purpose = plan.ToShow
+	}
 	return plan.Planner{
 		Cluster: d.Cluster, Observer: d.Observer, Readers: d.Readers, Purpose: purpose,
 		Run: d.Origin.Run, IsByHand: d.IsByHand, SecretsOf: d.secretsOf, SaidOf: d.saidOf,

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
@@ -19,7 +18,8 @@ import (
 
 // Restore takes a named release back as a whole. If to is nil, package timeline picks the release.
 // It is a deploy of the specs that the record has kept, so it does not depend on the versions that Nomad retains.
-func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
+// files has the jobs of the job input, if that was given.
+func (d *Deployer) Restore(ctx context.Context, to *int, files []release.Job) result.Result {
 	return d.withLedger(ctx, func(ctx context.Context, l *ledger) result.Result {
 		d := l.deployer
 		if len(d.record.Releases) == 0 {
@@ -30,12 +30,12 @@ func (d *Deployer) Restore(ctx context.Context, to *int) result.Result {
 			return notBegun(err)
 		}
 		l.restores, d.Origin.Commit = target, target.Commit
-		return l.restore(ctx, target, to == nil)
+		return l.restore(ctx, target, to == nil, files)
 	})
 }
 
 // restore goes back to target. isOurChoice is false if the user has named that.
-func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice bool) result.Result {
+func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice bool, files []release.Job) result.Result {
 	d, latest := l.deployer, l.deployer.record.Latest()
 	followsUnfinishedRollback := (latest.Restores != 0 || latest.Leaves != 0) && !latest.IsGood()
 	var differing, same []record.Job
@@ -57,6 +57,9 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	toRestore, _, err := l.splitByOwner(ctx, differing)
 	if err == nil {
 		toRestore, err = l.withoutJobsLetGo(ctx, toRestore)
+	}
+	if err == nil {
+		err = refuseJobsBeyond(files, toRestore, latest)
 	}
 	if err != nil {
 		return notBegun(err)
@@ -82,7 +85,11 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		d.Observer.Event(result.Event{Text: fmt.Sprintf(
 			"no job has to go back to be as in release %d, so none is changed. To go further back, set to-release.", l.restoredNumber())})
 	default:
-		d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", l.restoredNumber())})
+		verb := "rolling"
+		if d.IsDryRun {
+			verb = "would roll"
+		}
+		d.Observer.Event(result.Event{Text: fmt.Sprintf("%s back to release %d", verb, l.restoredNumber())})
 		if isOurChoice {
 			tellOfPassedOver(d.Observer, timeline.Named{Record: d.record}.PassedOver(target))
 		}
@@ -99,7 +106,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	if err != nil {
 		return notBegun(err)
 	}
-	planned, refused := d.planRelease(ctx, old, plan.ToDeploy)
+	planned, refused := d.planRelease(ctx, old)
 	if refused != nil {
 		return *refused
 	}
@@ -120,6 +127,24 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		}
 	}
 	return l.apply(ctx, old, planned, intended, untouched)
+}
+
+// refuseJobsBeyond refuses a rollback that was given some of a release's files, and would take other jobs back too.
+func refuseJobsBeyond(files []release.Job, toRestore []record.Job, latest record.Release) error {
+	var others []string
+	for _, job := range toRestore {
+		now, isKnown := latest.Job(job.Ref())
+		isListed := slices.ContainsFunc(files, func(file release.Job) bool { return file.Ref == job.Ref() })
+		// A job that the latest release has dropped has no file that could be listed.
+		if len(files) > 0 && !isListed && isKnown && !now.Orphan {
+			others = append(others, job.ID)
+		}
+	}
+	if len(others) == 0 {
+		return nil
+	}
+	return result.Refusef(result.CodeInput, "the files name only some of the release's jobs, and a rollback of the release would also take back %s. "+
+		"For the whole release, name no file. For one job, pick it with job-id.", result.Some(others))
 }
 
 func tellOfPassedOver(observer result.Observer, releases []record.Release) {
@@ -175,8 +200,9 @@ func (n namedPlanner) keptJobs(ctx context.Context, target record.Release, recor
 		for _, other := range neededBy[i] {
 			job.Needs = append(job.Needs, byName[other].Ref)
 		}
-		job.Spec, err = n.keptSpec(ctx, job, recorded[i].Spec)
-		jobs[i] = preflight.Job{Job: job}
+		if job.Spec, err = n.keptSpec(ctx, job, recorded[i].Spec); err == nil {
+			jobs[i] = preflight.CheckDownloads(ctx, job, d.Remotes)
+		}
 		return err
 	})
 	return CheckedRelease{Jobs: jobs}, err

@@ -3,6 +3,8 @@ package deploy
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -138,4 +141,26 @@ func (v reversion) refuseToStopHealthy(ctx context.Context) error {
 		return nil
 	}
 	return finding.Err()
+}
+
+// refuseIfGone refuses to replace what runs with a version whose image or artifact is no longer there.
+func (v reversion) refuseIfGone(ctx context.Context) error {
+	r := v.run
+	job := r.job
+	job.Spec, job.IsRestored = v.spec, true
+	checked := preflight.CheckDownloads(ctx, job, r.deployer.Remotes)
+	findings := slices.Concat(checked.Gone, checked.ImageFindings())
+	// With no right to plan, it is not known which allocations would start.
+	if p, err := r.planner().Of(ctx, job, v.spec, v.live); err == nil {
+		findings = r.planner().CheckDownloads(ctx, p, checked)
+	}
+	for _, warning := range findings.Only(result.Warning) {
+		r.deployer.Observer.Warn(warning)
+	}
+	if !findings.Refused() {
+		return nil
+	}
+	refusal := findings.Only(result.Error)[0]
+	refusal.Message = fmt.Sprintf("job %q is not taken back to version %d: %s", job.Ref.ID, *v.old.Version, refusal.Message)
+	return refusal.Err()
 }

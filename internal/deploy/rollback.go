@@ -27,6 +27,12 @@ func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64)
 		if err != nil {
 			return nil, err
 		}
+		if d.IsDryRun {
+			return func(ctx context.Context) error {
+				showRollback(ctx, r, live, back)
+				return nil
+			}, nil
+		}
 		if back == nil {
 			return func(ctx context.Context) error {
 				stayAt(ctx, r, live, to)
@@ -57,8 +63,12 @@ func warnOfMix(observer result.Observer, jobs int) {
 
 // prepareRollback returns nil if the job is where the rollback would take it.
 func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) (*reversion, error) {
-	if live == nil {
+	if live == nil && (r.result.Type == api.JobTypeBatch || r.result.Type == api.JobTypeSysbatch) {
+		// Nomad forgets a batch job some time after it has finished.
 		return nil, nothingToDo{cluster.NoSuchJob(r.job.Ref)}
+	}
+	if live == nil {
+		return nil, cluster.NoSuchJob(r.job.Ref)
 	}
 	if jobspec.RunsToAnEnd(live) {
 		return nil, nothingToDo{result.Refusef(result.CodeInput,
@@ -98,7 +108,10 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 	if err != nil || back.changesNothing() {
 		return nil, err
 	}
-	return &back, back.refuseToStopHealthy(ctx)
+	if err := back.refuseToStopHealthy(ctx); err != nil {
+		return nil, err
+	}
+	return &back, back.refuseIfGone(ctx)
 }
 
 // isAlreadyBack reports whether the live release is the way back from a bad one.
@@ -128,6 +141,19 @@ func isAlreadyBack(ctx context.Context, r *jobRun, past timeline.History) (bool,
 		return false, nothingToDo{past.RefuseToGuess()}
 	}
 	return true, nil
+}
+
+// showRollback ends a job's run with what a rollback would do to it. back is nil if the job would stay.
+func showRollback(ctx context.Context, r *jobRun, live *api.Job, back *reversion) {
+	r.nameVersion(live)
+	if back == nil {
+		r.end(result.Planned, "", "Version %d is where a rollback would go, so it would stay.", *live.Version)
+		return
+	}
+	ctx, cancel := r.deployer.withDeadline(ctx)
+	defer cancel()
+	r.result.Changed, r.result.Plan = true, back.describe(ctx)
+	r.end(result.Planned, "", "A rollback would take it from version %d to a copy of version %d.", *live.Version, *back.old.Version)
 }
 
 func rollBack(ctx context.Context, back reversion) error {

@@ -62,6 +62,10 @@ func (o *rollout) apply(ctx context.Context) error {
 		for _, line := range diff.Sizes(o.plan.Live, o.plan.Spec.Job) {
 			o.run.log("%s", line)
 		}
+		if lines := jobspec.Value(o.run.result.Plan).Diff; len(lines) > 0 {
+			changes := []result.Evidence{{Title: "changes", Lines: lines}}
+			o.run.deployer.Observer.Event(result.Event{Job: o.run.job.Ref.ID, Text: "going back", Evidence: changes})
+		}
 	}
 	if jobspec.IsParent(o.plan.Spec.Job) || !o.run.job.Options.Wait {
 		o.endWithoutWaiting()

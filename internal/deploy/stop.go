@@ -25,6 +25,12 @@ func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) res
 		if live == nil && r.job.Spec == nil && !r.purges && !isRecorded {
 			return nil, cluster.NoSuchJob(r.job.Ref)
 		}
+		if d.IsDryRun {
+			return func(context.Context) error {
+				showStop(r, live)
+				return nil
+			}, nil
+		}
 		if r.purges && r.mayHaveStoredValues(live) {
 			// Once the job is gone, nothing may show any more that it has left secrets.
 			if err := r.deployer.secretsOf(r.job).CheckPurgeAccess(ctx); err != nil {
@@ -44,6 +50,21 @@ func (d *Deployer) Stop(ctx context.Context, jobs []release.Job, purge bool) res
 			return nil
 		}, nil
 	}})
+}
+
+// showStop ends a job's run with what a stop would do to it. live may be nil.
+func showStop(r *jobRun, live *api.Job) {
+	r.nameVersion(live)
+	isRunning := live != nil && !*live.Stop
+	r.result.Changed = isRunning || r.purges && (live != nil || r.mayHaveStoredValues(live))
+	switch {
+	case !r.result.Changed:
+		r.end(result.Planned, "", "There is nothing to stop.")
+	case r.purges:
+		r.end(result.Planned, "", "The job would be stopped and purged, with its versions, config and secrets.")
+	default:
+		r.end(result.Planned, "", "Version %d would be stopped.", *live.Version)
+	}
 }
 
 func stopJob(ctx context.Context, r *jobRun, live *api.Job) error {

@@ -4,7 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -69,10 +73,7 @@ func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *plan.Plan, versi
 	d := u.deployer
 	was := p.Live
 	switch {
-	case jobspec.IsParent(p.Spec.Job):
-		r.note("It was not rolled back: a periodic or parameterized job stays at its new version.")
-		return
-	case !jobspec.RunsForever(p.Spec.Job):
+	case jobspec.RunsToAnEnd(p.Spec.Job):
 		r.note("It was not rolled back: it has run to its end, and what it did cannot be undone.")
 		return
 	case was == nil || *was.Stop:
@@ -90,6 +91,9 @@ func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *plan.Plan, versi
 	case *past.Live().Oldest().Version > version:
 		r.note("It was not rolled back: someone else has changed the job since.")
 		return
+	case jobspec.IsParent(was):
+		undoParent(ctx, r, past, was)
+		return
 	case undo.beforeOwnCountEdit(past) != nil:
 	case past.Live().WasHealthyBefore(version):
 		r.note("It was not rolled back: it was only restarted.")
@@ -103,4 +107,28 @@ func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *plan.Plan, versi
 		r.end(result.Failed, result.CodeRolledBack, "Version %d had passed, and was taken back because the release failed.", *r.result.Version)
 		r.result.Endpoints = nil
 	}
+}
+
+// undoParent takes a periodic or parameterized job back to what it was, so that no further child starts from the failed release.
+func undoParent(ctx context.Context, r *jobRun, past timeline.History, was *api.Job) {
+	var err error
+	if r.madeVersion == nil {
+		// An interrupted run has registered the live version.
+		was, err = past.LastGood()
+	}
+	back := r.deployer.newJobRun(r.job, r.job.Result())
+	var write reversion
+	if err == nil {
+		write, err = newReversion(ctx, back, past, was, preserve.KeepNothing())
+	}
+	if err == nil {
+		err = write.apply(ctx)
+	}
+	if err != nil {
+		r.note("It was not rolled back: %v", err)
+		return
+	}
+	r.result.RolledBack, r.result.NextLaunch = true, nil
+	r.end(result.Failed, result.CodeRolledBack, "Version %d was registered, and was taken back because the release failed.", *r.result.Version)
+	r.note("Version %d is in force again, as version %d. Children that have started carry on.", *was.Version, *back.result.Version)
 }

@@ -200,6 +200,10 @@ func (c recovery) followWayBack(ctx context.Context, back *jobRun, to uint64, ho
 		}
 	case err == nil && len(outcome.Problems) > 0:
 		r.note("Going back to version %d (%s) failed too. %s", to, how, outcome.Problems[0].Summary)
+		for _, cause := range back.watch.Causes(ctx, true) {
+			cause.Summary = "On the way back: " + cause.Summary
+			r.result.Causes = append(r.result.Causes, cause)
+		}
 	case err == nil:
 		r.note("Going back to version %d (%s) failed too. %s", to, how, outcome.Message)
 	case cluster.Is(err, cluster.Lost, cluster.Denied):

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
@@ -16,6 +17,8 @@ type Job struct {
 	Launches  []time.Time
 	Artifacts []result.Artifact
 	Images    []image.Use
+	// Gone has the artifacts that CheckDownloads could not get. What that means depends on the live job.
+	Gone result.Findings
 }
 
 // Result is the start of the job's result.
@@ -51,4 +54,14 @@ func CheckAll(ctx context.Context, jobs []release.Job, remotes Remotes) ([]Job, 
 		findings[i] = report.Findings
 	})
 	return checked, findings
+}
+
+// CheckDownloads asks whether the artifacts and images of a version that has run before are still there.
+// All else about that version was accepted when it was deployed, and must not hold up the way back to it.
+func CheckDownloads(ctx context.Context, job release.Job, remotes Remotes) Job {
+	opts := job.Options
+	opts.PinArtifacts, opts.PinImages = false, nil
+	report := Check(ctx, job.Spec, opts, remotes, time.Now())
+	gone := slices.DeleteFunc(report.Findings, func(f result.Finding) bool { return f.Code != result.CodeArtifact && f.Code != result.CodeChecksum })
+	return Job{Job: job, Artifacts: report.Artifacts, Images: report.Images, Gone: gone}
 }

@@ -89,7 +89,7 @@ func (pl Planner) PlanAll(ctx context.Context, checked []preflight.Job, volumes 
 	if findings.Refused() {
 		return all, findings
 	}
-	return all, slices.Concat(findings, pl.checkVariables(ctx, plans), pl.checkPreviewRoutes(ctx, plans), pl.checkAllImages(ctx, plans, checked))
+	return all, slices.Concat(findings, pl.checkVariables(ctx, plans), pl.checkPreviewRoutes(ctx, plans), pl.checkAllDownloads(ctx, plans, checked))
 }
 
 // CheckAccess finds out now whether Nomad would refuse to store a job's values, or to register it.

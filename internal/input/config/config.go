@@ -59,11 +59,11 @@ type Config struct {
 	Timeout  time.Duration
 	Parallel int
 
-	CheckIndexes []CheckIndex
-	Purge        bool
-	ToVersion    *uint64
-	Meta         []Pair
-	Payload      string
+	CheckIndexes  []CheckIndex
+	Purge, DryRun bool
+	ToVersion     *uint64
+	Meta          []Pair
+	Payload       string
 
 	Nodes         node.Selection
 	MinNodes      int

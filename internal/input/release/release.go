@@ -45,7 +45,7 @@ type Job struct {
 	Scripts []*script.Script
 
 	FromManifest bool
-	// IsRestored is true for a job that a named rollback deploys from the record, and not from a file.
+	// IsRestored is true for a job that a rollback brings back as Nomad had stored it, and not from a file.
 	IsRestored bool
 	// Needs names the jobs of the release that must succeed before this one starts.
 	Needs []jobspec.Ref

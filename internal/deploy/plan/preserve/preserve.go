@@ -101,7 +101,8 @@ func withinBounds(count int, scaling *api.ScalingPolicy) int {
 // keepCount changes group. inFile is the same group with its defaults filled in.
 func (m *merger) keepCount(group, inFile *api.TaskGroup, at jobspec.Path) {
 	count, found := m.record.countThatRan(m.live, *inFile.Name)
-	if !found {
+	// To deploy a stopped job is to ask that it runs, which is newer than any scaling to 0.
+	if !found || count == 0 && *m.live.Stop {
 		return
 	}
 	if group.Count != nil && m.rules.Counts == "auto" {

@@ -13,12 +13,25 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-func (pl Planner) checkAllImages(ctx context.Context, plans []*Plan, jobs []preflight.Job) result.Findings {
+func (pl Planner) checkAllDownloads(ctx context.Context, plans []*Plan, jobs []preflight.Job) result.Findings {
 	findings := make([]result.Findings, len(jobs))
 	parallel.Each(len(jobs), pl.Readers, func(i int) {
-		findings[i] = pl.checkImages(ctx, plans[i], jobs[i].Images)
+		findings[i] = pl.CheckDownloads(ctx, plans[i], jobs[i])
 	})
 	return slices.Concat(findings...)
+}
+
+// CheckDownloads judges a job's images, and its artifacts that are gone. Those matter only if an allocation would start.
+func (pl Planner) CheckDownloads(ctx context.Context, p *Plan, job preflight.Job) result.Findings {
+	findings := pl.checkImages(ctx, p, job.Images)
+	startsAny := jobspec.IsParent(p.Spec.Job) || slices.ContainsFunc(p.Spec.Job.TaskGroups, func(group *api.TaskGroup) bool {
+		updates := p.updatesOf(*group.Name)
+		return updates.Place+updates.DestructiveUpdate+updates.Canary > 0
+	})
+	if startsAny {
+		findings = append(findings, job.Gone...)
+	}
+	return findings
 }
 
 // checkImages judges what the registries have said, now that it is known which images would newly run.
@@ -53,10 +66,15 @@ func (p *Plan) pulls(use image.Use) bool {
 	if count := p.Spec.Job.LookupTaskGroup(use.Group).Count; count != nil && *count == 0 {
 		return false
 	}
+	updates := p.updatesOf(use.Group)
+	// The way back from canaries only drops them, and what ran before runs on.
+	onlyKeepsWhatRuns := p.Job.IsRestored && !jobspec.IsParent(p.Spec.Job) && updates.Place+updates.DestructiveUpdate+updates.Canary == 0
+	if onlyKeepsWhatRuns {
+		return false
+	}
 	if p.Live == nil || *p.Live.Stop || !hasImage(p.Live.LookupTaskGroup(use.Group), use.Registered()) {
 		return true
 	}
-	updates := p.updatesOf(use.Group)
 	startsAnew := p.Job.Options.Force || !p.Unchanged && updates.DestructiveUpdate+updates.Canary > 0
 	return startsAnew && use.IsPulledAnew()
 }
