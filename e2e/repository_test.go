@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -78,6 +79,10 @@ func TestFileLooksBesideTheJobFile(t *testing.T) {
 	w.run("check", w.write("app/other.hcl", w.hcl(reading(`file("none.conf")`)))).is("rejected/job-file").says("nor beside the job file")
 	w.run("check", "app/*.hcl", "!app/other.hcl", "!app/gone.hcl").is("checked").says("!app/gone.hcl leaves nothing out")
 	w.run("check", "app/*.hcl", "!app").is("rejected/input").says("no job file is left")
+	w.run("check", filepath.Join(w.dir, "app/*.hcl"), "!app").is("rejected/input").says("no job file is left")
+	w.write("odd[1]/job.hcl", w.hcl(job{}))
+	w.write("odd[1]/old/job.hcl", "not a job")
+	w.run("check", "--working-directory", "odd[1]", "**/*.hcl", "!old").is("checked")
 }
 
 func TestAManifestOrAFolderInPlaceOfAJobFile(t *testing.T) {

@@ -96,7 +96,7 @@ func (f *Fetcher) fetch(ctx context.Context, req request) (l *listing, dir strin
 func (f *Fetcher) runChild(ctx context.Context, req request) (*listing, error) {
 	program := child.Program{Executable: f.settings.Executable, Command: ChildCommand, Dir: req.Dir, StartsOthers: true}
 	program.Env = f.settings.grant(&req)
-	process, err := program.Start()
+	process, err := program.Start(ctx)
 	if err != nil {
 		return nil, err
 	}

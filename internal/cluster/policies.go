@@ -14,7 +14,7 @@ import (
 
 // ownToken returns the run's token, which is nil if Nomad will not say.
 func (c *Client) ownToken(ctx context.Context, at Ref) (_ *api.ACLToken, hasACLs bool) {
-	token, _, err := read(ctx, c, call{ref: at, what: "read the token", once: true}, c.api.ACLTokens().Self)
+	token, _, err := read(ctx, c, call{ref: at, what: "read the token", once: true, limit: evidenceLimit}, c.api.ACLTokens().Self)
 	if err != nil {
 		return nil, !strings.Contains(err.Error(), "ACL support disabled")
 	}
@@ -29,7 +29,7 @@ func (c *Client) mayHaveFinerRights(ctx context.Context, at Ref, token *api.ACLT
 	}
 	names := slices.Clone(token.Policies)
 	for _, link := range token.Roles {
-		role, err := get(ctx, c, call{ref: at, what: "read a role", once: true}, c.api.ACLRoles().Get, link.ID)
+		role, err := get(ctx, c, call{ref: at, what: "read a role", once: true, limit: evidenceLimit}, c.api.ACLRoles().Get, link.ID)
 		if err != nil {
 			return true
 		}
@@ -45,7 +45,7 @@ func (c *Client) mayHaveFinerRights(ctx context.Context, at Ref, token *api.ACLT
 }
 
 func (c *Client) policy(ctx context.Context, at Ref, name string) (*api.ACLPolicy, error) {
-	return get(ctx, c, call{ref: at, what: "read a policy", once: true}, c.api.ACLPolicies().Info, name)
+	return get(ctx, c, call{ref: at, what: "read a policy", once: true, limit: evidenceLimit}, c.api.ACLPolicies().Info, name)
 }
 
 // HasNoWorkloadPolicy reports whether ACLs are on, and no policy is bound to a job's tasks. Only a management token can know that.

@@ -1,4 +1,4 @@
-// Package command has the table of commands, and one file for each of them. A
+// Package command has the table of commands, and a file for each, but one for those on nodes. A
 // command takes its Config through the stages that it needs, and returns a Result.
 package command
 

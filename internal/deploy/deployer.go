@@ -1,4 +1,4 @@
-// Package deploy makes every write to a job: it plans, registers, promotes, rolls
+// Package deploy makes every write to a job: it registers, promotes, rolls
 // back, stops and dispatches. It emits events and never prints. A failed deploy is
 // a value; a Go error means that we could not act or observe.
 package deploy

@@ -13,6 +13,9 @@ import (
 // withHeldPorts adds the findings of checkHeldPorts. Where an orphan is in the way, it drops the advice to add a node, which would mislead.
 func (d *Deployer) withHeldPorts(ctx context.Context, findings result.Findings, planned *releasePlan, r CheckedRelease) result.Findings {
 	for _, o := range planned.rollouts {
+		if o.plan == nil {
+			continue
+		}
 		held := d.checkHeldPorts(ctx, o.plan, r)
 		misleads := func(f result.Finding) bool {
 			return held.Refused() && f.Code == result.CodeUnplaceable && slices.Contains(o.plan.Findings, f)

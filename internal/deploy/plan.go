@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
@@ -50,17 +49,17 @@ func showPlan(ctx context.Context, r *jobRun, p *plan.Plan) error {
 	version := *p.Live.Version
 	r.result.Type, r.result.Version = *p.Live.Type, &version
 	if r.job.Options.Force {
-		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, as force is set.", version))
+		return showNewRollout(ctx, r, p, "A deploy would roll out anew from version %d, as force is set.", version)
 	}
 	if r.planner().WouldKeepAFailure(ctx, p) {
-		return showNewRollout(ctx, r, p, fmt.Sprintf("A deploy would roll out anew from version %d, to replace what has failed.", version))
+		return showNewRollout(ctx, r, p, "A deploy would roll out anew from version %d, to replace what has failed.", version)
 	}
 	if !p.Unchanged && r.goesBackTo > 0 {
-		showChange(ctx, r, p, fmt.Sprintf("A rollback would take it from version %d to release %d.", version, r.goesBackTo))
+		showChange(ctx, r, p, "A rollback would take it from version %d to release %d.", version, r.goesBackTo)
 		return nil
 	}
 	if !p.Unchanged {
-		showChange(ctx, r, p, fmt.Sprintf("A deploy would change version %d.", version))
+		showChange(ctx, r, p, "A deploy would change version %d.", version)
 		return nil
 	}
 	repair, err := examineUnchanged(ctx, r, p)
@@ -68,7 +67,7 @@ func showPlan(ctx context.Context, r *jobRun, p *plan.Plan) error {
 	case err != nil:
 		return err
 	case repair == verdict.NewRollout:
-		return showNewRollout(ctx, r, p, fmt.Sprintf("No changes, but version %d is failing, so a deploy would try it again.", version))
+		return showNewRollout(ctx, r, p, "No changes, but version %d is failing, so a deploy would try it again.", version)
 	case repair != verdict.NoRepair:
 		r.result.Changed = true
 		r.end(result.Planned, "", "No changes, but version %d lacks allocations, so a deploy would have Nomad place them.", version)
@@ -78,20 +77,20 @@ func showPlan(ctx context.Context, r *jobRun, p *plan.Plan) error {
 	return nil
 }
 
-func showChange(ctx context.Context, r *jobRun, p *plan.Plan, message string) {
-	r.end(result.Planned, "", "%s", message)
+func showChange(ctx context.Context, r *jobRun, p *plan.Plan, format string, args ...any) {
+	r.end(result.Planned, "", format, args...)
 	r.result.Changed = true
 	r.result.Plan = p.Describe(r.diffOptions(r.hideCredentialsOf(ctx, p.Live)))
 }
 
 // showNewRollout plans the job again, with the new marker that a deploy would give it.
-func showNewRollout(ctx context.Context, r *jobRun, p *plan.Plan, message string) (err error) {
+func showNewRollout(ctx context.Context, r *jobRun, p *plan.Plan, format string, args ...any) (err error) {
 	marked := *p
 	marked.Spec = plan.WithNewMarker(p.Spec)
 	marked.Response, err = r.deployer.Cluster.Plan(ctx, r.job.Ref, marked.Spec.Job, r.job.Options.PolicyOverride)
 	if err != nil {
 		return err
 	}
-	showChange(ctx, r, &marked, message)
+	showChange(ctx, r, &marked, format, args...)
 	return nil
 }

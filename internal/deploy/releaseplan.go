@@ -43,8 +43,9 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease) (*releaseP
 		started.Targets = job.Targets
 		planned.rollouts = append(planned.rollouts, &rollout{run: d.newJobRun(job.Job, started), planner: plans.Planner, plan: job.Plan})
 	}
+	findings = d.withHeldPorts(ctx, findings, planned, r)
 	if !findings.Refused() {
-		findings = append(d.withHeldPorts(ctx, findings, planned, r), d.checkLaterReleases(planned, r)...)
+		findings = append(findings, d.checkLaterReleases(planned, r)...)
 	}
 	if !findings.Refused() {
 		var takeovers result.Findings

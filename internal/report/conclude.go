@@ -9,6 +9,10 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
+// frame has the phrases that a report puts around the run's messages.
+const frame result.Wording = "rejected: nothing was written.\n%d to change\n%d to stop\n%s to create\n%d rolled back\n" +
+	"; live values are kept against the file in %s"
+
 // Conclude prints the report to out. That of one job ends with its cause. That of
 // several opens with their tally and their failures, and ends by naming those again.
 func (l *Log) Conclude(out io.Writer, r result.Result) {

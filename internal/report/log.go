@@ -164,6 +164,7 @@ func (l *Log) Complete(r result.Result) result.Result {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	r.Findings = slices.Concat(r.Findings.Only(result.Error), l.warnings)
+	l.spare(frame)
 	l.spare(r.Wording())
 	return r
 }

@@ -97,14 +97,12 @@ func (p *Plan) unplaceableGroups(job *api.Job) []string {
 		return failed
 	}
 	// A node that is ruled out is no shortage, though it may be the only one that the plan has tried.
-	if slices.ContainsFunc(slices.Collect(maps.Values(p.nodes)), func(nodes nodeCounts) bool { return nodes.suited > 0 }) {
-		return slices.DeleteFunc(failed, func(name string) bool { return p.Response.FailedTGAllocs[name].NodesExhausted == 0 })
-	}
+	someNodeSuits := slices.ContainsFunc(slices.Collect(maps.Values(p.nodes)), func(nodes nodeCounts) bool { return nodes.suited > 0 })
 	var placed uint64
 	for _, updates := range jobspec.Value(p.Response.Annotations).DesiredTGUpdates {
 		placed += updates.Place + updates.Ignore + updates.InPlaceUpdate + updates.DestructiveUpdate + updates.Canary
 	}
-	if placed > 0 {
+	if someNodeSuits || placed > 0 {
 		return slices.DeleteFunc(failed, func(name string) bool { return p.Response.FailedTGAllocs[name].NodesExhausted == 0 })
 	}
 	if len(failed) > 0 {
@@ -156,7 +154,7 @@ func checkTransition(spec *jobspec.Spec, live *api.Job) result.Findings {
 
 // CollidingPorts returns the static ports for whose sake Nomad's plan cannot place a group.
 func (p *Plan) CollidingPorts() (ports []int) {
-	failures := p.Response.FailedTGAllocs
+	failures := jobspec.Value(p.Response).FailedTGAllocs
 	for _, group := range p.Spec.Job.TaskGroups {
 		for dimension := range jobspec.Value(failures[*group.Name]).DimensionExhausted {
 			for _, port := range jobspec.StaticPorts(group) {

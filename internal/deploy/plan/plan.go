@@ -36,7 +36,7 @@ type Plan struct {
 	Response *api.JobPlanResponse
 	// nodes has an entry for each group of a system job that exists.
 	nodes map[string]nodeCounts
-	// Unchanged is true if Nomad would store spec as it has stored live.
+	// Unchanged is true if Nomad would store Spec as it has stored Live.
 	Unchanged bool
 }
 
@@ -111,7 +111,7 @@ func ExplainRefusal(err error, spec *jobspec.Spec) error {
 	return result.Refusef(result.CodeInvalidJob, "%v", err)
 }
 
-// Of asks Nomad for its plan of a spec, as that is, and makes no check. live may be nil.
+// Of asks Nomad to plan a spec. It neither changes the spec nor checks it. live may be nil.
 func (pl Planner) Of(ctx context.Context, job release.Job, spec *jobspec.Spec, live *api.Job) (_ *Plan, err error) {
 	p := &Plan{Job: job, Spec: spec, Live: live, volumes: pl.Volumes}
 	p.Response, err = pl.Cluster.Plan(ctx, job.Ref, spec.Job, job.Options.PolicyOverride)

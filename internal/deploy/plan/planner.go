@@ -44,7 +44,7 @@ type Planner struct {
 	SecretsOf func(release.Job) secrets.Store
 	// SaidOf gives what a job's files have lately said of its resources.
 	SaidOf func(ctx context.Context, ref jobspec.Ref, live *api.Job) preserve.Said
-	// Volumes is set by PlanAll.
+	// Volumes is set only in the Planner that PlanAll returns.
 	Volumes []volume.Plan
 }
 

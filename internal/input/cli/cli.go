@@ -59,7 +59,11 @@ func Parse(commands config.Commands, args []string, version string, out io.Write
 	}
 	root.SetArgs(spelled)
 	// A refusal must take the form that was asked for, even if parsing stops before these flags.
-	p.line.JSON, p.line.NoColor = slices.Contains(spelled, "--json"), slices.Contains(spelled, "--no-color")
+	flags := spelled
+	if end := slices.Index(spelled, "--"); end >= 0 {
+		flags = spelled[:end]
+	}
+	p.line.JSON, p.line.NoColor = slices.Contains(flags, "--json"), slices.Contains(flags, "--no-color")
 
 	found, err := root.ExecuteC()
 	if found.HasParent() && !found.HasSubCommands() {
@@ -79,7 +83,8 @@ func (p *parser) root(version string) *cobra.Command {
 	}
 	root.SetVersionTemplate("nomad-deploy {{.Version}}\n")
 	root.SetUsageTemplate(rootUsage)
-	root.SetHelpCommand(helpCommand())
+	root.SetHelpCommand(p.helpCommand())
+	root.SetHelpFunc(withAdviceOnWords(root.HelpFunc()))
 	root.SetFlagErrorFunc(p.explainFlagError)
 	root.Flags().Bool("version", false, "Print the version.")
 	p.addHiddenFlags(root.PersistentFlags())
@@ -106,6 +111,9 @@ func (p *parser) runCommand(command config.Command) *cobra.Command {
 			}
 			p.line.Values[input] = append(p.line.Values[input], arg)
 		}
+		if cmd.Flags().Changed("detach") && !command.Uses("wait") {
+			return fmt.Errorf("-detach stands for --wait=false, which has no effect on %s. Remove it.", command.Name)
+		}
 		if len(args) == 1 {
 			p.line.argument = args[0]
 		}
@@ -118,7 +126,9 @@ func (p *parser) runCommand(command config.Command) *cobra.Command {
 
 // refuseWords runs where cobra has found no command among the words.
 func (p *parser) refuseWords(cmd *cobra.Command, words []string) error {
-	if cmd.HasParent() && (len(words) == 0 || nomadWord(words[0]) == "") {
+	names := slices.Concat(p.commands, Tools()).Names()
+	isOnlyNomads := len(words) == 0 || nomadWord(words[0]) == "" && suggest.Hint(words[0], names) == ""
+	if cmd.HasParent() && isOnlyNomads {
 		words = []string{cmd.Name()}
 	}
 	if len(words) == 0 {
@@ -127,7 +137,7 @@ func (p *parser) refuseWords(cmd *cobra.Command, words []string) error {
 	if advice := nomadWord(words[0]); advice != "" {
 		return fmt.Errorf("%q is the Nomad CLI's word. %s", words[0], advice)
 	}
-	return fmt.Errorf("unknown command %q.%s", words[0], suggest.Hint(words[0], slices.Concat(p.commands, Tools()).Names()))
+	return fmt.Errorf("unknown command %q.%s", words[0], suggest.Hint(words[0], names))
 }
 
 func (p *parser) explainFlagError(cmd *cobra.Command, err error) error {

@@ -88,6 +88,9 @@ func respell(args []string) []string {
 	spelled := []string{} // For nil, cobra would read the process's own arguments.
 	for len(args) > 0 {
 		arg := args[0]
+		if arg == "--" {
+			return append(spelled, args...)
+		}
 		args = args[1:]
 		if len(arg) > 2 && arg[0] == '-' && arg[1] != '-' {
 			arg = "-" + arg

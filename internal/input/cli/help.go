@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -8,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
 )
 
 const helpWidth = 80
@@ -22,11 +25,11 @@ Exit codes: 0 success, 1 failed, 2 rejected with nothing written, 3 no verdict.
 
 // describe returns a command with its help. The flags that it parses are the root's.
 func (p *parser) describe(command config.Command, arguments string) *cobra.Command {
-	cmd := &cobra.Command{Use: command.Name + " " + arguments, Short: command.Summary, DisableFlagsInUseLine: true}
+	cmd := &cobra.Command{Use: command.Name + " " + arguments, Short: command.Summary}
 	cmd.Long = wordwrap.WrapString(plain(command.Help), helpWidth)
 	cmd.Example = "  nomad-deploy " + strings.Join(command.Examples[:], "\n  nomad-deploy ")
 	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
-		cmd.Printf("Usage: %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+		cmd.Printf("Usage: nomad-deploy %s\n\nExamples:\n%s\n", cmd.Use, cmd.Example)
 		for _, flags := range p.sectionsOf(command) {
 			flags.SortFlags = false
 			cmd.Printf("\n%s:\n%s", flags.Name(), flags.FlagUsagesWrapped(helpWidth))
@@ -72,13 +75,19 @@ func argumentsOf(command config.Command) string {
 }
 
 // helpCommand takes a flag as its topic too, with or without its dashes.
-func helpCommand() *cobra.Command {
+func (p *parser) helpCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "help", Short: "Say all about a command or a flag", DisableFlagParsing: true,
+		Use: "help", Short: "Say all about a command or a flag", DisableFlagParsing: true, ValidArgs: p.commands.Names(),
 		RunE: func(cmd *cobra.Command, words []string) error {
 			topic, _, _ := cmd.Root().Find(words) // The root takes any words, so there is no error.
-			in, isInput := config.Lookup(strings.TrimLeft(strings.Join(words, " "), "-"))
-			if topic.IsAvailableCommand() && topic.HasParent() || !isInput || in.Help == "" {
+			name := strings.TrimLeft(strings.Join(words, " "), "-")
+			in, isInput := config.Lookup(name)
+			isUnknown := name != "" && !topic.HasParent() && cmd.Root().PersistentFlags().Lookup(name) == nil
+			if hint := suggest.Hint(name, slices.Concat(p.commands.Names(), config.Names())); isUnknown && hint != "" {
+				return fmt.Errorf("no command or flag is called %q.%s", name, hint)
+			}
+			asksForFlag := len(words) > 0 && strings.HasPrefix(words[0], "-")
+			if topic.IsAvailableCommand() && topic.HasParent() && !asksForFlag || !isInput || in.Help == "" {
 				return topic.Help()
 			}
 			text := wordwrap.WrapString(plain(in.Description("May be repeated.")), helpWidth-2)

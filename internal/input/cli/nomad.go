@@ -40,10 +40,21 @@ func (p *parser) nomadGroups() []*cobra.Command {
 	return []*cobra.Command{job, node}
 }
 
+// withAdviceOnWords answers a request for help on a word of Nomad's with what to type in its place.
+func withAdviceOnWords(help func(*cobra.Command, []string)) func(*cobra.Command, []string) {
+	return func(cmd *cobra.Command, args []string) {
+		if word := cmd.Flags().Arg(0); cmd.HasSubCommands() && nomadWord(word) != "" {
+			cmd.Printf("%q is the Nomad CLI's word. %s\n", word, nomadWord(word))
+			return
+		}
+		help(cmd, args)
+	}
+}
+
 func nomadWord(word string) string {
 	switch word {
 	case "run":
-		return "Use deploy, as in `nomad-deploy deploy web.nomad.hcl`."
+		return "Use deploy, as in `nomad-deploy deploy web.nomad.hcl`, or render in place of run -output."
 	case "validate":
 		return "Use check, as in `nomad-deploy check web.nomad.hcl`, or plan to ask the cluster too."
 	case "revert":

@@ -35,10 +35,11 @@ func excluded(ctx context.Context, dir string, patterns []string) (map[string]bo
 			findings = append(findings, result.Errorf(result.CodeJobFile, "the job !%s is neither a file nor a valid glob. %s", pattern, config.GlobAdvice))
 			continue
 		}
-		matches, _ := parallel.Await(ctx, func() ([]string, error) { return doublestar.FilepathGlob(path + "{,/**}") })
+		glob := resolve(asLiteral(dir), pattern)
 		if exists(path) {
-			matches = append(matches, path)
+			glob = asLiteral(path)
 		}
+		matches, _ := parallel.Await(ctx, func() ([]string, error) { return doublestar.FilepathGlob(filepath.Clean(glob) + "{,/**}") })
 		if len(matches) == 0 {
 			findings = append(findings, result.Warnf(result.CodeInput,
 				"!%s leaves nothing out, as no file matches %s. Write the path from working-directory, or start it with **/.", pattern, path))

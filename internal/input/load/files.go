@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -40,7 +41,7 @@ type file struct {
 }
 
 // jobs parses one item of the job input: a file, a glob, an address or "-". It
-// leaves out the files in skipped and adds its own, so that globs may overlap.
+// leaves out the absolute paths in skipped and adds its own, so that globs may overlap.
 func (r fileReader) jobs(
 	ctx context.Context, dir, item string, parser jobParser, skipped map[string]bool,
 ) ([]*jobspec.Spec, result.Findings) {
@@ -57,13 +58,13 @@ func (r fileReader) jobs(
 	names, findings := r.expand(ctx, dir, item)
 	var files []file
 	for _, name := range names {
-		if skipped[resolve(dir, name)] {
+		if skipped[absolute(resolve(dir, name))] {
 			continue
 		}
 		source, readFindings := r.read(ctx, "job file", dir, name)
 		findings = append(findings, readFindings...)
 		if !readFindings.Refused() {
-			skipped[source.path] = true
+			skipped[absolute(source.path)] = true
 			files = append(files, source)
 		}
 	}
@@ -134,7 +135,9 @@ func (r fileReader) expand(ctx context.Context, dir, pattern string) ([]string, 
 	if !doublestar.ValidatePathPattern(pattern) {
 		return nil, refusal(result.CodeJobFile, "the job %s is neither a file nor a valid glob. %s", pattern, config.GlobAdvice)
 	}
-	matches, err := parallel.Await(ctx, func() ([]string, error) { return doublestar.FilepathGlob(path, doublestar.WithFilesOnly()) })
+	matches, err := parallel.Await(ctx, func() ([]string, error) {
+		return doublestar.FilepathGlob(resolve(asLiteral(dir), pattern), doublestar.WithFilesOnly())
+	})
 	if err != nil || len(matches) == 0 {
 		return nil, refusal(result.CodeJobFile, "no job file matches %s.%s", path, r.missingHint(path))
 	}
@@ -212,6 +215,17 @@ func resolve(dir, name string) string {
 		return name
 	}
 	return filepath.Join(dir, name)
+}
+
+// absolute gives one spelling to the paths of a file.
+func absolute(path string) string {
+	full, _ := filepath.Abs(path)
+	return cmp.Or(full, path)
+}
+
+// asLiteral returns the glob that matches only path.
+func asLiteral(path string) string {
+	return strings.NewReplacer(`*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`).Replace(filepath.ToSlash(path))
 }
 
 func exists(path string) bool {

@@ -148,7 +148,10 @@ func (l *loader) addFiles(ctx context.Context) {
 	items, exclusions := splitExclusions(cfg.Dir, cfg.Jobs)
 	leftOut, findings := excluded(ctx, cfg.Dir, exclusions)
 	l.report(findings...)
-	skipped := maps.Clone(leftOut)
+	skipped := map[string]bool{}
+	for path := range leftOut {
+		skipped[absolute(path)] = true
+	}
 	for _, item := range items {
 		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{l.files.evaluator, vars.Options, cfg.Options}, skipped)
 		l.report(findings...)

@@ -83,7 +83,7 @@ func (e *Evaluator) evaluate(ctx context.Context, kind fileKind, src source, opt
 		req.VarFiles = append(req.VarFiles, varFile.source)
 	}
 	if e.process == nil {
-		started, err := child.Program{Executable: e.executable, Command: ChildCommand}.Start()
+		started, err := child.Program{Executable: e.executable, Command: ChildCommand}.Start(ctx)
 		if err != nil {
 			return outcome{Findings: refuse(src.File, 0, "the process that evaluates the file cannot be started: %v.", err)}
 		}

@@ -129,7 +129,7 @@ func (c *call) converse(ctx context.Context, t task) (ended bool, _ child.Exit) 
 	case <-ctx.Done():
 		return false, child.Exit{Cause: context.Cause(ctx).Error()}
 	}
-	process, err := child.Program{Executable: c.runner.executable, Command: ChildCommand, Env: []string{}}.Start()
+	process, err := child.Program{Executable: c.runner.executable, Command: ChildCommand, Env: []string{}}.Start(ctx)
 	if err != nil {
 		return false, child.Exit{Cause: err.Error()}
 	}

@@ -37,8 +37,11 @@ type Process struct {
 	kill func()
 }
 
-// Start starts the child. The caller must call Stop.
-func (program Program) Start() (*Process, error) {
+// Start starts the child, unless ctx has ended. The caller must call Stop.
+func (program Program) Start(ctx context.Context) (*Process, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	cmd := exec.Command(program.Executable, program.Command)
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()

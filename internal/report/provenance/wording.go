@@ -10,8 +10,8 @@ import (
 type Wording string
 
 var (
-	verbOrBreak = regexp.MustCompile(`%[-+# .\d\[\]*]*[a-zA-Z%]|\n`)
-	twoWords    = regexp.MustCompile(`\pL\PL+\pL`)
+	argumentOrBreak = regexp.MustCompile(`%[-+# .\d\[\]*]*[a-zA-Z%]|\n`)
+	twoWords        = regexp.MustCompile(`\pL\PL+\pL`)
 )
 
 // With returns the formats of both.
@@ -23,13 +23,13 @@ func (w Wording) With(more Wording) Wording {
 }
 
 // Covers reports whether text[from:to] lies within a phrase of ours, which is all that a format
-// has between two verbs. A lone word is no phrase: an argument could well have it too.
+// has between two arguments. A lone word is no phrase: an argument could well have it too.
 func (w Wording) Covers(text string, from, to int) bool {
 	part := text[from:to]
 	if !strings.Contains(string(w), part) {
 		return false
 	}
-	for _, phrase := range verbOrBreak.Split(string(w), -1) {
+	for _, phrase := range argumentOrBreak.Split(string(w), -1) {
 		for at := range min(len(phrase), from+1) {
 			if strings.HasPrefix(phrase[at:], part) && strings.HasPrefix(text[from-at:], phrase) && twoWords.MatchString(phrase) {
 				return true
