@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/load"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -165,5 +165,5 @@ func (r *run) liveJobToDeploy(ctx context.Context, id string) (*api.Job, error) 
 	if err != nil || len(versions) == 0 {
 		return live, err
 	}
-	return timeline.Of(versions).ToStartAgain(), nil
+	return rollback.HistoryOf(versions).ToStartAgain(), nil
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -72,7 +72,7 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job, seen holders) err
 	before := l.deployer.record
 	release := record.Release{Origin: l.deployer.Origin, Restores: l.restoredNumber(), Jobs: jobs}
 	if l.revertsOneJob {
-		release.Leaves = timeline.Named{Record: before}.ToLeave()
+		release.Leaves = rollback.Named{Record: before}.ToLeave()
 	}
 	err := l.save(ctx, func(record.Record) record.Record { return before.Begun(release) })
 	if err != nil {
@@ -162,7 +162,7 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 	// Such runs deploy nothing of the commit that they are run from.
 	switch {
 	case l.revertsOneJob:
-		outcome.Release.Commit, outcome.Release.Leaves = before.CommitOf(jobs), timeline.Named{Record: before}.ToLeave()
+		outcome.Release.Commit, outcome.Release.Leaves = before.CommitOf(jobs), rollback.Named{Record: before}.ToLeave()
 	case e.effect == removesJobs:
 		outcome.Release.Commit = before.Running().Commit
 	}

@@ -7,14 +7,14 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // noteWayBack names the command that brings back the last good release, if there is one.
-func noteWayBack(r *jobRun, past timeline.History, outcome watch.Outcome) {
+func noteWayBack(r *jobRun, past rollback.History, outcome watch.Outcome) {
 	if goesBackByName(r.deployer) {
 		noteWayBackByName(r, outcome)
 		return
@@ -84,7 +84,7 @@ func noteWayBackByName(r *jobRun, outcome watch.Outcome) {
 }
 
 // hasOnlyFailed reports whether a release's rollout has failed, and no version of it was ever stable.
-func hasOnlyFailed(release timeline.Release, deployments []*api.Deployment) bool {
+func hasOnlyFailed(release rollback.Release, deployments []*api.Deployment) bool {
 	newest := release.Newest()
 	deployment := verdict.DeploymentOf(deployments, *newest.CreateIndex, *newest.Version)
 	hasFailed := deployment != nil && deployment.Status == api.DeploymentStatusFailed

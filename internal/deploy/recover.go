@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -130,11 +130,11 @@ func (c recovery) judgedOwnVersion() bool {
 
 // isUnfinished reports whether the judged release has never been healthy, apart from
 // any moment in this run. It may be one that a killed run has left behind.
-func (c recovery) isUnfinished(past timeline.History, outcome watch.Outcome) bool {
+func (c recovery) isUnfinished(past rollback.History, outcome watch.Outcome) bool {
 	r := c.run
 	judged := *r.result.Version
 	// If auto_revert has acted already, the judged release is no longer the live one.
-	i := slices.IndexFunc(past, func(release timeline.Release) bool { return *release.Oldest().Version <= judged })
+	i := slices.IndexFunc(past, func(release rollback.Release) bool { return *release.Oldest().Version <= judged })
 	if i < 0 {
 		return false
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -16,7 +16,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// Restore takes a named release back as a whole. If to is nil, package timeline picks the release.
+// Restore takes a named release back as a whole. If to is nil, package rollback picks the release.
 // It is a deploy of the specs that the record has kept, so it does not depend on the versions that Nomad retains.
 // files has the jobs of the job input, if that was given.
 func (d *Deployer) Restore(ctx context.Context, to *int, files []release.Job) result.Result {
@@ -25,7 +25,7 @@ func (d *Deployer) Restore(ctx context.Context, to *int, files []release.Job) re
 		if len(d.record.Releases) == 0 {
 			return notBegun(d.Name.noRecord())
 		}
-		target, err := timeline.Named{Record: d.record}.Target(to)
+		target, err := rollback.Named{Record: d.record}.Target(to)
 		if err != nil {
 			return notBegun(err)
 		}
@@ -91,7 +91,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		}
 		d.Observer.Event(result.Event{Text: fmt.Sprintf("%s back to release %d", verb, l.restoredNumber())})
 		if isOurChoice {
-			tellOfPassedOver(d.Observer, timeline.Named{Record: d.record}.PassedOver(target))
+			tellOfPassedOver(d.Observer, rollback.Named{Record: d.record}.PassedOver(target))
 		}
 	}
 	// After a failed release whose migration has completed, the services are back and the record is not.

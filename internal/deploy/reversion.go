@@ -11,7 +11,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
@@ -19,12 +19,12 @@ import (
 )
 
 // historyOf refuses a job that does not exist.
-func historyOf(ctx context.Context, client *cluster.Client, ref jobspec.Ref) (timeline.History, error) {
+func historyOf(ctx context.Context, client *cluster.Client, ref jobspec.Ref) (rollback.History, error) {
 	versions, err := client.Versions(ctx, ref)
 	if err == nil && len(versions) == 0 {
 		err = cluster.NoSuchJob(ref)
 	}
-	return timeline.Of(versions), err
+	return rollback.HistoryOf(versions), err
 }
 
 // reversion is the write that brings back an old version.
@@ -40,7 +40,7 @@ type reversion struct {
 	credentials []string
 }
 
-func newReversion(ctx context.Context, r *jobRun, past timeline.History, old *api.Job, rules preserve.Rules) (reversion, error) {
+func newReversion(ctx context.Context, r *jobRun, past rollback.History, old *api.Job, rules preserve.Rules) (reversion, error) {
 	if err := r.deployer.secretsOf(r.job).CheckStored(ctx, old); err != nil {
 		return reversion{}, err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -18,7 +18,7 @@ import (
 )
 
 // Rollback reverts jobs, and ends as a deploy does. If to is nil, each goes to its
-// last good release, which package timeline picks.
+// last good release, which package rollback picks.
 func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to *uint64) result.Result {
 	var goingBack atomic.Int32
 	var warnOnce sync.Once
@@ -118,7 +118,7 @@ func prepareRollback(ctx context.Context, r *jobRun, live *api.Job, to *uint64) 
 //
 // Deployments can settle what the versions leave in doubt. If the last version of the release before
 // the live one has had a successful deployment, it was stable, and a rollback has taken that mark.
-func isAlreadyBack(ctx context.Context, r *jobRun, past timeline.History) (bool, error) {
+func isAlreadyBack(ctx context.Context, r *jobRun, past rollback.History) (bool, error) {
 	left := past.PerhapsRolledBack()
 	if left == nil {
 		return past.LiveIsRollback(), nil

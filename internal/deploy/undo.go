@@ -8,7 +8,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -110,7 +110,7 @@ func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *plan.Plan, versi
 }
 
 // undoParent takes a periodic or parameterized job back to what it was, so that no further child starts from the failed release.
-func undoParent(ctx context.Context, r *jobRun, past timeline.History, was *api.Job) {
+func undoParent(ctx context.Context, r *jobRun, past rollback.History, was *api.Job) {
 	var err error
 	if r.madeVersion == nil {
 		// An interrupted run has registered the live version.

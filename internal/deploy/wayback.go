@@ -11,7 +11,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
@@ -83,7 +83,7 @@ func (c recovery) restoreLeft(ctx context.Context, reverted *api.Job, failed wat
 
 // historyOnceSettled waits for auto_revert's rollout to end, and then reads the job's versions.
 // A version that is registered while that one's allocations start may leave one of them without a verdict on its health.
-func (c recovery) historyOnceSettled(ctx context.Context, reverted *api.Job, failed watch.Outcome) (timeline.History, error) {
+func (c recovery) historyOnceSettled(ctx context.Context, reverted *api.Job, failed watch.Outcome) (rollback.History, error) {
 	r, settled := c.run, *reverted.Version
 	if !*reverted.Stop {
 		rollout := c.deployer.newJobRun(r.job, r.job.Result())
@@ -107,7 +107,7 @@ func hasRevertedPastAStop(versions []*api.Job) bool {
 	if len(versions) < 2 {
 		return false
 	}
-	past := timeline.Of(versions[1:])
+	past := rollback.HistoryOf(versions[1:])
 	return past.FollowsAStop() && !past.Live().WasHealthyBefore(*versions[0].Version)
 }
 
@@ -127,7 +127,7 @@ func stoppedAgain() watch.Outcome {
 }
 
 // undoRollout puts the job back as it was before the release that failed.
-func (c recovery) undoRollout(ctx context.Context, past timeline.History, failed watch.Outcome) watch.Outcome {
+func (c recovery) undoRollout(ctx context.Context, past rollback.History, failed watch.Outcome) watch.Outcome {
 	r := c.run
 	r.log("%s: %s", r.result.Status, r.result.Message)
 	beforeEdit := c.beforeOwnCountEdit(past)
@@ -151,7 +151,7 @@ func (c recovery) undoRollout(ctx context.Context, past timeline.History, failed
 }
 
 // beforeOwnCountEdit returns the version before this run's, if the run has changed only counts. Otherwise it returns nil.
-func (c recovery) beforeOwnCountEdit(past timeline.History) *api.Job {
+func (c recovery) beforeOwnCountEdit(past rollback.History) *api.Job {
 	made := c.run.madeVersion
 	if made == nil || *past.Live().Newest().Version != *made {
 		return nil
@@ -160,7 +160,7 @@ func (c recovery) beforeOwnCountEdit(past timeline.History) *api.Job {
 }
 
 // rollBack takes back what the run has rolled out, waits for that, and reports whether it has begun.
-func (c recovery) rollBack(ctx context.Context, past timeline.History) (_ watch.Outcome, hasBegun bool) {
+func (c recovery) rollBack(ctx context.Context, past rollback.History) (_ watch.Outcome, hasBegun bool) {
 	r := c.run
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	old, err := past.LastGood()

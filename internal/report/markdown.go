@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/report/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/comment"
 )
 
 // page builds Markdown. Every method but raw takes text that is not ours.
@@ -13,7 +13,7 @@ type page struct {
 	strings.Builder
 	redactor *Redactor
 	// censor is nil unless the page is a comment.
-	censor *provenance.Censor
+	censor *comment.Censor
 	// room bounds each list, table and block of lines.
 	room int
 	// shortened is true once anything has been left out.
@@ -49,7 +49,7 @@ func (p *page) text(s string) string {
 func (p *page) line(s string) string {
 	s = p.redactor.clean(s)
 	if p.isPublic() {
-		s = p.censor.Sentence(withoutTaskEvent(s))
+		s = p.censor.Sentence(s)
 	}
 	return cut(strings.Join(strings.Fields(s), " "), min(maxLineBytes, 100*max(p.room, 3)))
 }

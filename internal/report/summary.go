@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/report/provenance"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/comment"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 	"github.com/nomaddeploy/nomad-deploy/internal/tz"
 )
@@ -22,7 +22,18 @@ func (l *Log) Markdown(r result.Result, limit int) string {
 	return fit(&l.Redactor, nil, r, timeline, limit)
 }
 
-func fit(redactor *Redactor, censor *provenance.Censor, r result.Result, timeline []moment, limit int) string {
+// Comment is Markdown for a pull request. It also leaves out the texts in withhold, such as Nomad's address.
+// isCommitted says whether a file is as git has it.
+func (l *Log) Comment(r result.Result, limit int, isCommitted func(file string) bool, withhold ...string) string {
+	redactor := l.clone()
+	for _, text := range withhold {
+		redactor.Add(text)
+	}
+	r, censor := comment.Prepare(r, isCommitted)
+	return fit(redactor, censor, r, nil, limit)
+}
+
+func fit(redactor *Redactor, censor *comment.Censor, r result.Result, timeline []moment, limit int) string {
 	for room := 2000; ; room /= 2 {
 		p := &page{redactor: redactor, censor: censor, room: room}
 		p.run(r, timeline)

@@ -12,7 +12,6 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -28,11 +27,11 @@ func (pl Planner) ReceiptOf(ctx context.Context, ref jobspec.Ref, version *api.J
 }
 
 // withReceipts reads what is stored beside each version.
-func (pl Planner) withReceipts(ctx context.Context, ref jobspec.Ref, jobs []*api.Job) ([]timeline.Version, error) {
-	versions := make([]timeline.Version, len(jobs))
+func (pl Planner) withReceipts(ctx context.Context, ref jobspec.Ref, jobs []*api.Job) ([]receipt.Version, error) {
+	versions := make([]receipt.Version, len(jobs))
 	return versions, parallel.FirstError(len(jobs), len(jobs), func(i int) error {
 		source, err := pl.Cluster.Submission(ctx, ref, *jobs[i].Version)
-		versions[i] = timeline.Version{Job: jobs[i], Receipt: receipt.In(source)}
+		versions[i] = receipt.Version{Job: jobs[i], Receipt: receipt.In(source)}
 		if versions[i].Receipt == nil {
 			versions[i].InSource = jobspec.StoredSizes(source)
 		}
@@ -41,16 +40,16 @@ func (pl Planner) withReceipts(ctx context.Context, ref jobspec.Ref, jobs []*api
 }
 
 // baselineOf finds out what a job's file said at our last deploy. jobs has the retained versions, newest first.
-func (pl Planner) baselineOf(ctx context.Context, ref jobspec.Ref, jobs []*api.Job) (timeline.Baseline, error) {
+func (pl Planner) baselineOf(ctx context.Context, ref jobspec.Ref, jobs []*api.Job) (receipt.Baseline, error) {
 	versions, err := pl.withReceipts(ctx, ref, jobs)
 	if err != nil {
-		return timeline.Baseline{}, err
+		return receipt.Baseline{}, err
 	}
 	var dropped *receipt.Receipt
-	if !slices.ContainsFunc(versions, func(v timeline.Version) bool { return jobspec.Value(v.Receipt).Version > 0 }) {
+	if !slices.ContainsFunc(versions, func(v receipt.Version) bool { return jobspec.Value(v.Receipt).Version > 0 }) {
 		dropped, err = pl.droppedReceipt(ctx, ref, *jobs[len(jobs)-1].Version)
 	}
-	return timeline.BaselineOf(versions, dropped), err
+	return receipt.BaselineOf(versions, dropped), err
 }
 
 // droppedReceipt returns the newest receipt of the versions just below the oldest that Nomad retains, or nil.
@@ -80,7 +79,7 @@ func (pl Planner) LaterRunOf(ctx context.Context, ref jobspec.Ref, live *api.Job
 	isLastDeploy := ofLive != nil && ofLive.Version == *live.Version && ofLive.Run.Workflow == pl.Run.Workflow
 	if err == nil && !isLastDeploy && *live.Version > 0 {
 		var jobs []*api.Job
-		var versions []timeline.Version
+		var versions []receipt.Version
 		if jobs, err = pl.Cluster.Versions(ctx, ref); err == nil {
 			versions, err = pl.withReceipts(ctx, ref, jobs)
 		}

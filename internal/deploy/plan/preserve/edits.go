@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -17,7 +17,7 @@ import (
 // an edit, and applies. Where the file has not changed, a different live value is tuning, and stays.
 
 // baseline is what the file said at our last deploy. Where that was not looked up, nothing counts as an edit.
-type baseline struct{ *timeline.Baseline }
+type baseline struct{ *receipt.Baseline }
 
 func (m *merger) baseline() baseline { return baseline{jobspec.Value(m.record).Baseline} }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -19,7 +19,7 @@ type Record struct {
 	Versions []*api.Job
 	verdict.Snapshot
 	// Baseline is nil for a job that has no file.
-	Baseline *timeline.Baseline
+	Baseline *receipt.Baseline
 }
 
 func (r *Record) version(number uint64) *api.Job {

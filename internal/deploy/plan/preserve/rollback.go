@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
@@ -32,7 +32,7 @@ func ForNamedRollback(old, live *api.Job, isOurs func(group string, count int) b
 // that are kept. Those are the ones that a deploy would keep, and those that someone has
 // scaled to during the live release. If the job has already returned to old's release, all are kept.
 // keepsAny is false if old's own counts all stand.
-func ForRollback(old *api.Job, live timeline.Release, scalings Scalings, rules Rules) (_ *jobspec.Spec, keepsAny bool) {
+func ForRollback(old *api.Job, live rollback.Release, scalings Scalings, rules Rules) (_ *jobspec.Spec, keepsAny bool) {
 	spec := jobspec.Stored(old).Edit(jobspec.KeepSource, func(job *api.Job) {
 		if rules.Counts == "false" || live.IsStopped() {
 			return

@@ -1,4 +1,4 @@
-package timeline
+package rollback
 
 import (
 	"fmt"
@@ -104,7 +104,7 @@ func TestWhereARollbackGoes(t *testing.T) {
 		{versions: "A b a", isPeriodic: true, want: stays},
 		{versions: "A b A b", isPeriodic: true, want: "2"},
 	} {
-		h := Of(versionsOf(c.versions, c.first, c.isPeriodic))
+		h := HistoryOf(versionsOf(c.versions, c.first, c.isPeriodic))
 		got := nowhere
 		if good, err := h.LastGood(); err == nil {
 			got = fmt.Sprint(*good.Version)
@@ -120,7 +120,7 @@ func TestWhereARollbackGoes(t *testing.T) {
 
 func TestWhichReleaseIsAReturn(t *testing.T) {
 	for versions, want := range map[string]bool{"A B": false, "A B A": true, "A b A B": false} {
-		h := Of(versionsOf(versions, 0, false))
+		h := HistoryOf(versionsOf(versions, 0, false))
 		good, err := h.LastGood()
 		if err != nil {
 			t.Fatal(err)

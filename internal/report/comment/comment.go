@@ -1,4 +1,6 @@
-package report
+// Package comment decides what a pull request's comment hides, since GitHub masks nothing there.
+// A comment has only the texts that the run's provenance accounts for, and none of a task's own words.
+package comment
 
 import (
 	"regexp"
@@ -8,14 +10,12 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// Comment is Markdown for a pull request, where GitHub masks nothing. It has only what r's tracker
-// accounts for. It leaves out the tasks' own words, and the texts in withhold, such as Nomad's address.
+// Censor takes what a comment must not show out of its texts.
+type Censor struct{ *provenance.Censor }
+
+// Prepare returns the result that a comment is to be made of, and the censor that each of its texts must pass.
 // isCommitted says whether a file is as git has it.
-func (l *Log) Comment(r result.Result, limit int, isCommitted func(file string) bool, withhold ...string) string {
-	redactor := l.clone()
-	for _, text := range withhold {
-		redactor.Add(text)
-	}
+func Prepare(r result.Result, isCommitted func(file string) bool) (result.Result, *Censor) {
 	r.Findings = slices.Clone(r.Findings)
 	for i, f := range r.Findings {
 		// A file that cannot be parsed has no values that we could look for, and its error may quote any part of it.
@@ -25,7 +25,7 @@ func (l *Log) Comment(r result.Result, limit int, isCommitted func(file string) 
 		}
 	}
 	r.Provenance.AddTexts(textsOf(r))
-	return fit(redactor, r.Provenance.Censor(r.Wording()), r, nil, limit)
+	return r, &Censor{r.Provenance.Censor(r.Wording())}
 }
 
 // textsOf returns what a result has that is in no job.
@@ -44,7 +44,7 @@ func textsOf(r result.Result) provenance.Texts {
 // taskEvent matches a sentence about a task, up to where it repeats the message of Nomad's event, and then all the rest.
 var taskEvent = regexp.MustCompile(`(?s)(Task "[^"]*" .*?)\.?(: | \().*`)
 
-// withoutTaskEvent is needed because a client writes its events after it has filled in values that we never see.
-func withoutTaskEvent(text string) string {
-	return taskEvent.ReplaceAllString(text, "$1. The log has more.")
+// Sentence also drops a task's event, because a client writes that after it has filled in values that we never see.
+func (c *Censor) Sentence(text string) string {
+	return c.Censor.Sentence(taskEvent.ReplaceAllString(text, "$1. The log has more."))
 }

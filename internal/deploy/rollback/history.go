@@ -1,9 +1,9 @@
-// Package timeline reads a job's versions as releases, and picks the one to roll
+// Package rollback reads a job's versions as releases, and picks the one to roll
 // back to. It is pure.
 //
 // A release is a spec, not a version number. Scaling and our rollout marker make
 // new versions of the same release.
-package timeline
+package rollback
 
 import (
 	"fmt"
@@ -72,8 +72,8 @@ func (r Release) isSame(other Release) bool { return diff.SameRelease(r.Oldest()
 // History is a job's releases, newest first. The first is the live one.
 type History []Release
 
-// Of takes the versions that Nomad retains, newest first. There must be at least one.
-func Of(versions []*api.Job) (h History) {
+// HistoryOf takes the versions that Nomad retains, newest first. There must be at least one.
+func HistoryOf(versions []*api.Job) (h History) {
 	for i, version := range versions {
 		if i == 0 || !diff.SameRelease(version, versions[i-1]) {
 			h = append(h, nil)

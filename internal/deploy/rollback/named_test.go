@@ -1,11 +1,11 @@
-package timeline_test
+package rollback_test
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -87,7 +87,7 @@ func TestTarget(t *testing.T) {
 		{"to an unknown number", recordOf(one, two), new(3), refused},
 		{"to an interrupted release", recordOf(one, started("", "a1?"), two), new(2), refused},
 	} {
-		got, err := timeline.Named{Record: c.record}.Target(c.to)
+		got, err := rollback.Named{Record: c.record}.Target(c.to)
 		if got.Number != c.want || (err != nil) != (c.want == refused) {
 			t.Errorf("%s: got release %d and the error %v, want %d", c.name, got.Number, err, c.want)
 		}
@@ -99,7 +99,7 @@ func TestAnOrphanInDoubtLeavesItsReleaseKnown(t *testing.T) {
 	if running := r.Running().Number; running != 1 {
 		t.Errorf("release %d is running, want 1", running)
 	}
-	if target, err := (timeline.Named{Record: r}).Target(new(1)); err != nil || target.Number != 1 {
+	if target, err := (rollback.Named{Record: r}).Target(new(1)); err != nil || target.Number != 1 {
 		t.Errorf("the target is release %d (%v), want 1", target.Number, err)
 	}
 }

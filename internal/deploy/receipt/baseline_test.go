@@ -1,4 +1,4 @@
-package timeline_test
+package receipt_test
 
 import (
 	"fmt"
@@ -8,25 +8,23 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/timeline"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // past makes versions as Nomad does, and knows what the last file that still counts has said.
 type past struct {
 	// versions is oldest first, and meant has for each of them the memory that its file said.
-	versions []timeline.Version
+	versions []receipt.Version
 	meant    []int
 	steps    []string
 }
 
-func (p *past) live() timeline.Version { return p.versions[len(p.versions)-1] }
+func (p *past) live() receipt.Version { return p.versions[len(p.versions)-1] }
 
-func (p *past) add(step string, job *api.Job, stable bool, stored *receipt.Receipt, meant int) {
+func (p *past) add(step string, job *api.Job, stable bool, stored *Receipt, meant int) {
 	job = jobspec.Canonical(job)
 	job.Version, job.Stable = new(uint64(len(p.versions))), &stable
-	p.versions, p.meant, p.steps = append(p.versions, timeline.Version{Job: job, Receipt: stored}), append(p.meant, meant), append(p.steps, step)
+	p.versions, p.meant, p.steps = append(p.versions, receipt.Version{Job: job, Receipt: stored}), append(p.meant, meant), append(p.steps, step)
 }
 
 func jobWith(code string, memory int) *api.Job {
@@ -36,12 +34,12 @@ func jobWith(code string, memory int) *api.Job {
 
 func (p *past) deploy(code string, memory int, stable bool) *past {
 	job := jobWith(code, memory)
-	p.add(fmt.Sprint("deploy ", code, " ", memory, " ", stable), job, stable, &receipt.Receipt{Version: uint64(len(p.versions)), Said: jobspec.SizesOf(job)}, memory)
+	p.add(fmt.Sprint("deploy ", code, " ", memory, " ", stable), job, stable, &Receipt{Version: uint64(len(p.versions)), Said: jobspec.SizesOf(job)}, memory)
 	return p
 }
 
 // change makes a version of the live one, with the source that Nomad gives it.
-func (p *past) change(step string, stored *receipt.Receipt, edit func(*api.Job)) *past {
+func (p *past) change(step string, stored *Receipt, edit func(*api.Job)) *past {
 	job := jobspec.Clone(p.live().Job)
 	edit(job)
 	p.add(step, job, true, stored, p.meant[len(p.meant)-1])
@@ -76,7 +74,7 @@ func (p *past) runByHand(code string, memory int) *past {
 func (p *past) baseline(retained int) string {
 	versions := slices.Clone(p.versions[max(0, len(p.versions)-retained):])
 	slices.Reverse(versions)
-	baseline := timeline.BaselineOf(versions, nil)
+	baseline := receipt.BaselineOf(versions, nil)
 	var said []int
 	for _, resources := range baseline.Said.Resources(jobspec.TaskName{Group: "g", Task: "t"}) {
 		said = append(said, *resources.MemoryMB)

@@ -1,4 +1,4 @@
-package timeline
+package receipt
 
 import (
 	"reflect"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
@@ -15,7 +14,7 @@ import (
 type Version struct {
 	Job *api.Job
 	// Receipt may be nil, or be a copy of another version's.
-	Receipt *receipt.Receipt
+	Receipt *Receipt
 	// InSource is what its stored source says of sizes. It is nil if that is not known.
 	InSource jobspec.Sizes
 }
@@ -32,7 +31,7 @@ type Baseline struct {
 //
 // It goes from the live version to the one that this was made from, until it comes to one of ours. So it passes over
 // whatever was taken back. After v0 said 16 MB, v1 said 64 MB and auto_revert made v2, the baseline is 16 MB.
-func BaselineOf(versions []Version, dropped *receipt.Receipt) Baseline {
+func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 	var known jobspec.Sizes
 	hasASource := false
 	for i := 0; ; {
