@@ -173,11 +173,10 @@ func TestAFailedReleaseIsNoWayBack(t *testing.T) {
 
 func TestStatusShowsDrift(t *testing.T) {
 	w := withName(t)
-	w.env["GITHUB_SHA"] = "0123456789abcdef"
 	files := []string{w.of("a", job{Task: "meta { tier = \"gold\" }\n" + env("1")}), w.of("b", job{}), w.of("c", job{})}
 	w.commit()
 	w.do("status").is("rejected/not-found")
-	w.do("deploy", files...).is("healthy")
+	w.do("deploy", append(files, "--commit=0123456789abcdef")...).is("healthy")
 	deployer := w.env["NOMAD_TOKEN"]
 	w.env["NOMAD_TOKEN"] = w.token(w.policy("status"))
 	w.do("status").is("healthy").changed(false).says("3 healthy", "commit 0123456789ab")
@@ -396,4 +395,30 @@ func TestAStoppedJobWithAFailedAllocationComesBackWhole(t *testing.T) {
 	w.eventually("one allocation has failed", func() bool { return len(w.running()) == 1 })
 	w.byID("stop").is("done")
 	w.deploy(j).is("healthy").says("with 2 allocations")
+}
+
+func TestADeletedPartOfARecordCostsOnlyWhatItHeld(t *testing.T) {
+	w := withName(t)
+	deploy := func(value string) *outcome { return w.do("deploy", w.of("web", job{Task: env(value)})) }
+	deleterOf := func(shelf string) func() {
+		stored, _, err := w.agent.API.Variables().PrefixList("nomad-deploy/"+w.id+"/~/"+shelf, nil)
+		check(t, err)
+		return func() {
+			for _, variable := range stored {
+				_, err := w.agent.API.Variables().Delete(variable.Path, nil)
+				check(t, err)
+			}
+		}
+	}
+	deploy("1").is("healthy")
+	deleteFirstList := deleterOf("jobs/")
+	deploy("2").is("healthy")
+	deleteFirstList()
+	deleterOf("specs/")()
+	deploy("3").is("healthy").isRelease(3).says("has lost its list of the jobs of release 1")
+	w.do("status").is("healthy")
+	w.do("rollback").is("rejected/record").says("has lost the spec")
+	deploy("4").is("healthy").isRelease(4)
+	w.do("rollback").is("healthy")
+	equal(t, "the job", w.valueOf("web"), "3")
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"testing"
 )
 
@@ -47,4 +48,21 @@ func TestARollbackEndsAFailedReleaseWhoseMigrationHasRun(t *testing.T) {
 		w.do("rollback").is("healthy").changed(false).isRelease(3)
 	}
 	equal(t, "the live commit", w.do("status").is("healthy").isRelease(3).Release.Commit, "good")
+}
+
+func TestARunningOnceJobIsWaitedForAndNeverReplaced(t *testing.T) {
+	w := withName(t)
+	manifest := w.write("m.yml", "version: 1\njobs:\n  migrate: {file: migrate.hcl, once: true}\n")
+	runs, gate := w.path("runs"), w.path("gate")
+	w.of("migrate", job{Type: "batch", Script: "echo begun >> " + runs + "; until [ -e " + gate + " ]; do sleep 0.1; done; echo first >> " + runs})
+	w.do("deploy", "--manifest", manifest, "--timeout=4s").is("timed-out/timeout")
+	w.eventually("the first migration has begun", func() bool {
+		_, err := os.Stat(runs)
+		return err == nil
+	})
+	w.of("migrate", job{Type: "batch", Script: "echo second >> " + runs})
+	w.do("deploy", "--manifest", manifest, "--timeout=4s").is("rejected/still-running").says("nomad job stop")
+	w.write("gate", "")
+	w.do("deploy", "--manifest", manifest).is("completed")
+	equal(t, "the runs", w.read("runs"), "begun\nfirst\nsecond\n")
 }

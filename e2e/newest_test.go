@@ -230,3 +230,22 @@ func TestTheCommitIsTheCheckouts(t *testing.T) {
 	w.env["GITHUB_SHA"] = "that of the event"
 	equal(t, "the commit", w.do("deploy", file).is("healthy").Release.Commit+"\n", w.read(".git/refs/heads/main"))
 }
+
+func TestAnAutoscaledCountOutlastsVersionsThatSayNothingOfTheFile(t *testing.T) {
+	w := current(t)
+	counting := func(count, value string) job {
+		return job{Count: count, Task: env(value), Group: "scaling {\nmin = 1\nmax = 9\n}", Update: quickly + "max_parallel = 9"}
+	}
+	var file struct{ Job *api.Job }
+	for i := range 8 {
+		check(t, json.Unmarshal([]byte(w.rendered(counting("3", fmt.Sprint(i)))), &file))
+		_, _, err := w.agent.API.Jobs().Register(file.Job, nil)
+		check(t, err)
+	}
+	w.settled()
+	w.deploy(counting("1", "8")).is("healthy").warns(result.CodeCountPreserved)
+	equal(t, "the count", w.liveCount(), 3)
+
+	w.run("deploy", "--job-id", w.id, "--force").is("healthy")
+	equal(t, "what a deploy with no file passes on", fmt.Sprint(w.receiptOfLive().Said.Counts("app")), "[1]")
+}

@@ -53,6 +53,9 @@ type Deployer struct {
 
 // CheckedRelease is a release whose jobs have passed the checks that need no cluster.
 type CheckedRelease struct {
+	// isWayBack is true for the kept specs of an earlier release.
+	isWayBack bool
+
 	Jobs    []preflight.Job
 	Volumes []volume.Volume
 	LeftOut release.LeftOut

@@ -38,6 +38,10 @@ func (n *Name) driftOf(ctx context.Context, recorded record.Job, live *api.Job) 
 		return drift{what: "stopped"}, nil
 	}
 	kept, err := n.Store.Spec(ctx, recorded.Spec)
+	if err == nil && kept == nil {
+		// With its spec deleted, an edit cannot be told from tuning.
+		return drift{what: "changed"}, nil
+	}
 	if err != nil || !diff.HasDrifted(kept, live, !recorded.OwnsResources) {
 		return drift{}, err
 	}
@@ -52,7 +56,7 @@ func (d *Deployer) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *
 		return nil
 	}
 	for _, entry := range d.record.Entries(ref) {
-		if kept, err := d.Name.Store.Spec(ctx, entry.Spec); err == nil && diff.SameRelease(kept, live) {
+		if kept, err := d.Name.Store.Spec(ctx, entry.Spec); err == nil && kept != nil && diff.SameRelease(kept, live) {
 			return d.record.SaidWith(ref, entry.Spec)
 		}
 	}

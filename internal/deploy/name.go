@@ -39,6 +39,10 @@ func (d *Deployer) withRecord(ctx context.Context) (_ *Deployer, err error) {
 	defer cancel()
 	named := *d
 	named.record, err = d.Name.Store.Load(ctx)
+	for _, number := range named.record.Lost {
+		d.Observer.Warn(result.Warnf(result.CodeRecord,
+			"the record %s has lost its list of the jobs of release %d, so no rollback can go to that release.", d.Name.Store.Where(), number))
+	}
 	return &named, err
 }
 

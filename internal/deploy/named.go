@@ -19,7 +19,7 @@ func (n namedPlanner) show(ctx context.Context, r CheckedRelease) result.Result 
 	d, err := n.deployer.withRecord(ctx)
 	n.deployer = d
 	if cluster.Is(err, cluster.Denied) {
-		d.Observer.Warn(result.Warnf(result.CodeRecord, "%v So the plan knows nothing of drift, orphans, once jobs and edits to resources.", err))
+		d.Observer.Warn(result.Warnf(result.CodeRecord, "%v So the plan knows nothing of drift, orphans and once jobs.", err))
 	} else if err != nil {
 		return notBegun(err)
 	}
@@ -97,7 +97,7 @@ func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []
 func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 	d := l.deployer
 	rest, haveRun := namedPlanner{d}.withoutWhatHasRun(r, result.Completed)
-	planned, refused := d.planRelease(ctx, rest)
+	planned, refused := d.planAfterOnceJobs(ctx, rest)
 	if refused != nil {
 		return *refused
 	}

@@ -16,12 +16,13 @@ import (
 // receipts do not show that where the later run has added a job, or has pruned one.
 func (d *Deployer) checkLaterReleases(planned *releasePlan, r CheckedRelease) result.Findings {
 	i := slices.IndexFunc(d.record.Releases, func(release record.Release) bool { return release.Run.IsLaterThan(d.Origin.Run) })
-	if i < 0 || d.Name.JobID != "" || len(r.Jobs) == 0 || r.Jobs[0].IsRestored {
+	if i < 0 || d.Name.JobID != "" || r.isWayBack {
 		return nil
 	}
 	startsAJob := slices.ContainsFunc(planned.rollouts, func(o *rollout) bool { return o.plan.Live == nil || *o.plan.Live.Stop })
-	dropsAJob := slices.ContainsFunc(d.record.Latest().Members(), func(member record.Job) bool {
-		return !member.RunsToAnEnd && !slices.ContainsFunc(r.Jobs, func(job preflight.Job) bool { return job.Ref == member.Ref() })
+	dropsAJob := d.Name.Prune && slices.ContainsFunc(d.record.Latest().Members(), func(member record.Job) bool {
+		isOfRun := slices.ContainsFunc(r.Jobs, func(job preflight.Job) bool { return job.Ref == member.Ref() })
+		return !member.RunsToAnEnd && !isOfRun && !slices.Contains(r.LeftOut.Jobs, member.Ref())
 	})
 	if !startsAJob && !dropsAJob {
 		return nil

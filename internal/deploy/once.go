@@ -2,12 +2,17 @@ package deploy
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -22,14 +27,60 @@ func (n *Name) fingerprintsOf(job release.Job) []string {
 	return n.Store.Fingerprints(job.Ref, job.Spec.Job, config)
 }
 
+// keepsOnce is false for a job that is forced. force is for every job of a run, so it counts only for a job that was picked.
+func (n *Name) keepsOnce(job release.Job) bool {
+	isForced := job.Options.Force && n.JobID != ""
+	return job.Once && !isForced
+}
+
+// planAfterOnceJobs is planRelease for a deploy. A once job is never cut off halfway,
+// so if the plan would replace one that is running, it waits for that, and plans again.
+func (d *Deployer) planAfterOnceJobs(ctx context.Context, r CheckedRelease) (*releasePlan, *result.Result) {
+	planned, refused := d.planRelease(ctx, r)
+	if refused != nil {
+		return nil, refused
+	}
+	hasWaited := false
+	for _, o := range planned.rollouts {
+		live := o.plan.Live
+		isReplaced := !o.plan.Unchanged || o.run.job.Options.Force
+		if !d.Name.keepsOnce(o.run.job) || !isReplaced || live == nil || !jobspec.RunsToAnEnd(live) || jobspec.HasEnded(live) {
+			continue
+		}
+		hasWaited = true
+		if err := awaitEarlierAttempt(ctx, o.run, *live.Version); err != nil {
+			return nil, new(notBegun(err))
+		}
+	}
+	if !hasWaited {
+		return planned, nil
+	}
+	return d.planRelease(ctx, r)
+}
+
+// awaitEarlierAttempt waits until no allocation of a job is left to end. One that was never placed has done nothing, and may be replaced.
+func awaitEarlierAttempt(ctx context.Context, r *jobRun, version uint64) error {
+	bounded, cancel := r.deployer.withDeadline(ctx)
+	defer cancel()
+	err := awaitSnapshot(bounded, r, verdict.Allocations, func(snapshot verdict.Snapshot) poll.Step {
+		isRunning := slices.ContainsFunc(snapshot.Allocs, func(a *api.AllocationListStub) bool { return !verdict.IsOver(a) })
+		return poll.Step{Done: !isRunning, Awaited: fmt.Sprintf("waiting for version %d, which an earlier run has started, to end", version)}
+	})
+	if err == nil || bounded.Err() == nil || ctx.Err() != nil {
+		return err
+	}
+	return result.Refusef(result.CodeStillRunning,
+		"version %d of job %q, which an earlier run has started, is still running, and once keeps it from being cut off. "+
+			"Deploy again when it has ended, or raise timeout. To cut it off, stop it first: %s",
+		version, r.job.Ref.ID, result.NomadCommand(r.job.Ref.Namespace, "job stop", r.job.Ref.ID))
+}
+
 // withoutWhatHasRun takes the once jobs that have run out of a release, and returns their results.
 func (n namedPlanner) withoutWhatHasRun(r CheckedRelease, status result.Status) (rest CheckedRelease, haveRun []result.Job) {
 	d := n.deployer
 	hasRun := map[jobspec.Ref]bool{}
 	for _, job := range r.Jobs {
-		// force is for every job of a run, so it counts only for a job that was picked.
-		isForced := job.Options.Force && d.Name.JobID != ""
-		if job.Once && !isForced && d.record.HasRun(d.Name.fingerprintsOf(job.Job)) {
+		if d.Name.keepsOnce(job.Job) && d.record.HasRun(d.Name.fingerprintsOf(job.Job)) {
 			hasRun[job.Ref] = true
 			recorded, _ := d.record.Latest().Job(job.Ref)
 			ended := job.Result()

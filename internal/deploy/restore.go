@@ -119,7 +119,7 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 	// No rollout will say what a killed run has made of a batch job.
 	for i, job := range intended {
 		restored, _ := target.Job(job.Ref())
-		if job.RunsToAnEnd || restored.RunsToAnEnd {
+		if !d.IsDryRun && (job.RunsToAnEnd || restored.RunsToAnEnd) {
 			intended[i], err = l.withoutDoubt(ctx, job)
 		}
 		if err != nil {
@@ -205,7 +205,7 @@ func (n namedPlanner) keptJobs(ctx context.Context, target record.Release, recor
 		}
 		return err
 	})
-	return CheckedRelease{Jobs: jobs}, err
+	return CheckedRelease{Jobs: jobs, isWayBack: true}, err
 }
 
 func (n namedPlanner) keptSpec(ctx context.Context, job release.Job, blob record.Blob) (*jobspec.Spec, error) {
@@ -213,6 +213,11 @@ func (n namedPlanner) keptSpec(ctx context.Context, job release.Job, blob record
 	kept, err := d.Name.Store.Spec(ctx, blob)
 	if err != nil {
 		return nil, err
+	}
+	if kept == nil {
+		return nil, result.Refusef(result.CodeRecord,
+			"the record %s has lost the spec that job %q had in that release. Pick another with to-release, or deploy that release's commit.",
+			d.Name.Store.Where(), job.Ref.ID)
 	}
 	if err := d.secretsOf(job).CheckStored(ctx, kept); err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -149,8 +148,8 @@ func (v reversion) refuseIfGone(ctx context.Context) error {
 	job := r.job
 	job.Spec, job.IsRestored = v.spec, true
 	checked := preflight.CheckDownloads(ctx, job, r.deployer.Remotes)
-	findings := slices.Concat(checked.Gone, checked.ImageFindings())
-	// With no right to plan, it is not known which allocations would start.
+	findings := plan.CheckUnplannedDownloads(checked, v.live)
+	// A token that may only revert has no right to plan.
 	if p, err := r.planner().Of(ctx, job, v.spec, v.live); err == nil {
 		findings = r.planner().CheckDownloads(ctx, p, checked)
 	}

@@ -214,6 +214,7 @@ func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
 	written := receipt.Receipt{
 		Config: secrets.DigestsOf(p.Job.Values, p.Values.Keys), CommittedLines: p.Job.CommittedLines,
 		Commit: d.Origin.Commit, Actor: d.Origin.Actor, Run: d.Origin.Run, Release: jobspec.Value(d.Name).Release,
+		CheckIndex: p.Job.CheckIndex,
 	}
 	if p.Live != nil {
 		written.Version = *p.Live.Version + 1
@@ -227,6 +228,7 @@ func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
 		// The job is the live one with another image, so what was known of its text still holds.
 		ofLive, _ := o.planner.ReceiptOf(ctx, p.Job.Ref, p.Live)
 		written.Config, written.CommittedLines = jobspec.Value(ofLive).Config, jobspec.Value(ofLive).CommittedLines
+		written.Said = o.planner.LastSaid(ctx, p.Job.Ref)
 	}
 	return written
 }

@@ -191,6 +191,9 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r
 		if err != nil {
 			return record.Job{}, err
 		}
+		if kept == nil {
+			continue
+		}
 		// A rollback has not made the version from a file, but from the restored spec and the live tuning.
 		mayBeFromAFile := mayBeOurs && candidate.Spec != restored.Spec
 		// An entry that is in doubt may pair the old spec with what a new file says, so its Said proves nothing.
@@ -220,7 +223,7 @@ func (l *ledger) takenBackTo(ctx context.Context, job record.Job, version *api.J
 			continue
 		}
 		kept, err := l.store.Spec(ctx, entry.Spec)
-		if err != nil || l.isOnlyTuned(entry, kept, version) {
+		if err != nil || kept != nil && l.isOnlyTuned(entry, kept, version) {
 			return entry, false, err
 		}
 	}

@@ -74,7 +74,7 @@ func unmarkUnverified(ctx context.Context, r *jobRun, live *api.Job) error {
 	// A run that was killed may not have written anything.
 	if recorded.Passed {
 		kept, err := d.Name.Store.Spec(ctx, recorded.Spec)
-		if err != nil || !diff.HasDrifted(kept, live, !recorded.OwnsResources) {
+		if err != nil || kept == nil || !diff.HasDrifted(kept, live, !recorded.OwnsResources) {
 			return err
 		}
 	}

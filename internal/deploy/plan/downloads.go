@@ -34,6 +34,16 @@ func (pl Planner) CheckDownloads(ctx context.Context, p *Plan, job preflight.Job
 	return findings
 }
 
+// CheckUnplannedDownloads is CheckDownloads where Nomad's plan cannot be had, so that any allocation may start.
+func CheckUnplannedDownloads(job preflight.Job, live *api.Job) (findings result.Findings) {
+	for _, use := range job.Images {
+		if !hasImage(live.LookupTaskGroup(use.Group), use.Registered()) {
+			findings = append(findings, use.Findings(image.AboutToRun)...)
+		}
+	}
+	return slices.Concat(job.Options.Weigh(findings), job.Gone)
+}
+
 // checkImages judges what the registries have said, now that it is known which images would newly run.
 func (pl Planner) checkImages(ctx context.Context, p *Plan, uses []image.Use) (findings result.Findings) {
 	for _, use := range uses {
@@ -55,7 +65,7 @@ func (pl Planner) stakeOf(p *Plan, use image.Use) image.Stake {
 	switch {
 	case !p.pulls(use):
 		return image.InUse
-	case pl.Purpose == ToShow:
+	case pl.Purpose == ToShow && !p.Job.IsRestored:
 		return image.Proposed
 	}
 	return image.AboutToRun

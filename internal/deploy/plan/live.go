@@ -29,9 +29,7 @@ func (pl Planner) LiveJob(ctx context.Context, job release.Job) (*api.Job, error
 	case live == nil:
 		return nil, result.Refusef(result.CodeCheckIndex,
 			"job %q was at modify index %d, but has been purged since. Plan again.", job.Ref.ID, *job.CheckIndex)
-	case pl.Run.ID != 0 && pl.isThisRunsOwn(ctx, job.Ref, live):
-		// An earlier attempt of this run has passed the guard, and nobody has changed the job since.
-		return live, nil
+
 	}
 	return nil, result.Refusef(result.CodeCheckIndex,
 		"job %q has changed since modify index %d: it is at index %d now, as version %d. Look at what changed, and plan again.",
@@ -41,7 +39,19 @@ func (pl Planner) LiveJob(ctx context.Context, job release.Job) (*api.Job, error
 // ErrStale means that the live job is no longer the one that was planned against.
 var ErrStale = errors.New("the job keeps being changed by someone else. Deploy again when that has stopped.")
 
-func (pl Planner) isThisRunsOwn(ctx context.Context, ref jobspec.Ref, live *api.Job) bool {
-	found, _ := pl.ReceiptOf(ctx, ref, live)
-	return found != nil && found.Version == *live.Version && found.Run == pl.Run
+// liveJobToDeploy is LiveJob, but lets a re-run pass the guard that its earlier attempt has passed, if nobody has changed the job since.
+func (pl Planner) liveJobToDeploy(ctx context.Context, job release.Job) (*api.Job, error) {
+	if job.CheckIndex == nil || pl.Run.ID == 0 {
+		return pl.LiveJob(ctx, job)
+	}
+	live, err := pl.Cluster.Job(ctx, job.Ref)
+	if err != nil {
+		return nil, err
+	}
+	found, _ := pl.ReceiptOf(ctx, job.Ref, live)
+	isThisRunsOwn := found != nil && found.Version == *live.Version && found.Run == pl.Run
+	if isThisRunsOwn && found.CheckIndex != nil && *found.CheckIndex == *job.CheckIndex {
+		job.CheckIndex = live.JobModifyIndex
+	}
+	return pl.LiveJob(ctx, job)
 }

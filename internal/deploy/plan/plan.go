@@ -42,7 +42,7 @@ type Plan struct {
 
 // planOnce is one attempt of Plan.
 func (pl Planner) planOnce(ctx context.Context, job release.Job, rules preserve.Rules) (*Plan, error) {
-	live, err := pl.LiveJob(ctx, job)
+	live, err := pl.liveJobToDeploy(ctx, job)
 	if err != nil {
 		return nil, err
 	}

@@ -45,14 +45,32 @@ func (pl Planner) baselineOf(ctx context.Context, ref jobspec.Ref, jobs []*api.J
 	if err != nil {
 		return receipt.Baseline{}, err
 	}
+	// Nomad may retain one old version beyond a gap, and what the gap held is newer than that.
+	unbroken := 1
+	for unbroken < len(jobs) && *jobs[unbroken].Version+1 == *jobs[unbroken-1].Version {
+		unbroken++
+	}
 	var dropped *receipt.Receipt
-	if !slices.ContainsFunc(versions, func(v receipt.Version) bool { return jobspec.Value(v.Receipt).Version > 0 }) {
-		dropped, err = pl.droppedReceipt(ctx, ref, *jobs[len(jobs)-1].Version)
+	if !slices.ContainsFunc(versions[:unbroken], func(v receipt.Version) bool { return jobspec.Value(v.Receipt).Version > 0 }) {
+		dropped, err = pl.droppedReceipt(ctx, ref, *jobs[unbroken-1].Version)
 	}
 	return receipt.BaselineOf(versions, dropped), err
 }
 
-// droppedReceipt returns the newest receipt of the versions just below the oldest that Nomad retains, or nil.
+// LastSaid returns what a job's file said at our last deploy of it, or nil if that is not known.
+func (pl Planner) LastSaid(ctx context.Context, ref jobspec.Ref) jobspec.Sizes {
+	jobs, err := pl.Cluster.Versions(ctx, ref)
+	if err != nil || len(jobs) == 0 {
+		return nil
+	}
+	baseline, err := pl.baselineOf(ctx, ref, jobs)
+	if err != nil || baseline.IsInDoubt {
+		return nil
+	}
+	return baseline.Said
+}
+
+// droppedReceipt returns the newest receipt of the versions just below oldest, or nil.
 // Nomad keeps sources apart from versions, and an edit through its API stores none. So ours outlives many such edits.
 func (pl Planner) droppedReceipt(ctx context.Context, ref jobspec.Ref, oldest uint64) (*receipt.Receipt, error) {
 	const reach = 32
@@ -118,10 +136,16 @@ func (pl Planner) checkNewerDecisions(ctx context.Context, p *Plan) (findings re
 	if later != nil {
 		findings = append(findings, pl.OlderRun(fmt.Sprintf("job %q", p.Job.Ref.ID), later.Run, later.Commit).At(p.Job.Place()))
 	}
-	if names := slices.Sorted(maps.Keys(secrets.KeysOf(p.Live))); len(names) > 0 && p.Spec.File != "" && !p.Job.FromManifest {
-		findings = append(findings, result.Errorf(result.CodeOutage,
-			"job %q has config or secrets from a manifest: %s. Deployed by its file alone, it would lose them. To keep them, deploy the manifest, with job-id.",
-			p.Job.Ref.ID, result.Some(names)).WithAllowAdvice("To drop them, set allow to outage.").At(p.Job.Place()))
+	return p.Job.Options.Weigh(append(findings, p.checkKeepsValues()...)), err
+}
+
+// checkKeepsValues refuses the bare file of a job that a manifest has given config or secrets.
+func (p *Plan) checkKeepsValues() result.Findings {
+	names := slices.Sorted(maps.Keys(secrets.KeysOf(p.Live)))
+	if len(names) == 0 || p.Spec.File == "" || p.Job.FromManifest {
+		return nil
 	}
-	return p.Job.Options.Weigh(findings), err
+	return result.Findings{result.Errorf(result.CodeOutage,
+		"job %q has config or secrets from a manifest: %s. Deployed by its file alone, it would lose them. To keep them, deploy the manifest, with job-id.",
+		p.Job.Ref.ID, result.Some(names)).WithAllowAdvice("To drop them, set allow to outage.").At(p.Job.Place())}
 }

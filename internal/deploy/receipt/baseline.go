@@ -41,6 +41,7 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 		}
 		known = slices.Concat(known, jobspec.SizesOf(v.Job), v.InSource)
 		hasASource = hasASource || v.InSource != nil || v.Receipt != nil && v.Receipt.Said != nil
+		// Nomad gives the source of version 0 to any version that comes with none, so this only shows what a file has once said.
 		if v.Receipt != nil && v.Receipt.Version == 0 {
 			known = append(known, v.Receipt.Said...)
 		}
@@ -50,12 +51,16 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 		original := v.originalAmong(older)
 		switch {
 		case mayGoBack && original >= 0:
+			// v is a way back, so what lies between it and its original does not count.
 			i += 1 + original
 		case (mayGoBack || !followsDirectly) && v.hasCopyOfDroppedReceipt(older):
+			// Its original is gone, but the receipt has come along.
 			return Baseline{Said: v.Receipt.Said}
 		case mayGoBack && v.isStaleCheckout(older):
+			// Its sizes are a file's, and no tuning.
 			return Baseline{Said: jobspec.SizesOf(v.Job)}
 		case followsDirectly:
+			// v is a scaling, a stop or an edit of the version before it.
 			i++
 		case dropped != nil && dropped.Said != nil:
 			return Baseline{Said: dropped.Said}

@@ -26,7 +26,7 @@ type Receipt struct {
 	Format int `json:"format"`
 	// Version is the one that the receipt was written for. Nomad copies a source to later versions, as when a job is scaled.
 	Version uint64 `json:"version"`
-	// Said is what the file said of counts and resources. It is empty for a deploy that had no file.
+	// Said is what the file said of counts and resources. A deploy that had no file passes on what was known.
 	Said jobspec.Sizes `json:"said,omitempty"`
 	// Config has a digest of each value of the manifest's config, by the key under which that is stored.
 	Config map[string]string `json:"config,omitempty"`
@@ -37,6 +37,8 @@ type Receipt struct {
 	Actor   string `json:"actor,omitempty"`
 	Run     Run    `json:"run,omitzero"`
 	Release string `json:"release,omitempty"`
+	// CheckIndex is the guard that the deploy has passed, if it had one.
+	CheckIndex *uint64 `json:"check_index,omitempty"`
 	// RollbackFrom is the version that a rollback has left. It is nil for a deploy.
 	RollbackFrom *uint64 `json:"rollback_from,omitempty"`
 }

@@ -44,7 +44,8 @@ func (s *Store) Lock(ctx context.Context, observer result.Observer, by Origin) (
 		ID:  fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
 		TTL: lockTTL.String(), LockDelay: lockDelay.String(),
 	}
-	items := api.VariableItems{holderItem: cmp.Or(by.URL, by.Actor, "someone"), runItem: rand.Text()}
+	s.lockRun = rand.Text()
+	items := api.VariableItems{holderItem: cmp.Or(by.URL, by.Actor, "someone"), runItem: s.lockRun}
 	l := &Lock{store: s, observer: observer, variable: api.Variable{Namespace: s.at.Namespace, Path: s.lockPath(), Items: items, Lock: lock}}
 	for tries := 0; ; tries++ {
 		err := s.cluster.AcquireLock(ctx, s.at, l.variable)

@@ -24,6 +24,8 @@ type Record struct {
 	Former []Job
 	// StoredFormer is where Former is kept. It is empty until that has been saved.
 	StoredFormer Blob
+	// Lost has the numbers of the releases that Load has left out, as their lists of jobs are gone. It is not saved.
+	Lost []int
 }
 
 // Origin says where a release has come from.

@@ -39,6 +39,8 @@ type Store struct {
 	base string
 	// headIndex is the modify index of the head as it was last read or written.
 	headIndex uint64
+	// lockRun is what Lock has written to tell this run from others.
+	lockRun string
 	// spelling is set by Load.
 	spelling spelling
 }
@@ -87,7 +89,7 @@ func (s *Store) Load(ctx context.Context) (Record, error) {
 		return Record{}, err
 	}
 	loaded, err := s.loadOnce(ctx)
-	if errors.Is(err, errGone) {
+	if errors.Is(err, errGone) || len(loaded.Lost) > 0 {
 		// A reader holds no lock, so a run may have saved and tidied meanwhile.
 		loaded, err = s.loadOnce(ctx)
 	}
@@ -121,11 +123,24 @@ func (s *Store) loadOnce(ctx context.Context) (loaded Record, _ error) {
 		}
 	}
 	releases := loaded.Releases
+	isLost := make([]bool, len(releases))
 	err = parallel.FirstError(len(releases), len(releases), func(i int) (err error) {
 		releases[i].Jobs, err = s.getJobs(ctx, releases[i].StoredJobs)
+		// Only the latest release says which jobs the name has, so a run can do without any other.
+		if isLost[i] = errors.Is(err, errGone) && i < len(releases)-1; isLost[i] {
+			return nil
+		}
 		return err
 	})
-	shareSpecs(releases)
+	loaded.Releases = nil
+	for i, release := range releases {
+		if isLost[i] {
+			loaded.Lost = append(loaded.Lost, release.Number)
+		} else {
+			loaded.Releases = append(loaded.Releases, release)
+		}
+	}
+	shareSpecs(loaded.Releases)
 	return loaded, err
 }
 
@@ -185,18 +200,26 @@ func (s *Store) PutSpec(ctx context.Context, job *api.Job) (Blob, error) {
 	return putBlob(ctx, s, specs, job)
 }
 
-// Spec returns a job that PutSpec has kept.
+// Spec returns a job that PutSpec has kept, or nil if someone has deleted it.
 func (s *Store) Spec(ctx context.Context, blob Blob) (*api.Job, error) {
 	job, err := getBlob[*api.Job](ctx, s, specs, blob)
 	if errors.Is(err, errGone) {
-		err = s.damaged(err)
+		return nil, nil
 	}
 	return job, err
 }
 
 // Tidy deletes the blobs that a saved record does not name, also those of a run that was killed.
-// A record with no releases goes altogether. The caller must hold the lock.
+// A record with no releases goes altogether. It deletes nothing unless the lock is still ours.
 func (s *Store) Tidy(ctx context.Context, saved Record) error {
+	paths, err := s.cluster.VariablePaths(ctx, s.at, s.base+"/")
+	if err != nil {
+		return err
+	}
+	// If the lock has run out and another run has had it, the list may have what that run has saved.
+	if lock, err := s.cluster.Variable(ctx, s.at, s.lockPath()); err != nil || lock.Items[runItem] != s.lockRun {
+		return err
+	}
 	isNeeded := map[string]bool{s.lockPath(): true, s.headPath(): true}
 	if len(saved.Releases) == 0 && len(saved.Ran) == 0 {
 		// The head goes first, so that it never names what is gone.
@@ -216,10 +239,8 @@ func (s *Store) Tidy(ctx context.Context, saved Record) error {
 			isNeeded[path] = true
 		}
 	}
-	paths, err := s.cluster.VariablePaths(ctx, s.at, s.base+"/")
 	paths = slices.DeleteFunc(paths, func(path string) bool { return isNeeded[path] })
-	undeleted := parallel.FirstError(len(paths), cluster.DefaultParallel, func(i int) error { return s.cluster.DeleteRecord(ctx, s.at, paths[i]) })
-	return cmp.Or(err, undeleted)
+	return parallel.FirstError(len(paths), cluster.DefaultParallel, func(i int) error { return s.cluster.DeleteRecord(ctx, s.at, paths[i]) })
 }
 
 // Describe names the record at a Path as its user would.

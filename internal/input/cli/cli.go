@@ -146,7 +146,7 @@ func (p *parser) explainFlagError(cmd *cobra.Command, err error) error {
 		return p.refuseWords(cmd, words)
 	}
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		return errors.New(adviceOnFlag(cmd.Name(), unknown.GetSpecifiedName()))
+		return errors.New(adviceOnFlag(unknown.GetSpecifiedName()))
 	}
 	return fmt.Errorf("%w.", err)
 }

@@ -75,13 +75,12 @@ func nomadWord(word string) string {
 	return ""
 }
 
-func adviceOnFlag(command, name string) string {
+func adviceOnFlag(name string) string {
 	advice := nomadFlag(name)
 	switch {
 	case name == "v":
 		return "unknown flag -v. Use --version for the version. For more detail, use --log-lines, --show-values or --json."
-	case command == Init && name == "dry-run":
-		advice = "Remove it: init only adds workflow files. It overwrites nothing, and never calls the cluster."
+
 	case advice == "":
 		return fmt.Sprintf("unknown flag --%s.%s", name, suggest.Hint(name, append(config.Names(), "json", "no-color", "help", "version")))
 	}
@@ -90,8 +89,7 @@ func adviceOnFlag(command, name string) string {
 
 func nomadFlag(name string) string {
 	switch name {
-	case "dry-run":
-		return "Use the command plan, which writes nothing."
+
 	case "version":
 		return "For the program's version, give it with no command. For a job's, use --to-version with rollback."
 	case "command":

@@ -71,6 +71,9 @@ func (p *parser) completionCommand() *cobra.Command {
 // checkFlagsOf does for a tool what config.New does for a run.
 func (l Line) checkFlagsOf(tool config.Command) error {
 	for _, name := range slices.Sorted(maps.Keys(l.Values)) {
+		if tool.Name == Init && name == "dry-run" {
+			return errors.New("--dry-run has no effect on init. Remove it: init only adds workflow files. It overwrites nothing, and never calls the cluster.")
+		}
 		if !tool.Uses(name) {
 			return fmt.Errorf("--%s has no effect on %s. Remove it.", name, tool.Name)
 		}

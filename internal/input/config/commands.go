@@ -109,8 +109,12 @@ func (c *Config) refuseIgnored() (findings result.Findings) {
 			continue
 		}
 		takers := slices.DeleteFunc(slices.Clone(c.commands), func(other Command) bool { return !takes(other, in) })
+		advice := "Remove it."
+		if in.Name == "dry-run" && c.Command.Name == "deploy" {
+			advice = "Use the command plan, which writes nothing."
+		}
 		findings = append(findings, result.Errorf(result.CodeInput,
-			"%s has no effect on %s; it is for %s. Remove it.", in.Name, c.Command.Name, strings.Join(takers.Names(), ", ")))
+			"%s has no effect on %s; it is for %s. %s", in.Name, c.Command.Name, strings.Join(takers.Names(), ", "), advice))
 	}
 	return findings
 }

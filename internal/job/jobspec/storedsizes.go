@@ -32,10 +32,18 @@ func StoredSizes(source *api.JobSubmission) Sizes {
 			job.AddTaskGroup(reader.group(task.Labels, nil, []*hclsyntax.Block{task}))
 		}
 	}
-	if reader.hasFailed {
+	if reader.hasFailed || hasDynamicSizes(top) {
 		return nil
 	}
 	return SizesOf(job)
+}
+
+// hasDynamicSizes reports whether a dynamic block makes groups, tasks or resources.
+func hasDynamicSizes(body *hclsyntax.Body) bool {
+	return slices.ContainsFunc(body.Blocks, func(block *hclsyntax.Block) bool {
+		makesSizes := block.Type == "dynamic" && slices.Contains([]string{"group", "task", "resources"}, strings.Join(block.Labels, ""))
+		return makesSizes || hasDynamicSizes(block.Body)
+	})
 }
 
 func blocksOf(body *hclsyntax.Body, kind string) []*hclsyntax.Block {

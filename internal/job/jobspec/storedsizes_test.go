@@ -30,6 +30,7 @@ func TestStoredSizes(t *testing.T) {
 		{"var.memory * 2", api.JobSubmission{}, "[2] 32"},
 		{"var.memory", api.JobSubmission{Variables: "memory = 64"}, "[2] 64"},
 		{"var.memory", api.JobSubmission{Variables: "memory = 64", VariableFlags: map[string]string{"memory": "128"}}, "[2] 128"},
+		{"8 }\ndynamic \"resources\" { for_each = []", api.JobSubmission{}, ""},
 		{`file("memory")`, api.JobSubmission{}, ""},
 		{`[for n in [1] : n][0]`, api.JobSubmission{}, ""},
 	} {

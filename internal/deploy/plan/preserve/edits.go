@@ -27,11 +27,11 @@ func (b baseline) countAfterEdit(group string, live, inFile int) int {
 		return live
 	}
 	said := b.Said.Counts(group)
-	isAutoscaled := slices.ContainsFunc(said, func(count int) bool { return count != live })
+	mayBeAutoscaled := b.IsInDoubt || slices.ContainsFunc(said, func(count int) bool { return count != live })
 	switch {
 	case slices.Contains(said, inFile):
 		return live
-	case isAutoscaled:
+	case mayBeAutoscaled:
 		return max(live, inFile)
 	}
 	return inFile
