@@ -88,8 +88,8 @@ func TestTheExampleReleaseWithItsLeastPolicy(t *testing.T) {
 	delete(w.env, "DEPLOY_SECRET_DATABASE_URL")
 	w.action(append(inputs, "command=stop", "purge=true")...).is("done")
 	// Two trials show that the secrets may be deleted. Then each job is stopped, and then purged.
-_, afterTrials, _ := strings.Cut(writesBesideTheRecord(), " /v1/job/")
-equal(t, "the order of stopping", "[/v1/job/"+afterTrials, "[/v1/job/web /v1/job/web /v1/job/api /v1/job/api /v1/var/nomad/jobs/api /v1/job/migrate /v1/job/migrate /v1/var/nomad/jobs/migrate]")
+	_, afterTrials, _ := strings.Cut(writesBesideTheRecord(), " /v1/job/")
+	equal(t, "the order of stopping", "[/v1/job/"+afterTrials, "[/v1/job/web /v1/job/web /v1/job/api /v1/job/api /v1/var/nomad/jobs/api /v1/job/migrate /v1/job/migrate /v1/var/nomad/jobs/migrate]")
 	volumes, _, err := w.agent.API.HostVolumes().List(nil, nil)
 	equal(t, "the volume is still there", len(volumes) == 1 && err == nil, true)
 }

@@ -249,3 +249,14 @@ func TestAnAutoscaledCountOutlastsVersionsThatSayNothingOfTheFile(t *testing.T) 
 	w.run("deploy", "--job-id", w.id, "--force").is("healthy")
 	equal(t, "what a deploy with no file passes on", fmt.Sprint(w.receiptOfLive().Said.Counts("app")), "[1]")
 }
+
+func TestAnOlderRunLeavesAJobThatALaterReleaseFoundUnchanged(t *testing.T) {
+	w := withName(t)
+	deploy := func(run int, a, b string) *outcome {
+		w.inRun(run)
+		return w.do("deploy", w.of("a", job{Task: env(a)}), w.of("b", job{Task: env(b)}))
+	}
+	deploy(1, "1", "1").is("healthy")
+	deploy(3, "3", "1").is("healthy")
+	deploy(2, "3", "2").is("superseded/older-run").changed(false)
+}

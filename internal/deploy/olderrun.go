@@ -13,21 +13,25 @@ import (
 )
 
 // checkLaterReleases refuses a run of a whole name that would undo a later run's release. The jobs' own
-// receipts do not show that where the later run has added a job, or has pruned one.
+// receipts do not show that where the later run has added a job, has pruned one, or has found one unchanged.
 func (d *Deployer) checkLaterReleases(planned *releasePlan, r CheckedRelease) result.Findings {
 	i := slices.IndexFunc(d.record.Releases, func(release record.Release) bool { return release.Run.IsLaterThan(d.Origin.Run) })
 	if i < 0 || d.Name.JobID != "" || r.isWayBack {
 		return nil
 	}
-	startsAJob := slices.ContainsFunc(planned.rollouts, func(o *rollout) bool { return o.plan.Live == nil || *o.plan.Live.Stop })
+	later := d.record.Releases[i]
+	changesAJob := slices.ContainsFunc(planned.rollouts, func(o *rollout) bool {
+		recorded, isRecorded := later.Job(o.plan.Job.Ref)
+		starts := o.plan.Live == nil || *o.plan.Live.Stop
+		return starts || !o.plan.Unchanged && isRecorded && !recorded.Orphan
+	})
 	dropsAJob := d.Name.Prune && slices.ContainsFunc(d.record.Latest().Members(), func(member record.Job) bool {
 		isOfRun := slices.ContainsFunc(r.Jobs, func(job preflight.Job) bool { return job.Ref == member.Ref() })
 		return !member.RunsToAnEnd && !isOfRun && !slices.Contains(r.LeftOut.Jobs, member.Ref())
 	})
-	if !startsAJob && !dropsAJob {
+	if !changesAJob && !dropsAJob {
 		return nil
 	}
-	later := d.record.Releases[i]
 	finding := d.planner().OlderRun(fmt.Sprintf("release %d", later.Number), later.Run, later.Commit)
 	return d.Name.Options.Weigh(result.Findings{finding})
 }

@@ -120,7 +120,7 @@ func (pl Planner) OlderRun(subject string, later receipt.Run, commit string) res
 	}
 	finding := result.Errorf(result.CodeOlderRun,
 		"run %d of this workflow has deployed %s, and is later than this run, %d. This run would undo that.", later.ID, subject, pl.Run.ID).
-		WithAllowAdvice("To go back to this run's files, revert the commit, or start the workflow by hand, or set allow to older-run.")
+		WithAllowAdvice("If that run's release is bad, use the command rollback, or revert its commit. To deploy this run's files all the same, set allow to older-run.")
 	if pl.IsByHand {
 		return finding.Allowed()
 	}

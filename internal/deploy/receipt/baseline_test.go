@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
@@ -21,7 +22,7 @@ type past struct {
 
 func (p *past) live() receipt.Version { return p.versions[len(p.versions)-1] }
 
-func (p *past) add(step string, job *api.Job, stable bool, stored *Receipt, meant int) {
+func (p *past) add(step string, job *api.Job, stable bool, stored *receipt.Receipt, meant int) {
 	job = jobspec.Canonical(job)
 	job.Version, job.Stable = new(uint64(len(p.versions))), &stable
 	p.versions, p.meant, p.steps = append(p.versions, receipt.Version{Job: job, Receipt: stored}), append(p.meant, meant), append(p.steps, step)
@@ -34,12 +35,12 @@ func jobWith(code string, memory int) *api.Job {
 
 func (p *past) deploy(code string, memory int, stable bool) *past {
 	job := jobWith(code, memory)
-	p.add(fmt.Sprint("deploy ", code, " ", memory, " ", stable), job, stable, &Receipt{Version: uint64(len(p.versions)), Said: jobspec.SizesOf(job)}, memory)
+	p.add(fmt.Sprint("deploy ", code, " ", memory, " ", stable), job, stable, &receipt.Receipt{Version: uint64(len(p.versions)), Said: jobspec.SizesOf(job)}, memory)
 	return p
 }
 
 // change makes a version of the live one, with the source that Nomad gives it.
-func (p *past) change(step string, stored *Receipt, edit func(*api.Job)) *past {
+func (p *past) change(step string, stored *receipt.Receipt, edit func(*api.Job)) *past {
 	job := jobspec.Clone(p.live().Job)
 	edit(job)
 	p.add(step, job, true, stored, p.meant[len(p.meant)-1])

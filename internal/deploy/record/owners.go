@@ -132,8 +132,9 @@ func (o Owners) Claim(ctx context.Context, job Name, record string, seen Claims)
 
 // Disown takes back a Claim.
 func (o Owners) Disown(ctx context.Context, job Name, record string) error {
-	letGo := func(claims Claims) (Claims, error) { return claims.without(record), nil }
-	return o.inEachPlace(job, func(place Owners) error { return place.edit(ctx, job, letGo) })
+	return o.inEachPlace(job, func(place Owners) error {
+		return place.edit(ctx, job, func(claims Claims) (Claims, error) { return claims.without(record), nil })
+	})
 }
 
 // edit leaves all the claims on a job in the variable of its first spelling.

@@ -32,11 +32,6 @@ func started(commit string, jobs ...string) Release {
 	return releaseOf(result.Started, commit, jobs...)
 }
 
-func restoring(number int, release Release) Release {
-	release.Restores = number
-	return release
-}
-
 func recordOf(releases ...Release) Record {
 	for i := range releases {
 		releases[i].Number = i + 1
@@ -50,11 +45,6 @@ func describe(r Record) string {
 		lines = append(lines, fmt.Sprint(release.Number, " ", release.Status, " ", release.Commit))
 	}
 	return strings.Join(lines, ", ")
-}
-
-func leaving(number int, release Release) Release {
-	release.Leaves = number
-	return release
 }
 
 func TestEnded(t *testing.T) {

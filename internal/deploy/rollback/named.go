@@ -33,7 +33,8 @@ func (r Named) Target(to *int) (record.Release, error) {
 		}
 	}
 	return record.Release{}, result.Refusef(result.CodeInput,
-		"the record has no earlier release that is both good and different. To pick one from its history, set to-release.")
+		"the record has no earlier release that is both good and different. To pick one from its history, set to-release. "+
+			"To take one job back to a version from before the name, pick it with job-id.")
 }
 
 // restOfTheWayBack is the target after a rollback of one job. That is the last good release without

@@ -116,7 +116,7 @@ func (m *merger) keepCount(group, inFile *api.TaskGroup, at jobspec.Path) {
 	if group.Count != nil && *group.Count != count {
 		m.OverridesFile = true
 		m.Findings = append(m.Findings, result.Warnf(result.CodeCountPreserved,
-			"group %q keeps a count of %d, where the file says %d. To apply the file's, set preserve-counts to false.",
+			"group %q keeps a count of %d, where the file says %d. Someone may have scaled it. To apply the file's, set preserve-counts to false.",
 			*group.Name, count, *group.Count).At(m.file.Place(at.Field("Count"))))
 	}
 	group.Count = &count
