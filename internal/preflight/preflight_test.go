@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
@@ -56,7 +57,9 @@ func TestCheck(t *testing.T) {
 			t.Fatal(c.body, findings)
 		}
 		got, said := "", ""
-		for _, f := range Check(t.Context(), spec, config.Options{MaxCount: 100, Artifacts: "skip"}, Remotes{}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)).Findings {
+		job := release.Job{Spec: spec, Options: config.Options{MaxCount: 100, Artifacts: "skip"}}
+		_, findings = Check(t.Context(), job, Remotes{}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
+		for _, f := range findings {
 			got, said = got+fmt.Sprintf("%s %s %d", f.Level, f.Code, f.Line), said+f.Message
 		}
 		if got != c.want || !strings.Contains(said, c.says) {

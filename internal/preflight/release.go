@@ -16,7 +16,8 @@ type Job struct {
 	release.Job
 	Launches  []time.Time
 	Artifacts []result.Artifact
-	Images    []image.Use
+	// Images has what the registries have said. What that means depends on the live job, so Check's findings lack it.
+	Images []image.Use
 	// Gone has the artifacts that CheckDownloads could not get. What that means depends on the live job.
 	Gone result.Findings
 }
@@ -47,11 +48,7 @@ func CheckAll(ctx context.Context, jobs []release.Job, remotes Remotes) ([]Job, 
 	checked := make([]Job, len(jobs))
 	findings := make([]result.Findings, len(jobs))
 	parallel.Each(len(jobs), len(jobs), func(i int) {
-		job := jobs[i]
-		report := Check(ctx, job.Spec, job.Options, remotes, time.Now())
-		job.Spec = report.Spec
-		checked[i] = Job{Job: job, Launches: report.Launches, Artifacts: report.Artifacts, Images: report.Images}
-		findings[i] = report.Findings
+		checked[i], findings[i] = Check(ctx, jobs[i], remotes, time.Now())
 	})
 	return checked, findings
 }
@@ -59,9 +56,9 @@ func CheckAll(ctx context.Context, jobs []release.Job, remotes Remotes) ([]Job, 
 // CheckDownloads asks whether the artifacts and images of a version that has run before are still there.
 // All else about that version was accepted when it was deployed, and must not hold up the way back to it.
 func CheckDownloads(ctx context.Context, job release.Job, remotes Remotes) Job {
-	opts := job.Options
-	opts.PinArtifacts, opts.PinImages = false, nil
-	report := Check(ctx, job.Spec, opts, remotes, time.Now())
-	gone := slices.DeleteFunc(report.Findings, func(f result.Finding) bool { return f.Code != result.CodeArtifact && f.Code != result.CodeChecksum })
-	return Job{Job: job, Artifacts: report.Artifacts, Images: report.Images, Gone: gone}
+	unpinned := job
+	unpinned.Options.PinArtifacts, unpinned.Options.PinImages = false, nil
+	checked, findings := Check(ctx, unpinned, remotes, time.Now())
+	gone := slices.DeleteFunc(findings, func(f result.Finding) bool { return f.Code != result.CodeArtifact && f.Code != result.CodeChecksum })
+	return Job{Job: job, Artifacts: checked.Artifacts, Images: checked.Images, Gone: gone}
 }
