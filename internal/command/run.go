@@ -89,19 +89,11 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 		fetcher: newFetcher(cfg.Fetch, host), registries: image.NewRegistries(cfg.ImageCredentials),
 	}
 	if !cfg.Command.Offline {
-		var err error
-		r.cluster, err = r.newCluster(ctx)
-		if result.IsInterruption(err) {
-			return interrupted(err, nil)
-		}
-		if err != nil {
-			r.setupFindings = append(r.setupFindings, result.Errorf(result.CodeInput, "%v.", err))
-		} else if r.region, err = r.resolveRegion(ctx); result.IsInterruption(err) {
+		if err := r.connect(ctx); result.IsInterruption(err) {
 			return interrupted(err, nil)
 		} else if err != nil {
 			return result.Refusal(append(findings, result.FindingOf(err, result.Place{})))
 		}
-		r.consul = r.newConsul(ctx)
 	}
 	rows := table()
 	i := slices.IndexFunc(rows, func(row row) bool { return row.Name == cfg.Command.Name })
@@ -113,27 +105,25 @@ func Run(ctx context.Context, inputs *config.Config, host Host) result.Result {
 	return res
 }
 
-// newCluster gives way to the timeout and to a signal, since a certificate's file may be a pipe.
-func (r *run) newCluster(ctx context.Context) (*cluster.Client, error) {
+// connect makes the clients, and resolves the region. Settings that give no client go to setupFindings.
+// It gives way to the timeout and to a signal, since a certificate's file may be a pipe.
+func (r *run) connect(ctx context.Context) (err error) {
 	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
 	defer cancel()
-	return parallel.Await(ctx, func() (*cluster.Client, error) {
+	r.cluster, err = parallel.Await(ctx, func() (*cluster.Client, error) {
 		return cluster.New(r.cfg, r.host.Observer, r.host.Identity, r.host.Writes)
 	})
-}
-
-func (r *run) resolveRegion(ctx context.Context) (string, error) {
-	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
-	defer cancel()
-	return r.cluster.ResolveRegion(ctx, r.cfg.Connection.RunRegion())
-}
-
-// newConsul gives way as newCluster does. The run then ends before it would ask Consul.
-func (r *run) newConsul(ctx context.Context) *consul.Client {
-	ctx, cancel := poll.WithDeadline(ctx, r.deadline)
-	defer cancel()
-	client, _ := parallel.Await(ctx, func() (*consul.Client, error) { return consul.New(r.cfg, r.host.Environ, r.host.Observer), nil })
-	return client
+	if result.IsInterruption(err) {
+		return err
+	}
+	if err != nil {
+		r.setupFindings = append(r.setupFindings, result.Errorf(result.CodeInput, "%v.", err))
+	} else if r.region, err = r.cluster.ResolveRegion(ctx, r.cfg.Connection.RunRegion()); err != nil {
+		return err
+	}
+	// If this gives way, the run ends before it would ask Consul.
+	r.consul, _ = parallel.Await(ctx, func() (*consul.Client, error) { return consul.New(r.cfg, r.host.Environ, r.host.Observer), nil })
+	return nil
 }
 
 func newFetcher(fetch config.Fetch, host Host) *artifact.Fetcher {
