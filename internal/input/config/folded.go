@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/guard"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -47,10 +47,7 @@ var (
 func holdsAnotherPath(c *Config, item string) bool {
 	words := strings.Fields(item)
 	hasFile := func(pattern string) bool {
-		path := strings.TrimPrefix(pattern, "!")
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(c.Dir, path)
-		}
+		path := textfile.Resolve(c.Dir, strings.TrimPrefix(pattern, "!"))
 		if info, err := os.Stat(path); err == nil && !info.IsDir() {
 			return true
 		}

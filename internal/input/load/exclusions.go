@@ -8,6 +8,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -16,7 +17,7 @@ import (
 // splitExclusions parts the items of the job input into those that name jobs, and the patterns that leave files out.
 func splitExclusions(dir string, items []string) (named, patterns []string) {
 	for _, item := range items {
-		if pattern, isExclusion := strings.CutPrefix(item, "!"); isExclusion && !exists(resolve(dir, item)) {
+		if pattern, isExclusion := strings.CutPrefix(item, "!"); isExclusion && !exists(textfile.Resolve(dir, item)) {
 			patterns = append(patterns, strings.TrimSpace(pattern))
 		} else {
 			named = append(named, item)
@@ -30,12 +31,12 @@ func excluded(ctx context.Context, dir string, patterns []string) (map[string]bo
 	paths := map[string]bool{}
 	var findings result.Findings
 	for _, pattern := range patterns {
-		path := filepath.Clean(resolve(dir, pattern))
+		path := filepath.Clean(textfile.Resolve(dir, pattern))
 		if !exists(path) && !doublestar.ValidatePathPattern(pattern) {
 			findings = append(findings, result.Errorf(result.CodeJobFile, "the job !%s is neither a file nor a valid glob. %s", pattern, config.GlobAdvice))
 			continue
 		}
-		glob := resolve(asLiteral(dir), pattern)
+		glob := textfile.Resolve(asLiteral(dir), pattern)
 		if exists(path) {
 			glob = asLiteral(path)
 		}

@@ -52,13 +52,13 @@ func (r fileReader) jobs(
 		}
 		return parser.parse(ctx, []file{{path: "<stdin>", data: data}})
 	}
-	if !exists(resolve(dir, item)) && artifact.IsAddress(item) {
+	if !exists(textfile.Resolve(dir, item)) && artifact.IsAddress(item) {
 		return r.remoteJobs(ctx, item, parser)
 	}
 	names, findings := r.expand(ctx, dir, item)
 	var files []file
 	for _, name := range names {
-		if skipped[absolute(resolve(dir, name))] {
+		if skipped[absolute(textfile.Resolve(dir, name))] {
 			continue
 		}
 		source, readFindings := r.read(ctx, "job file", dir, name)
@@ -107,7 +107,7 @@ func Payload(ctx context.Context, cfg *config.Config, stdin io.Reader) (payload 
 	case "-":
 		payload, err = readStdin(ctx, stdin)
 	default:
-		payload, err = readFile(ctx, resolve(cfg.Dir, cfg.Payload))
+		payload, err = readFile(ctx, textfile.Resolve(cfg.Dir, cfg.Payload))
 	}
 	if err != nil {
 		// The input is not quoted: it may be the payload itself, given by mistake.
@@ -128,7 +128,7 @@ func readFile(ctx context.Context, path string) ([]byte, error) {
 
 // expand returns the files that a glob matches. They are relative to dir if the glob is.
 func (r fileReader) expand(ctx context.Context, dir, pattern string) ([]string, result.Findings) {
-	path := resolve(dir, pattern)
+	path := textfile.Resolve(dir, pattern)
 	if exists(path) || !strings.ContainsAny(pattern, "*?[{") {
 		return []string{pattern}, nil
 	}
@@ -136,7 +136,7 @@ func (r fileReader) expand(ctx context.Context, dir, pattern string) ([]string, 
 		return nil, refusal(result.CodeJobFile, "the job %s is neither a file nor a valid glob. %s", pattern, config.GlobAdvice)
 	}
 	matches, err := parallel.Await(ctx, func() ([]string, error) {
-		return doublestar.FilepathGlob(resolve(asLiteral(dir), pattern), doublestar.WithFilesOnly())
+		return doublestar.FilepathGlob(textfile.Resolve(asLiteral(dir), pattern), doublestar.WithFilesOnly())
 	})
 	if err != nil || len(matches) == 0 {
 		return nil, refusal(result.CodeJobFile, "no job file matches %s.%s", path, r.missingHint(path))
@@ -153,7 +153,7 @@ func (r fileReader) expand(ctx context.Context, dir, pattern string) ([]string, 
 
 // read reads a file. kind says what the file is, for a finding.
 func (r fileReader) read(ctx context.Context, kind, dir, name string) (file, result.Findings) {
-	path := resolve(dir, name)
+	path := textfile.Resolve(dir, name)
 	data, err := readFile(ctx, path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -208,13 +208,6 @@ func (r fileReader) missingHint(path string) string {
 		return " A container action sees the workspace at another path, so use a relative one."
 	}
 	return " Check the path, and working-directory."
-}
-
-func resolve(dir, name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
 }
 
 // absolute gives one spelling to the paths of a file.

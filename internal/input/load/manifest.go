@@ -8,6 +8,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/manifest"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/override"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -67,12 +68,12 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, defaults, sh
 		return nil
 	}
 	vars := defaults.under(own).under(shared).Options
-	vars.Dir = resolve(l.manifestDir, entry.Dir)
+	vars.Dir = textfile.Resolve(l.manifestDir, entry.Dir)
 	if !isDir(vars.Dir) {
 		l.refuse(result.CodeManifest, entry.Place, "the working-directory of %s, %s, is no directory. It starts at the manifest's folder.", entry.Name, vars.Dir)
 		return nil
 	}
-	fileDir := resolve(l.manifestDir, entry.FileStart(l.manifestDir))
+	fileDir := textfile.Resolve(l.manifestDir, entry.FileStart(l.manifestDir))
 	specs, findings := l.files.jobs(ctx, fileDir, entry.File, jobParser{l.files.evaluator, vars, opts}, map[string]bool{})
 	l.report(withDefaultPlace(findings, entry.Place)...)
 	if len(specs) > 1 {

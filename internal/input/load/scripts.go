@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight/script"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -15,7 +16,7 @@ func (l *loader) addScripts(ctx context.Context) {
 	loaded := map[string]*script.Script{}
 	runner := script.NewRunner(l.sources.Executable, l.sources.Observer)
 	add := func(j *job, dir, name string, at result.Place) {
-		path, _ := filepath.Abs(resolve(dir, name))
+		path, _ := filepath.Abs(textfile.Resolve(dir, name))
 		if _, tried := loaded[path]; !tried {
 			loaded[path] = l.loadScript(ctx, runner, dir, name, at)
 		}

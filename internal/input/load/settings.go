@@ -11,6 +11,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/manifest"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -124,7 +125,7 @@ func withAbsolutePaths(inputs config.Values, dir string) config.Values {
 		value := inputs[name]
 		isPath := len(value) > 0 && !strings.Contains(value[0], "-----BEGIN")
 		if isPath {
-			path, _ := filepath.Abs(resolve(dir, value[0]))
+			path, _ := filepath.Abs(textfile.Resolve(dir, value[0]))
 			inputs[name] = []string{path}
 		}
 	}

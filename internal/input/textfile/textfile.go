@@ -23,6 +23,14 @@ func tooLarge(limit int) error {
 	return fmt.Errorf("the file is larger than %d MB. Move large data into an artifact", limit>>20)
 }
 
+// Resolve returns the path of a name that starts at dir, unless it is absolute.
+func Resolve(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(dir, name)
+}
+
 // Read returns a file's bytes. Its errors leave naming the file to the caller.
 func Read(path string) ([]byte, error) { return ReadUpTo(path, MaxBytes) }
 
@@ -89,11 +97,7 @@ func ReadPEM(input, value, dir string) ([]byte, error) {
 	if strings.Contains(value, "-----BEGIN") {
 		return []byte(strings.ReplaceAll(value, `\n`, "\n")), nil
 	}
-	path := value
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	data, err := Read(path)
+	data, err := Read(Resolve(dir, value))
 	if err != nil {
 		if len(value) > 150 || strings.Contains(value, "\n") {
 			return nil, fmt.Errorf("%s is neither a file nor PEM text, which starts with -----BEGIN. If it is base64, decode it first", input)

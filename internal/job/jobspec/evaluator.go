@@ -63,7 +63,7 @@ func (e *Evaluator) ParseVarFile(ctx context.Context, file string, data []byte) 
 	if ended.Findings.Refused() {
 		return nil, ended.Findings
 	}
-	return &VarFile{source: src, names: ended.Names}, nil
+	return &VarFile{Source: src, names: ended.Names}, nil
 }
 
 // into decodes the outcome's job or task. It returns the outcome, or a refusal in its place.
@@ -78,10 +78,7 @@ func (o outcome) into(file string, target any) outcome {
 }
 
 func (e *Evaluator) evaluate(ctx context.Context, kind fileKind, src source, opts Options) outcome {
-	req := &request{Kind: kind, Source: src, Dir: opts.Dir, Beside: opts.Beside, Root: opts.Root, Env: opts.Env, Vars: opts.Vars, NameOnly: opts.NameOnly}
-	for _, varFile := range opts.VarFiles {
-		req.VarFiles = append(req.VarFiles, varFile.source)
-	}
+	req := &request{Kind: kind, Source: src, Options: opts}
 	if e.process == nil {
 		started, err := child.Program{Executable: e.executable, Command: ChildCommand}.Start(ctx)
 		if err != nil {

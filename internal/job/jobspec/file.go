@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/go-cty-funcs/filesystem"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 )
 
 // fileFunction makes file() or filebase64(). The library's own read without a limit.
@@ -19,11 +21,7 @@ func fileFunction(dir string, host host, encode func([]byte) (string, error)) fu
 		if err != nil {
 			return "", err
 		}
-		path := filepath.Clean(expanded.AsString())
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		data, err := host.readFile(path)
+		data, err := host.readFile(textfile.Resolve(dir, filepath.Clean(expanded.AsString())))
 		if err != nil {
 			return "", err
 		}

@@ -17,6 +17,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 )
 
 // functions returns what the Nomad CLI offers, and no more, so that a file
@@ -82,9 +84,7 @@ func like(model function.Function, call func(args []cty.Value) (cty.Value, error
 }
 
 func (o Options) fromDir(args []cty.Value) error {
-	if path := args[0].AsString(); !filepath.IsAbs(path) {
-		args[0] = cty.StringVal(filepath.Join(o.Dir, path))
-	}
+	args[0] = cty.StringVal(textfile.Resolve(o.Dir, args[0].AsString()))
 	return nil
 }
 
@@ -102,10 +102,7 @@ func (o Options) confine(name string) error {
 	if o.Root == "" {
 		return nil
 	}
-	path := filepath.Clean(name)
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(o.Dir, path)
-	}
+	path := textfile.Resolve(o.Dir, filepath.Clean(name))
 	if rel, err := filepath.Rel(realPath(o.Root), realPath(path)); err != nil || !filepath.IsLocal(rel) || strings.HasPrefix(name, "~") {
 		return fmt.Errorf("%q is outside the directory that this job file may read; keep the file beside the job", name)
 	}

@@ -28,11 +28,8 @@ type request struct {
 	Kind   fileKind
 	Source source
 
-	// These are the Options.
-	Dir, Beside, Root string
-	Env, Vars         map[string]string
-	VarFiles          []source
-	NameOnly          bool
+	// Gob leaves out the functions of the Options, which the parent calls.
+	Options Options
 }
 
 type fileContent struct {

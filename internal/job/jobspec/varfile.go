@@ -11,7 +11,7 @@ import (
 
 // VarFile is a file of variable values whose syntax is right.
 type VarFile struct {
-	source source
+	Source source
 	names  map[string]result.Place
 	// attrs is set only in the process that has parsed the file.
 	attrs hcl.Attributes
@@ -38,7 +38,7 @@ func ParseVarFile(file string, data []byte) (*VarFile, result.Findings) {
 	for name, attr := range attrs {
 		names[name] = placeOf(attr.Range)
 	}
-	return &VarFile{source: source{file, string(data)}, names: names, attrs: attrs}, nil
+	return &VarFile{Source: source{file, string(data)}, names: names, attrs: attrs}, nil
 }
 
 // Names returns the variables that the file sets, and where.

@@ -157,7 +157,7 @@ func (d *decoder) setFromVarFile(v *variable, file *VarFile, attr *hcl.Attribute
 	value, diags := attr.Expr.Value(nil)
 	d.noteGiven(v.name, value)
 	if diags.HasErrors() {
-		d.report(hcl.Diagnostics{varFileDiagnostic(*diags[0], file.source.Data)})
+		d.report(hcl.Diagnostics{varFileDiagnostic(*diags[0], file.Source.Data)})
 		return
 	}
 	d.setValue(v, value, attr.Range, "this value")

@@ -110,13 +110,13 @@ func (w *worker) evaluate(req *request) outcome {
 		}
 		return outcome{Names: varFile.names}
 	}
-	opts := Options{Dir: req.Dir, Beside: req.Beside, Root: req.Root, Env: req.Env, Vars: req.Vars, NameOnly: req.NameOnly}
-	for _, src := range req.VarFiles {
-		varFile, findings := w.varFile(src)
+	opts := req.Options
+	for i, sent := range opts.VarFiles {
+		varFile, findings := w.varFile(sent.Source)
 		if varFile == nil {
 			return outcome{Findings: findings}
 		}
-		opts.VarFiles = append(opts.VarFiles, varFile)
+		opts.VarFiles[i] = varFile
 	}
 	file, data := req.Source.File, []byte(req.Source.Data)
 	if req.Kind == taskFile {
