@@ -17,15 +17,13 @@ var placeholder = regexp.MustCompile(`\$\{([a-z][a-z0-9_]*)\}`)
 // unfilledPlaceholder returns one that neither HCL nor Nomad will fill in, or "". Such a job evaluates
 // without an error, and would be deployed with the placeholder as its password or its config.
 func unfilledPlaceholder(job *api.Job, source string) string {
-	for _, group := range job.TaskGroups {
-		for _, task := range group.Tasks {
-			for _, match := range placeholder.FindAllStringSubmatch(textNoShellExpands(task), -1) {
-				whole, name := match[0], match[1]
-				isWrittenInFile := strings.Count(source, whole) > strings.Count(source, "$"+whole)
-				isAssigned := regexp.MustCompile(`\b` + name + `"?\s*=\s*["']?[^\s"'$]`).MatchString(source)
-				if isWrittenInFile && !isAssigned {
-					return whole
-				}
+	for _, task := range jobspec.Tasks(job) {
+		for _, match := range placeholder.FindAllStringSubmatch(textNoShellExpands(task), -1) {
+			whole, name := match[0], match[1]
+			isWrittenInFile := strings.Count(source, whole) > strings.Count(source, "$"+whole)
+			isAssigned := regexp.MustCompile(`\b` + name + `"?\s*=\s*["']?[^\s"'$]`).MatchString(source)
+			if isWrittenInFile && !isAssigned {
+				return whole
 			}
 		}
 	}

@@ -16,14 +16,6 @@ import (
 
 // What a manifest gives every service. Where the job file has its own, that wins.
 
-func eachTask(job *api.Job, do func(*api.Task)) {
-	for _, group := range job.TaskGroups {
-		for _, task := range group.Tasks {
-			do(task)
-		}
-	}
-}
-
 func fill(own *map[string]string, defaults map[string]string) {
 	for key, value := range defaults {
 		if *own == nil {
@@ -37,7 +29,9 @@ func fill(own *map[string]string, defaults map[string]string) {
 
 // Env adds environment variables to every task.
 func Env(job *api.Job, env map[string]string) {
-	eachTask(job, func(task *api.Task) { fill(&task.Env, env) })
+	for _, task := range jobspec.Tasks(job) {
+		fill(&task.Env, env)
+	}
 }
 
 // Meta adds to the job's meta.
@@ -45,7 +39,9 @@ func Meta(job *api.Job, meta map[string]string) { fill(&job.Meta, meta) }
 
 // KillTimeout sets how long every task gets to end.
 func KillTimeout(job *api.Job, timeout time.Duration) {
-	eachTask(job, func(task *api.Task) { task.KillTimeout = cmp.Or(task.KillTimeout, &timeout) })
+	for _, task := range jobspec.Tasks(job) {
+		task.KillTimeout = cmp.Or(task.KillTimeout, &timeout)
+	}
 }
 
 // Sidecar adds a copy of a task to each group, to run beside its main tasks.
@@ -121,9 +117,7 @@ var notInServiceNames = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 // It reports whether any group has the port.
 func AddHealthCheck(job *api.Job, h HealthCheck) (found bool) {
 	for _, group := range job.TaskGroups {
-		if !slices.ContainsFunc(group.Networks, func(n *api.NetworkResource) bool {
-			return slices.ContainsFunc(slices.Concat(n.ReservedPorts, n.DynamicPorts), func(p api.Port) bool { return p.Label == h.Port })
-		}) {
+		if !slices.Contains(jobspec.PortLabels(group.Networks), h.Port) {
 			continue
 		}
 		found = true

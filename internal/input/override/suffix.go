@@ -22,12 +22,10 @@ func Suffix(job *api.Job, suffix string) {
 		job.Name = new(*job.Name + suffix)
 	}
 	job.SetMeta(SuffixKey, suffix)
-	for _, group := range job.TaskGroups {
-		for _, service := range jobspec.Services(group) {
-			// An unnamed service is named after the job.
-			if service.Name != "" && !followsJobName.MatchString(service.Name) {
-				service.Name += suffix
-			}
+	for _, service := range jobspec.EachService(job) {
+		// An unnamed service is named after the job.
+		if service.Name != "" && !followsJobName.MatchString(service.Name) {
+			service.Name += suffix
 		}
 	}
 }

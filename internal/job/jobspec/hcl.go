@@ -169,7 +169,7 @@ func diagnosticFinding(diag *hcl.Diagnostic, file string, src []byte) result.Fin
 	}
 	message := diag.Summary + ": " + strings.Join(strings.Fields(diag.Detail), " ")
 	switch {
-	case place.File == file && hasLevant(sourceLine(src, place.Line)):
+	case place.File == file && levantPlaceholder.Match(sourceLine(src, place.Line)):
 		message += " This line has a [[ … ]] placeholder: render the file with Levant or Nomad Pack first."
 	case strings.Contains(diag.Detail, "must not be quoted"):
 		message += ` That is HCL1 syntax, which Nomad no longer reads. Remove the quotes, or write the block as a map: env = { "a.b" = "c" }.`

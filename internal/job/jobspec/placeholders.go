@@ -15,18 +15,13 @@ var (
 	terraformPlaceholder = regexp.MustCompile(`\$\{([a-z][a-z0-9_]*)\}`)
 )
 
-func hasLevant(line []byte) bool { return levantPlaceholder.Match(line) }
-
 // placeholders warns of a template that was not rendered. A template block may
 // use either notation by design, so only the sure cases count.
 func placeholders(spec *Spec, src []byte) result.Findings {
 	var findings result.Findings
 	ownDelimiters := false
 	terraform := func(path Path, value *string, env map[string]string) {
-		if value == nil {
-			return
-		}
-		if match := terraformPlaceholder.FindStringSubmatch(*value); match != nil && env[match[1]] == "" {
+		if match := terraformPlaceholder.FindStringSubmatch(Value(value)); match != nil && env[match[1]] == "" {
 			findings = append(findings, result.Warnf(result.CodePlaceholder,
 				"%s looks like a Terraform placeholder, and Nomad will not fill it in. Render the file first, or declare a variable and write ${var.%s}.",
 				match[0], match[1]).At(spec.Place(path)))
@@ -37,14 +32,12 @@ func placeholders(spec *Spec, src []byte) result.Findings {
 	terraform("Namespace", job.Namespace, nil)
 	terraform("NodePool", job.NodePool, nil)
 	terraform("Datacenters", new(strings.Join(job.Datacenters, ",")), nil)
-	for g, group := range job.TaskGroups {
-		for t, task := range group.Tasks {
-			if image, ok := task.Config["image"].(string); ok && len(task.Templates) == 0 {
-				terraform(Path("").Item("TaskGroups", g).Item("Tasks", t).Field("Config.image"), &image, task.Env)
-			}
-			for _, template := range task.Templates {
-				ownDelimiters = ownDelimiters || template.LeftDelim != nil && strings.HasPrefix(*template.LeftDelim, "[[")
-			}
+	for at, task := range Tasks(job) {
+		if image, ok := task.Config["image"].(string); ok && len(task.Templates) == 0 {
+			terraform(at.Field("Config.image"), &image, task.Env)
+		}
+		for _, template := range task.Templates {
+			ownDelimiters = ownDelimiters || strings.HasPrefix(Value(template.LeftDelim), "[[")
 		}
 	}
 	if !ownDelimiters && bytes.Contains(src, []byte("[[")) {
