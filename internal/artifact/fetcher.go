@@ -34,29 +34,22 @@ type Fetcher struct {
 	observer result.Observer
 	slots    chan struct{}
 
-	mu       sync.Mutex
-	listings map[string]func() *listing
+	// listings has a func() *listing for each request, which fetches once.
+	listings sync.Map
 }
 
 // NewFetcher returns a Fetcher that tells observer of progress and of secrets.
 func NewFetcher(settings Settings, observer result.Observer) *Fetcher {
-	return &Fetcher{settings: settings, observer: observer, slots: make(chan struct{}, 6), listings: map[string]func() *listing{}}
+	return &Fetcher{settings: settings, observer: observer, slots: make(chan struct{}, 6)}
 }
 
 func (f *Fetcher) list(ctx context.Context, req request) *listing {
-	key := fmt.Sprint(req)
-	f.mu.Lock()
-	once, ok := f.listings[key]
-	if !ok {
-		once = sync.OnceValue(func() *listing {
-			l, dir := f.fetch(ctx, req)
-			removeAll(dir)
-			return l
-		})
-		f.listings[key] = once
-	}
-	f.mu.Unlock()
-	return once()
+	once, _ := f.listings.LoadOrStore(fmt.Sprint(req), sync.OnceValue(func() *listing {
+		l, dir := f.fetch(ctx, req)
+		removeAll(dir)
+		return l
+	}))
+	return once.(func() *listing)()
 }
 
 func unverified(format string, args ...any) *listing {

@@ -26,9 +26,11 @@ type Registries struct {
 	// keychain is nil unless the runner's logins may be used.
 	keychain authn.Keychain
 
-	mu      sync.Mutex
-	hosts   map[string]*host
-	answers map[question]func() *answer
+	mu    sync.Mutex
+	hosts map[string]*host
+
+	// answers has a func() *answer for each question, which asks once.
+	answers sync.Map
 }
 
 // question has the login too, since a registry may tell one task what it hides from another.
@@ -54,7 +56,7 @@ type answer struct {
 
 // NewRegistries takes the image-credentials input.
 func NewRegistries(credentials []config.ImageCredential) *Registries {
-	r := &Registries{hosts: map[string]*host{}, answers: map[question]func() *answer{}}
+	r := &Registries{hosts: map[string]*host{}}
 	if slices.Contains(credentials, config.DockerCredentials) {
 		r.keychain = authn.DefaultKeychain
 	}
@@ -62,14 +64,8 @@ func NewRegistries(credentials []config.ImageCredential) *Registries {
 }
 
 func (r *Registries) ask(ctx context.Context, q question) *answer {
-	r.mu.Lock()
-	get, isAsked := r.answers[q]
-	if !isAsked {
-		get = sync.OnceValue(func() *answer { return r.lookUp(ctx, q) })
-		r.answers[q] = get
-	}
-	r.mu.Unlock()
-	return get()
+	once, _ := r.answers.LoadOrStore(q, sync.OnceValue(func() *answer { return r.lookUp(ctx, q) }))
+	return once.(func() *answer)()
 }
 
 func (r *Registries) hostNamed(registry string) *host {
