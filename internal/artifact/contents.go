@@ -100,16 +100,16 @@ func (b *block) beneath(e, above entry) {
 		b.errorf(result.CodeArtifact, "its entry %q lies beneath the file %q, so unpacking fails. Repack it", e.Name, above.Name)
 		return
 	}
-	if t := newTree("task"); t.resolve(path.Dir(path.Join("task", b.belowTask(), above.Name)), above.Target).outcome == escaping {
-		b.escapes(above, nil)
-	}
+	b.checkLinkAlone(above, above.Name)
 	b.errorf(result.CodeArtifact, "its entry %q lies beneath the link %q -> %q. A client writes that link as a file, so unpacking fails. Repack with tar --dereference", e.Name, above.Name, above.Target)
 }
 
-// belowTask returns the destination without its first component.
-func (b *block) belowTask() string {
-	_, rest, _ := strings.Cut(b.dest, "/")
-	return rest
+// checkLinkAlone refuses a link that escapes with no help from another. name is its path below the destination.
+func (b *block) checkLinkAlone(link entry, name string) {
+	_, belowTask, _ := strings.Cut(b.dest, "/")
+	if newTree("task").resolve(path.Dir(path.Join("task", belowTask, name)), link.Target).outcome == escaping {
+		b.escapes(link, nil)
+	}
 }
 
 func (b *block) warnEntries(names []string, what string) {
@@ -140,11 +140,8 @@ func (b *block) pickFile(entries []entry) []entry {
 // selectSubdir applies "//subdir", which may be a glob with one match.
 func (b *block) selectSubdir(entries []entry) []entry {
 	subdir := b.source.subdir
-	if subdir == "." {
-		subdir = ""
-	}
 	matches := []string{""}
-	if subdir != "" {
+	if subdir != "." {
 		matches = nil
 		isMatch := map[string]bool{}
 		depth := strings.Count(subdir, "/") + 1
@@ -166,9 +163,7 @@ func (b *block) selectSubdir(entries []entry) []entry {
 	for _, e := range entries {
 		rest, inside := strings.CutPrefix(e.Name+"/", matches[0])
 		if inside && e.Kind == kindSymlink && b.listing.Shape == shapeCheckout {
-			if newTree("task").resolve(path.Dir(path.Join("task", b.belowTask(), rest)), e.Target).outcome == escaping {
-				b.escapes(e, nil)
-			}
+			b.checkLinkAlone(e, rest)
 			b.note(result.Error, result.CodeArtifact, e.Name, `a client cannot copy the link %q -> %q out of a repository with "//". Fetch the whole repository, or replace the link`, e.Name, e.Target)
 		}
 		if e.Name = strings.TrimSuffix(rest, "/"); inside && e.Name != "" {

@@ -88,10 +88,7 @@ func newTaskCheck(spec *jobspec.Spec, group *api.TaskGroup, task *api.Task, at j
 		return blocks
 	}
 	check := &taskCheck{task: task, allocations: [][]*block{blocksFor(-1)}}
-	count := 1
-	if group.Count != nil {
-		count = max(1, *group.Count)
-	}
+	count := max(1, jobspec.Value(group.Count))
 	if byIndex && count <= maxIndexes {
 		check.allocations = nil
 		for index := range count {

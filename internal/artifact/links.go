@@ -11,24 +11,14 @@ import (
 // checkLinks judges every link of b within the task's whole tree.
 func (b *block) checkLinks(t *tree) {
 	for _, file := range b.files {
-		switch file.Kind {
-		case kindSymlink:
-			r := t.resolve(path.Dir(file.path), file.Target)
-			switch {
-			case r.outcome == escaping:
-				b.escapes(file.entry, r.via)
-			case b.listing.Shape.isArchive():
-				b.flattened(file.entry)
-			default:
-				b.checkRealLink(file, r)
-			}
-		case kindHardLink:
-			// A hard link's target starts at the archive's root.
-			if r := t.resolve(b.dest, file.Target); r.outcome == escaping {
-				b.escapes(file.entry, r.via)
-			} else {
-				b.flattened(file.entry)
-			}
+		switch r, isLink := t.follow(file, b.dest); {
+		case !isLink:
+		case r.outcome == escaping:
+			b.escapes(file.entry, r.via)
+		case b.listing.Shape.isArchive():
+			b.flattened(file.entry)
+		default:
+			b.checkRealLink(file, r)
 		}
 	}
 }

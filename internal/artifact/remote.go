@@ -48,13 +48,11 @@ func (f *Fetcher) Download(ctx context.Context, address string) (*Download, resu
 		t.add(path.Join(b.dest, e.Name), e)
 	}
 	for _, e := range b.listing.Entries {
-		from := path.Dir(path.Join(b.dest, e.Name))
-		if e.Kind == kindHardLink {
-			from = b.dest
-		} else if e.Kind != kindSymlink {
+		r, isLink := t.follow(placed{path.Join(b.dest, e.Name), e}, b.dest)
+		if !isLink {
 			continue
 		}
-		if r := t.resolve(from, e.Target); r.outcome == escaping || r.highest == 0 && r.outcome != looping {
+		if r.outcome == escaping || r.highest == 0 && r.outcome != looping {
 			b.errorf(result.CodeSymlinkEscape, "the link %q -> %q leads outside what was fetched. Remove the link", e.Name, e.Target)
 		} else if b.listing.Shape.isArchive() {
 			b.note(result.Warning, result.CodeLinkFlattened, e.Name, "the link %q -> %q is not restored, so file() cannot read through it. Repack without links", e.Name, e.Target)

@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -70,9 +71,7 @@ func parseSource(address string) (source, error) {
 	if s.url, err = url.Parse(detected); err != nil {
 		return source{}, fmt.Errorf("it is not a URL: %w", errors.Unwrap(err))
 	}
-	if s.getter == "" {
-		s.getter = s.url.Scheme
-	}
+	s.getter = cmp.Or(s.getter, s.url.Scheme)
 	if s.subdir != "" {
 		if s.subdir = strings.TrimPrefix(path.Clean(s.subdir), "/"); hasDotDot(s.subdir) {
 			return source{}, errors.New(`the part after "//" leaves the download. Remove the ".."`)
@@ -98,7 +97,7 @@ func IsAddress(text string) bool {
 }
 
 func hasDotDot(name string) bool {
-	return slices.Contains(strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '\\' }), "..")
+	return slices.Contains(splitTarget(name), "..")
 }
 
 // checkChecksumOption applies the server's rules to options.checksum.

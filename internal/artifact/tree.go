@@ -80,6 +80,17 @@ type resolution struct {
 	highest int
 }
 
+// follow resolves a file that is a link. A hard link's target starts at the archive's root.
+func (t *tree) follow(file placed, root string) (_ resolution, isLink bool) {
+	switch file.Kind {
+	case kindSymlink:
+		return t.resolve(path.Dir(file.path), file.Target), true
+	case kindHardLink:
+		return t.resolve(root, file.Target), true
+	}
+	return resolution{}, false
+}
+
 // resolve follows a link in dir component by component, as a kernel would.
 func (t *tree) resolve(dir, target string) resolution {
 	const maxLinks = 40 // Linux's limit
