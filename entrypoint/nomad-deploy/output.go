@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,8 +35,5 @@ func (s *session) unlessDataWasLost(exitCode int, stdout *output) int {
 		return exitCode
 	}
 	fmt.Fprintf(s.stderr, "the output is incomplete: %v. Check where standard output goes, and that there is room.\n", *failure)
-	if exitCode != 0 {
-		return exitCode
-	}
-	return result.Unknown.ExitCode()
+	return cmp.Or(exitCode, result.Unknown.ExitCode())
 }

@@ -1,7 +1,6 @@
 package tz
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -13,8 +12,11 @@ func TestLoad(t *testing.T) {
 		"Berlin": "Europe/Berlin", "America/Los Angeles": "America/Los_Angeles", "Europe/Tokyo": "Asia/Tokyo",
 		"Mars/Phobos": "", "../etc/passwd": "",
 	} {
-		_, err := Load(name)
-		if unknown, ok := errors.AsType[*UnknownZoneError](err); !ok || unknown.Nearest != nearest {
+		advice := fmt.Sprintf("Did you mean %q?", nearest)
+		if nearest == "" {
+			advice = `Use an IANA name, such as "Europe/Berlin" or "UTC".`
+		}
+		if _, err := Load(name); err == nil || err.Error() != fmt.Sprintf("unknown time zone %q. %s", name, advice) {
 			t.Errorf("%s: got %v, want the suggestion %q", name, err, nearest)
 		}
 	}

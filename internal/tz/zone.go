@@ -7,6 +7,7 @@ package tz
 
 import (
 	"archive/zip"
+	"cmp"
 	_ "embed" // for the zone database
 	"fmt"
 	"io/fs"
@@ -39,17 +40,10 @@ func Load(name string) (*time.Location, error) {
 	for i, file := range archive.File {
 		names[i] = file.Name
 	}
-	return nil, &UnknownZoneError{Name: name, Nearest: nearest(name, names)}
-}
-
-// UnknownZoneError is a name that the database lacks.
-type UnknownZoneError struct{ Name, Nearest string }
-
-func (e *UnknownZoneError) Error() string {
-	if e.Nearest == "" {
-		return fmt.Sprintf("unknown time zone %q. Use an IANA name, such as \"Europe/Berlin\" or \"UTC\".", e.Name)
+	if meant := nearest(name, names); meant != "" {
+		return nil, fmt.Errorf("unknown time zone %q. Did you mean %q?", name, meant)
 	}
-	return fmt.Sprintf("unknown time zone %q. Did you mean %q?", e.Name, e.Nearest)
+	return nil, fmt.Errorf("unknown time zone %q. Use an IANA name, such as \"Europe/Berlin\" or \"UTC\".", name)
 }
 
 func nearest(name string, names []string) string {
@@ -84,8 +78,5 @@ func nearest(name string, names []string) string {
 	if len(sameCity) == 0 {
 		return suggest.Nearest(name, names)
 	}
-	if best := suggest.Nearest(name, sameCity); best != "" {
-		return best
-	}
-	return sameCity[0]
+	return cmp.Or(suggest.Nearest(name, sameCity), sameCity[0])
 }

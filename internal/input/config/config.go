@@ -5,6 +5,7 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -51,7 +52,7 @@ type Config struct {
 	Connection       Connection
 	Consul           Consul
 	Fetch            Fetch
-	ImageCredentials []ImageCredential
+	ImageCredentials []string
 	Options          Options
 
 	PrometheusHeaders []Pair
@@ -179,7 +180,7 @@ type Options struct {
 func New(commands Commands, given Values, env map[string]string, action bool) (*Config, result.Findings) {
 	c := &Config{Action: action, commands: commands, given: given.withoutBlanks(), env: env}
 	findings := c.fill(nil, "")
-	for _, name := range sortedKeys(given) {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if _, ok := Lookup(name); !ok {
 			findings = append(findings, result.Errorf(result.CodeInput, "unknown input %q.%s", name, suggest.Hint(name, Names())))
 		}

@@ -8,9 +8,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// ImageCredential is a place on the runner that has logins for registries.
-type ImageCredential string
-
 // DockerCredentials is the runner's Docker config, with the helpers that it names.
 const DockerCredentials = "docker"
 

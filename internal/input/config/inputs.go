@@ -1,7 +1,6 @@
 package config
 
 import (
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -162,7 +161,7 @@ func checkInputs() []Input {
 		{Name: "pin-images", Scope: PerJob, Help: "`true`, or globs of repositories: register the digest that each tag has now, so that a moved tag rolls out.",
 			value: func(c *Config) value { return list(&c.Options.PinImages, parseImageGlob) }},
 		{Name: "image-credentials", Help: "`docker` lets registries get the logins of the runner's Docker config and its helpers. A task's own `auth` block is always used.",
-			value: func(c *Config) value { return choices(&c.ImageCredentials, string(DockerCredentials)) }},
+			value: func(c *Config) value { return choices(&c.ImageCredentials, DockerCredentials) }},
 		{Name: "script", Help: "Starlark files that define `check(job)`, `place(request, candidates)` or both.",
 			empty: refused("its policy and placement do not apply"), folded: foldedPaths(),
 			value: func(c *Config) value { return list(&c.Scripts, parsePath) }, strict: true},
@@ -351,8 +350,6 @@ func Names() (all []string) {
 	}
 	return all
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 func whole(value string) []string { return []string{strings.TrimSpace(value)} }
 

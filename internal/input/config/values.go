@@ -62,8 +62,8 @@ func choice[T ~string](field *T, choices ...T) value {
 	return scalar(field, oneOf[T](words...)).offering(words...)
 }
 
-func choices[T ~string](field *[]T, words ...string) value {
-	return list(field, oneOf[T](words...)).offering(words...)
+func choices(field *[]string, words ...string) value {
+	return list(field, oneOf[string](words...)).offering(words...)
 }
 
 func boolean(field *bool) value {

@@ -30,9 +30,14 @@ func (r fileReader) variables(ctx context.Context, dir string, names []string, p
 	}
 	var findings result.Findings
 	for _, name := range names {
-		varFile, fileFindings := r.varFile(ctx, dir, name)
-		findings = append(findings, fileFindings...)
-		if !fileFindings.Refused() {
+		source, readFindings := r.read(ctx, "variable file", dir, name)
+		findings = append(findings, readFindings...)
+		if readFindings.Refused() {
+			continue
+		}
+		varFile, parseFindings := r.evaluator.ParseVarFile(ctx, source.path, source.data)
+		findings = append(findings, parseFindings...)
+		if !parseFindings.Refused() {
 			vars.VarFiles = append(vars.VarFiles, varFile)
 			maps.Copy(vars.places, varFile.Names())
 		}
@@ -42,14 +47,6 @@ func (r fileReader) variables(ctx context.Context, dir string, names []string, p
 		vars.places[pair.Name] = result.Place{}
 	}
 	return vars, findings
-}
-
-func (r fileReader) varFile(ctx context.Context, dir, name string) (*jobspec.VarFile, result.Findings) {
-	source, findings := r.read(ctx, "variable file", dir, name)
-	if findings.Refused() {
-		return nil, findings
-	}
-	return r.evaluator.ParseVarFile(ctx, source.path, source.data)
 }
 
 // manifestVariables reads the variables of a manifest's entry or environment.

@@ -108,22 +108,16 @@ func isNamedSo(path []string) bool {
 
 // within returns the passwords of the addresses in a text, and the values that it gives to credentials by name.
 func within(text string) (found []string) {
-	found = passwordsIn(text)
+	ReplacePasswords(text, func(password string) string {
+		found = append(found, password)
+		return password
+	})
 	for _, pair := range namedValue.FindAllStringSubmatch(text, -1) {
 		if IsName(pair[1]) {
 			found = append(found, pair[2])
 		}
 	}
 	return found
-}
-
-// passwordsIn returns the passwords of the URLs and database addresses in a text.
-func passwordsIn(text string) (passwords []string) {
-	ReplacePasswords(text, func(password string) string {
-		passwords = append(passwords, password)
-		return password
-	})
-	return passwords
 }
 
 // ReplacePasswords replaces the passwords of the URLs and database addresses in a text.

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -48,10 +49,7 @@ func Lines(ours, stored *api.Job, planned *api.JobDiff, opts Options) []string {
 		group := ours.LookupTaskGroup(g.Name)
 		body := w.section(scope{group: g.Name}, part{g.Type, g.Fields, g.Objects}, reflect.ValueOf(group), reflect.ValueOf(ours))
 		for _, t := range g.Tasks {
-			var task *api.Task
-			if group != nil {
-				task = jobspec.Task(group, t.Name)
-			}
+			task := jobspec.Task(cmp.Or(group, &api.TaskGroup{}), t.Name)
 			title := fmt.Sprintf("task %q", t.Name)
 			if t.Type == "Edited" && slices.Contains(t.Annotations, "forces create/destroy update") {
 				title += " (restarts)"

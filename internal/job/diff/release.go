@@ -36,10 +36,7 @@ func IsRelease(ours, stored *api.Job, schema *Schema) bool {
 			group.Count = storedGroup.Count
 		}
 	}
-	if schema != nil {
-		return SameKnown(ours, stored, *schema)
-	}
-	return First(ours, stored) == ""
+	return SameKnown(ours, stored, jobspec.Value(schema))
 }
 
 // SameCounts compares the counts of two canonical jobs that have the same groups.

@@ -2,6 +2,7 @@ package jobspec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -124,9 +125,7 @@ func (w *jsonWalk) field(t reflect.Type, name string, path Path, place result.Pl
 	var known []string
 	for field := range t.Fields() {
 		jsonName, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if jsonName == "" {
-			jsonName = field.Name
-		}
+		jsonName = cmp.Or(jsonName, field.Name)
 		if strings.EqualFold(jsonName, name) {
 			if !wrapper {
 				path = path.Field(field.Name)

@@ -11,6 +11,8 @@ import (
 	"text/template/parse"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
 // maxBytes bounds what is parsed, since the parser's stack grows with a template's nesting.
@@ -53,8 +55,7 @@ func Parse(block *api.Template) (Template, *SyntaxError) {
 	t := Template{text: *block.EmbeddedTmpl}
 	main, trees := parse.New(""), map[string]*parse.Tree{}
 	main.Mode = parse.SkipFuncCheck
-	left, right := cmp.Or(block.LeftDelim, new("")), cmp.Or(block.RightDelim, new(""))
-	if _, err := main.Parse(t.text, *left, *right, trees); err != nil {
+	if _, err := main.Parse(t.text, jobspec.Value(block.LeftDelim), jobspec.Value(block.RightDelim), trees); err != nil {
 		return t, syntaxErrorOf(err)
 	}
 	t.trees = trees

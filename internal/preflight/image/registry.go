@@ -55,7 +55,7 @@ type answer struct {
 }
 
 // NewRegistries takes the image-credentials input.
-func NewRegistries(credentials []config.ImageCredential) *Registries {
+func NewRegistries(credentials []string) *Registries {
 	r := &Registries{hosts: map[string]*host{}}
 	if slices.Contains(credentials, config.DockerCredentials) {
 		r.keychain = authn.DefaultKeychain
