@@ -55,7 +55,7 @@ func New(cfg *config.Config, observer result.Observer, identity Identity, writes
 	switch {
 	case c.conn.AuthMethod == "":
 	case identity != nil:
-		c.login = &login{identity: identity}
+		c.login = &login{identity: identity, byRegion: map[string]grant{}}
 	case c.conn.Token == "":
 		return nil, errors.New("auth-method needs the workflow's OIDC token, and there is none. Give the job `permissions: id-token: write`. Forks, act and terminals get none, so set token there")
 	}

@@ -49,10 +49,7 @@ func (c *Client) Versions(ctx context.Context, ref Ref) ([]*api.Job, error) {
 		versions, _, meta, err := c.api.Jobs().Versions(ref.ID, false, q)
 		return versions, meta, err
 	})
-	if Is(err, NotFound) {
-		return nil, nil
-	}
-	return versions, err
+	return versions, unless(err, NotFound)
 }
 
 // Plan asks what registering job would do. It writes nothing.

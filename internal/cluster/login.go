@@ -74,9 +74,6 @@ func (c *Client) token(ctx context.Context, op call) (string, error) {
 		// The lifetime is taken from the server's clock alone.
 		held.renewsAt = began.Add(token.ExpirationTime.Sub(token.CreateTime) * 4 / 5)
 	}
-	if l.byRegion == nil {
-		l.byRegion = map[string]grant{}
-	}
 	l.byRegion[op.ref.Region] = held
 	return held.token, nil
 }

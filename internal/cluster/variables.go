@@ -96,8 +96,5 @@ func (c *Client) VariableExists(ctx context.Context, ref Ref, path string) (bool
 		meta, err := c.api.Raw().Query("/v1/var/"+path, &metadata, q)
 		return &metadata, meta, err
 	})
-	if Is(err, NotFound) {
-		return false, nil
-	}
-	return err == nil, err
+	return err == nil, unless(err, NotFound)
 }
