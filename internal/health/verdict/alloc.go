@@ -195,25 +195,14 @@ func GoesByChecks(group *api.TaskGroup) bool { return healthCheckOf(group) == "c
 
 // healthCheckOf returns the health_check of a group's update block.
 func healthCheckOf(group *api.TaskGroup) string {
-	if u := group.Update; u != nil && u.HealthCheck != nil && *u.HealthCheck != "" {
-		return *u.HealthCheck
-	}
-	return "checks"
+	return cmp.Or(jobspec.Value(jobspec.Value(group.Update).HealthCheck), "checks")
 }
 
 func hasConsulCheck(group *api.TaskGroup) bool { return HasChecks(group, "consul") }
 
 // HasChecks reports whether a canonical group has checks with a service provider.
 func HasChecks(group *api.TaskGroup, provider string) bool {
-	return slices.ContainsFunc(servicesOf(group), func(s *api.Service) bool { return len(s.Checks) > 0 && s.Provider == provider })
-}
-
-func servicesOf(group *api.TaskGroup) []*api.Service {
-	services := slices.Clone(group.Services)
-	for _, task := range group.Tasks {
-		services = append(services, task.Services...)
-	}
-	return services
+	return slices.ContainsFunc(jobspec.Services(group), func(s *api.Service) bool { return len(s.Checks) > 0 && s.Provider == provider })
 }
 
 // hasRun reports whether, in some allocation, every lasting task has run for long enough without a break.

@@ -131,11 +131,7 @@ func (j *judge) classifyExit(task *api.Task, event *api.TaskEvent) (Kind, string
 	case event.Details["oom_killed"] == "true":
 		limit := ""
 		if r := task.Resources; r != nil && r.MemoryMB != nil {
-			mb := *r.MemoryMB
-			if r.MemoryMaxMB != nil {
-				mb = max(mb, *r.MemoryMaxMB)
-			}
-			limit = fmt.Sprintf(" at its limit of %d MB", mb)
+			limit = fmt.Sprintf(" at its limit of %d MB", max(*r.MemoryMB, jobspec.Value(r.MemoryMaxMB)))
 		}
 		return OutOfMemory, "ran out of memory" + limit
 	case event.Signal != 0:
@@ -155,9 +151,6 @@ func eventMessage(event *api.TaskEvent) string {
 
 // eventLines shows a task's events, without those that every task has.
 func eventLines(state *api.TaskState) (lines []string) {
-	if state == nil {
-		return nil
-	}
 	for _, event := range state.Events {
 		if event.Type != api.TaskReceived && event.Type != api.TaskSetup {
 			lines = append(lines, event.Type+": "+eventMessage(event))

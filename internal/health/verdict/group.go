@@ -54,24 +54,20 @@ func (g *group) awaitsPromotion() bool {
 	return g.state != nil && g.state.DesiredCanaries > 0 && !g.state.Promoted
 }
 
-func (g *group) mayReschedule() bool { return MayReschedule(g.spec) }
-
 // MayReschedule reports whether a canonical group's policy lets Nomad replace a failed allocation at all.
 func MayReschedule(group *api.TaskGroup) bool {
 	policy := group.ReschedulePolicy
-	return policy != nil && (isSet(policy.Unlimited) || policy.Attempts != nil && *policy.Attempts > 0)
+	return policy != nil && (jobspec.Value(policy.Unlimited) || jobspec.Value(policy.Attempts) > 0)
 }
 
 // hasRescheduleLeft reports whether the group's policy lets Nomad replace this allocation.
 func (g *group) hasRescheduleLeft(a *alloc) bool {
-	if !g.mayReschedule() {
+	if !MayReschedule(g.spec) {
 		return false
 	}
 	policy := g.spec.ReschedulePolicy
-	return isSet(policy.Unlimited) || a.RescheduleTracker == nil || len(a.RescheduleTracker.Events) < *policy.Attempts
+	return jobspec.Value(policy.Unlimited) || a.RescheduleTracker == nil || len(a.RescheduleTracker.Events) < *policy.Attempts
 }
-
-func isSet(flag *bool) bool { return flag != nil && *flag }
 
 func (j *judge) anyAlloc(matches func(*group, *alloc) bool) bool {
 	return slices.ContainsFunc(j.groups, func(g *group) bool {

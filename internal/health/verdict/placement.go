@@ -179,16 +179,15 @@ func hasExclusiveVolume(group *api.TaskGroup) bool {
 func asked(group *api.TaskGroup, dimension string) string {
 	total, unit := 0, " MB"
 	for _, task := range group.Tasks {
-		switch r := task.Resources; {
-		case r == nil:
-		case dimension == "memory" && r.MemoryMB != nil:
-			total += *r.MemoryMB
-		case dimension == "cpu" && r.CPU != nil:
-			total, unit = total+*r.CPU, " MHz"
+		switch r := jobspec.Value(task.Resources); dimension {
+		case "memory":
+			total += jobspec.Value(r.MemoryMB)
+		case "cpu":
+			total, unit = total+jobspec.Value(r.CPU), " MHz"
 		}
 	}
-	if dimension == "disk" && group.EphemeralDisk != nil && group.EphemeralDisk.SizeMB != nil {
-		total = *group.EphemeralDisk.SizeMB
+	if dimension == "disk" {
+		total = jobspec.Value(jobspec.Value(group.EphemeralDisk).SizeMB)
 	}
 	if total == 0 {
 		return ""

@@ -204,12 +204,7 @@ func heldAtCanaries() Problem {
 }
 
 func failedTask(g *group, a *api.AllocationListStub) string {
-	for _, task := range g.spec.Tasks {
-		if state := a.TaskStates[task.Name]; state != nil && state.Failed {
-			return task.Name
-		}
-	}
-	return mainTask(g)
+	return firstTaskOrMain(g, func(task *api.Task) bool { return jobspec.Value(a.TaskStates[task.Name]).Failed })
 }
 
 // stuckProblems names a deployment that does not end, though nothing else is wrong.

@@ -56,7 +56,7 @@ func (j *judge) repairService() Repair {
 	switch {
 	case jobspec.RunsEverywhere(j.spec) && j.anyGroup(hasDead):
 		return Evaluate
-	case j.anyGroup(func(g *group) bool { return hasDead(g) && g.mayReschedule() }):
+	case j.anyGroup(func(g *group) bool { return hasDead(g) && MayReschedule(g.spec) }):
 		return Reschedule
 	case isAnyBroken && !isAnyHealthy && !isAnyComingUp:
 		return NewRollout
@@ -78,7 +78,7 @@ func (j *judge) isComingUp(g *group, a *alloc) bool {
 
 func (j *judge) repairBatch() Repair {
 	isActive := j.anyAlloc(func(_ *group, a *alloc) bool { return !a.isOver() })
-	canRetryAlone := !jobspec.RunsEverywhere(j.spec) && j.anyAlloc(func(g *group, a *alloc) bool { return a.isFailed() && g.mayReschedule() })
+	canRetryAlone := !jobspec.RunsEverywhere(j.spec) && j.anyAlloc(func(g *group, a *alloc) bool { return a.isFailed() && MayReschedule(g.spec) })
 	switch {
 	case canRetryAlone:
 		return Reschedule

@@ -151,7 +151,7 @@ func (j *judge) canariesReady() bool {
 				return false
 			}
 			// Nomad promotes by itself only if every group with canaries asks it to.
-			needsPromote = needsPromote || g.spec.Update == nil || !isSet(g.spec.Update.AutoPromote)
+			needsPromote = needsPromote || g.spec.Update == nil || !jobspec.Value(g.spec.Update.AutoPromote)
 		}
 		if g.count(func(a *alloc) bool { return j.isHealthy(g, a) }) < need {
 			return false

@@ -71,18 +71,17 @@ func (j *judge) allocProblem(g *group, a *alloc) (Problem, bool) {
 		return p, true
 	case !isOverdue || a.failed:
 		return Problem{}, false
-	case GoesByChecks(g.spec) && j.hasHiddenChecks(g, a):
-		return Problem{
-			Kind: NeverHealthy, Reason: result.CodeUnhealthy, Task: mainTask(g),
-			Summary: "The allocation did not become healthy by its healthy_deadline. Its checks are Consul's, and we cannot see them",
-			Advice:  "Look at the service's checks in Consul. To have them shown here, set consul-address, and a consul-token that may read them.",
-		}, true
 	}
-	return Problem{
+	p = Problem{
 		Kind: NeverHealthy, Reason: result.CodeUnhealthy, Task: mainTask(g),
 		Summary: "The allocation did not become healthy by its healthy_deadline",
 		Advice:  "If it is only slow to start, raise healthy_deadline in the update block.",
-	}, true
+	}
+	if GoesByChecks(g.spec) && j.hasHiddenChecks(g, a) {
+		p.Summary += ". Its checks are Consul's, and we cannot see them"
+		p.Advice = "Look at the service's checks in Consul. To have them shown here, set consul-address, and a consul-token that may read them."
+	}
+	return p, true
 }
 
 func lostContact(a *api.AllocationListStub) Problem {
@@ -94,13 +93,8 @@ func lostContact(a *api.AllocationListStub) Problem {
 
 // cutOff explains an allocation that is complete, though a main task has not finished.
 func cutOff(g *group, a *alloc) Problem {
-	p := Problem{Kind: Interrupted, Reason: result.CodeStopped, Task: mainTask(g)}
-	for _, task := range g.spec.Tasks {
-		if isMain(task) && !finishedByItself(a.TaskStates[task.Name]) {
-			p.Task = task.Name
-			break
-		}
-	}
+	p := Problem{Kind: Interrupted, Reason: result.CodeStopped}
+	p.Task = firstTaskOrMain(g, func(task *api.Task) bool { return isMain(task) && !finishedByItself(a.TaskStates[task.Name]) })
 	p.Summary = fmt.Sprintf("Task %q was killed before it finished", p.Task)
 	if strings.Contains(a.ClientDescription, "max_run_duration") {
 		p.Summary += ": " + a.ClientDescription
@@ -172,7 +166,7 @@ func (j *judge) awaitedBy(g *group, a *alloc) (Problem, bool) {
 }
 
 func isScript(group *api.TaskGroup, checkName string) bool {
-	return slices.ContainsFunc(servicesOf(group), func(s *api.Service) bool {
+	return slices.ContainsFunc(jobspec.Services(group), func(s *api.Service) bool {
 		return slices.ContainsFunc(s.Checks, func(c api.ServiceCheck) bool { return c.Name == checkName && c.Type == "script" })
 	})
 }
@@ -224,12 +218,14 @@ func mainTask(g *group) string {
 
 // runningTask names a task that runs and is no sidecar, or else the main task.
 func runningTask(g *group, a *alloc) string {
-	for _, task := range g.spec.Tasks {
-		state := a.TaskStates[task.Name]
-		isSidecar := task.Lifecycle != nil && task.Lifecycle.Sidecar
-		if state != nil && state.State == "running" && !isSidecar {
-			return task.Name
-		}
+	return firstTaskOrMain(g, func(task *api.Task) bool {
+		return jobspec.Value(a.TaskStates[task.Name]).State == "running" && !jobspec.Value(task.Lifecycle).Sidecar
+	})
+}
+
+func firstTaskOrMain(g *group, matches func(*api.Task) bool) string {
+	if i := slices.IndexFunc(g.spec.Tasks, matches); i >= 0 {
+		return g.spec.Tasks[i].Name
 	}
 	return mainTask(g)
 }
