@@ -34,9 +34,8 @@ type track struct {
 	requests []request
 	// hasAnswered is true once any of the requests has had an answer.
 	hasAnswered atomic.Bool
-	// latest is the most telling answer of the last round, and where says whose it is.
+	// latest is the most telling answer of the last round.
 	latest  answer
-	where   string
 	samples []result.Sample
 }
 
@@ -121,15 +120,15 @@ const (
 
 // note takes the answers of one round.
 func (t *track) note(answers []answer, after time.Duration) {
-	t.latest, t.where = answer{state: inconclusive, what: "no allocation to ask", advice: "Check the job's count, and the port's label."}, ""
-	alike := 0
+	t.latest = answer{state: inconclusive, what: "no allocation to ask", advice: "Check the job's count, and the port's label."}
+	where, alike := "", 0
 	for i, a := range answers {
 		// The runner has shown that it has a way there, so a closed port is the release's.
 		if a.wasRefused && t.hasAnswered.Load() {
 			a.state, a.advice = failed, ""
 		}
 		if i == 0 || a.state > t.latest.state {
-			t.latest, t.where, alike = a, result.ShortID(t.requests[i].allocID), 0
+			t.latest, where, alike = a, result.ShortID(t.requests[i].allocID), 0
 		}
 		if a.state == t.latest.state {
 			alike++
@@ -137,11 +136,11 @@ func (t *track) note(answers []answer, after time.Duration) {
 	}
 	what := t.latest.what
 	switch {
-	case t.where == "":
+	case where == "":
 	case t.latest.state == passed:
 		what += " from " + result.Count(len(answers), "allocation")
 	default:
-		what += fmt.Sprintf(" from allocation %s; %d of %d did not pass", t.where, alike, len(answers))
+		what += fmt.Sprintf(" from allocation %s; %d of %d did not pass", where, alike, len(answers))
 	}
 	if last := len(t.samples) - 1; last >= 0 && t.samples[last].What == what {
 		t.samples[last].Until, t.samples[last].Times = after, t.samples[last].Times+1

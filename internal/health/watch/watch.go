@@ -95,11 +95,10 @@ func New(client *cluster.Client, observer result.Observer, subject Subject, rule
 	}
 	return &Watch{
 		cluster: client, observer: observer, subject: subject, rules: rules, target: target,
-		health:    []healthSource{newNomadChecks(client, subject.Ref), newConsulChecks(rules.Consul)},
-		loop:      poll.New(observer, subject.Ref.ID),
-		memory:    verdict.Baseline(subject.Before).Of(subject.Version),
-		reported:  map[string]Logs{},
-		firstSeen: map[string]time.Time{},
+		health:   []healthSource{newNomadChecks(client, subject.Ref), newConsulChecks(rules.Consul)},
+		loop:     poll.New(observer, subject.Ref.ID),
+		memory:   verdict.Baseline(subject.Before).Of(subject.Version),
+		reported: map[string]Logs{},
 	}
 }
 
