@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -85,10 +87,7 @@ func detailsText(job result.Job) string {
 }
 
 func hostPort(e result.Endpoint) string {
-	if strings.Contains(e.Address, ":") {
-		return fmt.Sprintf("[%s]:%d", e.Address, e.Port)
-	}
-	return fmt.Sprintf("%s:%d", e.Address, e.Port)
+	return net.JoinHostPort(e.Address, strconv.Itoa(e.Port))
 }
 
 func imageState(image result.Image) string {

@@ -76,10 +76,9 @@ func (t *Tracker) AddTexts(texts Texts) {
 func (t *Tracker) Accounts(line string) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.accounts(strings.TrimSpace(line))
+	line = strings.TrimSpace(line)
+	return t.isCommitted(line) || t.noted[digestOf(line)]
 }
-
-func (t *Tracker) accounts(line string) bool { return t.isCommitted(line) || t.noted[digestOf(line)] }
 
 func (t *Tracker) isCommitted(line string) bool { return !t.given[line] && t.committed.has(line) }
 
