@@ -73,11 +73,9 @@ func Attach(job *api.Job, values []Value) {
 	for _, v := range values {
 		keys[v.Name] = "nomad_deploy_0000000000_" + v.Name
 	}
-	for _, group := range job.TaskGroups {
-		for _, task := range group.Tasks {
-			// The text never changes under a running task, and a lost key must not pass for an empty value.
-			task.Templates = append(task.Templates, &api.Template{DestPath: new(destination), Envvars: new(true), ChangeMode: new("noop"), ErrMissingKey: new(true)})
-		}
+	for _, task := range jobspec.Tasks(job) {
+		// The text never changes under a running task, and a lost key must not pass for an empty value.
+		task.Templates = append(task.Templates, &api.Template{DestPath: new(destination), Envvars: new(true), ChangeMode: new("noop"), ErrMissingKey: new(true)})
 	}
 	Point(job, keys)
 }
@@ -111,12 +109,10 @@ func templates(job *api.Job) (ours []*api.Template) {
 	if job == nil {
 		return nil
 	}
-	for _, group := range job.TaskGroups {
-		for _, task := range group.Tasks {
-			for _, template := range task.Templates {
-				if template.DestPath != nil && *template.DestPath == destination {
-					ours = append(ours, template)
-				}
+	for _, task := range jobspec.Tasks(job) {
+		for _, template := range task.Templates {
+			if jobspec.Value(template.DestPath) == destination {
+				ours = append(ours, template)
 			}
 		}
 	}

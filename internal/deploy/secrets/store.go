@@ -151,15 +151,10 @@ func (s Store) Confirm(ctx context.Context, plan Plan, evicted Evicted) error {
 	known := map[string]string{}
 	maps.Copy(known, plan.items)
 	maps.Copy(known, evicted)
-	return s.restore(ctx, known)
-}
-
-// restore stores those of the known items that are read and missing. Nobody else
-// may have their values, so it carries on for a moment after a signal or the timeout.
-func (s Store) restore(ctx context.Context, known map[string]string) error {
 	if len(known) == 0 {
 		return nil
 	}
+	// Nobody else may have these values, so it carries on for a moment after a signal or the timeout.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	return s.Cluster.EditVariable(ctx, s.Job, s.path(), func(stored map[string]string) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -15,11 +16,11 @@ import (
 type Existing struct {
 	ID, Plugin, ExternalID, Filesystem string
 	// Capacity is 0 where Nomad does not know it.
-	Capacity        int64
-	Modes           []string
-	Parameters      map[string]string
-	Topologies      []map[string]string
-	Ready           bool
+	Capacity   int64
+	Modes      []string
+	Parameters map[string]string
+	Topologies []map[string]string
+	// NotReadyBecause is empty for a volume that is ready.
 	NotReadyBecause string
 }
 
@@ -29,8 +30,7 @@ func FromHost(v *api.HostVolume) *Existing {
 	for _, c := range v.RequestedCapabilities {
 		e.Modes = append(e.Modes, string(c.AccessMode))
 	}
-	e.Ready = v.State == api.HostVolumeStateReady
-	if !e.Ready {
+	if v.State != api.HostVolumeStateReady {
 		e.NotReadyBecause = fmt.Sprintf("it is %s on node %s", v.State, result.ShortID(v.NodeID))
 	}
 	return e
@@ -42,16 +42,13 @@ func FromCSI(v *api.CSIVolume) *Existing {
 	for _, c := range v.RequestedCapabilities {
 		e.Modes = append(e.Modes, string(c.AccessMode))
 	}
-	if v.MountOptions != nil {
-		e.Filesystem = v.MountOptions.FSType
-	}
+	e.Filesystem = jobspec.Value(v.MountOptions).FSType
 	for _, topology := range v.Topologies {
 		if topology != nil {
 			e.Topologies = append(e.Topologies, topology.Segments)
 		}
 	}
-	e.Ready = v.Schedulable
-	if !e.Ready {
+	if !v.Schedulable {
 		e.NotReadyBecause = fmt.Sprintf("the plugin %q is not healthy", v.PluginID)
 	}
 	return e

@@ -65,7 +65,7 @@ func (p *Provider) advance(ctx context.Context) (isReady bool, _ error) {
 		return false, err
 	case existing != nil:
 		p.result.ID, p.awaited = existing.ID, existing.NotReadyBecause
-		return existing.Ready, nil
+		return existing.NotReadyBecause == "", nil
 	case p.requested:
 		p.awaited = "Nomad does not show it yet"
 		return false, nil

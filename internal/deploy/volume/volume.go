@@ -107,9 +107,7 @@ func (s *Spec) HostRequest(namespace string, jobs []*api.Job) *api.HostVolume {
 		}
 	}
 	for _, job := range jobs {
-		if v.NodePool = api.NodePoolDefault; job.NodePool != nil && *job.NodePool != "" {
-			v.NodePool = *job.NodePool
-		}
+		v.NodePool = cmp.Or(jobspec.Value(job.NodePool), api.NodePoolDefault)
 		if datacenters := strings.Join(job.Datacenters, ","); datacenters != "" && !strings.Contains(datacenters, "*") {
 			constrain(api.NewConstraint("${node.datacenter}", api.ConstraintSetContainsAny, datacenters))
 		}
@@ -147,11 +145,9 @@ func (s *Spec) ClaimedBy(job *jobspec.Spec) (isClaimed bool, findings result.Fin
 
 // HasPluginIn reports whether a job runs the volume's CSI plugin.
 func (s *Spec) HasPluginIn(job *api.Job) bool {
-	for _, group := range job.TaskGroups {
-		for _, task := range group.Tasks {
-			if task.CSIPluginConfig != nil && task.CSIPluginConfig.ID == s.Plugin {
-				return true
-			}
+	for _, task := range jobspec.Tasks(job) {
+		if task.CSIPluginConfig != nil && task.CSIPluginConfig.ID == s.Plugin {
+			return true
 		}
 	}
 	return false
