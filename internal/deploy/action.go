@@ -108,9 +108,7 @@ func (d *Deployer) prepareAll(ctx context.Context, jobs []release.Job, a action)
 	if !findings.Refused() {
 		findings = append(findings, d.checkLaterWrites(bounded, later)...)
 	}
-	for _, warning := range findings.Only(result.Warning) {
-		d.Observer.Warn(warning)
-	}
+	d.warn(findings.Only(result.Warning))
 	if findings.Refused() {
 		return preparedAction{}, new(refuse(bounded, runs, findings))
 	}

@@ -81,6 +81,12 @@ func (d *Deployer) forRecovery() *Deployer {
 	return &recovering
 }
 
+func (d *Deployer) warn(warnings result.Findings) {
+	for _, warning := range warnings {
+		d.Observer.Warn(warning)
+	}
+}
+
 func (d *Deployer) secretsOf(job release.Job) secrets.Store {
 	return secrets.Store{Cluster: d.Cluster, Observer: d.Observer, Job: job.Ref, Kept: d.record.Keys(job.Ref)}
 }

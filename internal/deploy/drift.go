@@ -87,7 +87,5 @@ func (n namedPlanner) warnOfDrift(ctx context.Context, planned *releasePlan) {
 				p.Job.Ref.ID, found.what).At(p.Job.Place())}
 		}
 	})
-	for _, warning := range slices.Concat(warnings...) {
-		d.Observer.Warn(warning)
-	}
+	d.warn(slices.Concat(warnings...))
 }

@@ -62,9 +62,7 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease) (*releaseP
 		findings = slices.Concat(findings, plans.CheckAccess(ctx), slices.Concat(rehearsals...), d.checkLaterWrites(ctx, planned.laterWrites()))
 	}
 
-	for _, warning := range findings.Only(result.Warning) {
-		d.Observer.Warn(warning)
-	}
+	d.warn(findings.Only(result.Warning))
 	if findings.Refused() {
 		return nil, new(refuse(ctx, planned.runs(), findings))
 	}

@@ -153,9 +153,7 @@ func (v reversion) refuseIfGone(ctx context.Context) error {
 	if p, err := r.planner().Of(ctx, job, v.spec, v.live); err == nil {
 		findings = r.planner().CheckDownloads(ctx, p, checked)
 	}
-	for _, warning := range findings.Only(result.Warning) {
-		r.deployer.Observer.Warn(warning)
-	}
+	r.deployer.warn(findings.Only(result.Warning))
 	if !findings.Refused() {
 		return nil
 	}

@@ -83,9 +83,7 @@ func (o *rollout) planAgain(ctx context.Context) error {
 	if p.Findings.Refused() {
 		return p.Findings.Only(result.Error)[0].Err()
 	}
-	for _, warning := range p.Findings {
-		o.run.deployer.Observer.Warn(warning)
-	}
+	o.run.deployer.warn(p.Findings)
 	o.plan = p
 	return nil
 }
@@ -151,10 +149,11 @@ func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 
 	write := versionWrite{run: r, live: p.Live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
 		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
-		r.passOnWarnings(jobspec.Value(reply).Warnings)
+		// The observer leaves out the warnings that the plan had too, here and for the fields that Nomad has dropped.
+		r.deployer.warn(plan.WarningsOf(jobspec.Value(reply).Warnings, r.job.Place()))
 		return reply, plan.ExplainRefusal(err, spec)
 	}}
-	write.onMade = func(made *api.Job) { r.warnOfDropped(spec, made) }
+	write.onMade = func(made *api.Job) { r.deployer.warn(plan.IgnoredFindings(spec, diff.Dropped(spec.Job, made))) }
 	evicted, err := store.Write(ctx, p.Values)
 	if err == nil {
 		err = write.sendAndConfirm(ctx)
@@ -190,21 +189,6 @@ func (o *rollout) endWithoutWaiting() {
 		r.end(result.Registered, "", "Version %d has its schedule disabled.", version)
 	default:
 		r.end(result.Registered, "", "Version %d was not waited for.", version)
-	}
-}
-
-// warnOfDropped warns of the fields that Nomad has dropped in making a version of spec.
-// The observer leaves out those that the plan has warned of.
-func (r *jobRun) warnOfDropped(spec *jobspec.Spec, made *api.Job) {
-	for _, warning := range plan.IgnoredFindings(spec, diff.Dropped(spec.Job, made)) {
-		r.deployer.Observer.Warn(warning)
-	}
-}
-
-// passOnWarnings shows the warnings of a write's reply. The observer leaves out those that the plan had too.
-func (r *jobRun) passOnWarnings(text string) {
-	for _, warning := range plan.WarningsOf(text, r.job.Place()) {
-		r.deployer.Observer.Warn(warning)
 	}
 }
 
