@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -166,14 +167,7 @@ func (r *jobRun) succeed(ctx context.Context, outcome watch.Outcome) {
 }
 
 func hasPorts(job *api.Job) bool {
-	for _, group := range job.TaskGroups {
-		networks := len(group.Networks)
-		for _, task := range group.Tasks {
-			networks += len(jobspec.Value(task.Resources).Networks)
-		}
-		if networks > 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(job.TaskGroups, func(group *api.TaskGroup) bool {
+		return len(group.Networks) > 0 || slices.ContainsFunc(group.Tasks, func(task *api.Task) bool { return len(jobspec.Value(task.Resources).Networks) > 0 })
+	})
 }

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -142,12 +143,7 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 }
 
 func wantsCanaries(d *api.Deployment) bool {
-	for _, group := range d.TaskGroups {
-		if group.DesiredCanaries > 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(maps.Values(d.TaskGroups)), func(group *api.DeploymentState) bool { return group.DesiredCanaries > 0 })
 }
 
 // promotion promotes the canaries of one job.

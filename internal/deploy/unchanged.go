@@ -63,11 +63,9 @@ func restsOnACheck(outcome watch.Outcome) bool {
 func checkPause(job *api.Job) time.Duration {
 	const bound = 30 * time.Second
 	var longest time.Duration
-	for _, group := range job.TaskGroups {
-		for _, service := range jobspec.Services(group) {
-			for _, check := range service.Checks {
-				longest = max(longest, check.Interval)
-			}
+	for _, service := range jobspec.EachService(job) {
+		for _, check := range service.Checks {
+			longest = max(longest, check.Interval)
 		}
 	}
 	return min(2*longest, bound)

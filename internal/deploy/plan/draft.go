@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -99,10 +100,5 @@ func (p *Plan) keepsWhatCannotRun() bool {
 	if !jobspec.IsParent(p.Spec.Job) || !p.Preserved.OverridesFile || !p.Rules.Resources {
 		return false
 	}
-	for _, metric := range p.Response.FailedTGAllocs {
-		if metric.NodesExhausted > 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.Response.FailedTGAllocs)), func(m *api.AllocationMetric) bool { return m.NodesExhausted > 0 })
 }

@@ -95,14 +95,10 @@ type Name struct {
 }
 
 // Ref returns the job's name as the rest of the program has it.
-func (n Name) Ref() jobspec.Ref {
-	return jobspec.Ref{ID: n.ID, Namespace: n.Namespace, Region: n.Region}
-}
+func (n Name) Ref() jobspec.Ref { return jobspec.Ref(n) }
 
 // NameOf is the reverse of Ref.
-func NameOf(ref jobspec.Ref) Name {
-	return Name{ID: ref.ID, Namespace: ref.Namespace, Region: ref.Region}
-}
+func NameOf(ref jobspec.Ref) Name { return Name(ref) }
 
 // Job returns the release's entry for a job.
 func (r Release) Job(ref jobspec.Ref) (Job, bool) {
