@@ -46,7 +46,7 @@ func (r *jobRun) conclude(ctx context.Context) {
 
 // follow returns the verdict. On the way it makes the job's checks and promotes healthy canaries, if the run does that.
 func (r *jobRun) follow(ctx context.Context) (outcome watch.Outcome, err error) {
-	promotion := promotion{run: r}
+	promotions := 0
 	outcome, err = fillIfNowhere(ctx, r)
 	if err != nil {
 		return outcome, err
@@ -71,7 +71,8 @@ func (r *jobRun) follow(ctx context.Context) (outcome watch.Outcome, err error) 
 			err = r.rollOutAnew(ctx, outcome)
 		case r.promotes && outcome.Status == result.AwaitingPromotion:
 			// This is the one place where canaries are promoted.
-			err = promotion.request(ctx, outcome.DeploymentID)
+			promotions++
+			err = r.promote(ctx, outcome.DeploymentID, promotions)
 		default:
 			return outcome, nil
 		}

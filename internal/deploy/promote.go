@@ -146,24 +146,16 @@ func wantsCanaries(d *api.Deployment) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(d.TaskGroups)), func(group *api.DeploymentState) bool { return group.DesiredCanaries > 0 })
 }
 
-// promotion promotes the canaries of one job.
-type promotion struct {
-	run      *jobRun
-	requests int
-}
-
-// request asks once, and gives Nomad a moment to act.
-func (p *promotion) request(ctx context.Context, deploymentID string) error {
+// promote asks once for the promotion of the job's canaries, and gives Nomad a moment to act. requests includes this one.
+func (r *jobRun) promote(ctx context.Context, deploymentID string, requests int) error {
 	const maxRequests = 3
-	r := p.run
-	p.requests++
-	if p.requests == 1 {
+	if requests == 1 {
 		r.log("the canaries are healthy; promoting them")
 	}
 	err := r.deployer.Cluster.Promote(ctx, r.job.Ref, deploymentID)
 	r.result.Changed = r.result.Changed || cluster.MayHaveLanded(err)
 	// Nomad refuses if the deployment has moved on, and the next look shows where. A refusal that stays is for the user.
-	mayHaveMovedOn := cluster.Is(err, cluster.Refused) && p.requests < maxRequests
+	mayHaveMovedOn := cluster.Is(err, cluster.Refused) && requests < maxRequests
 	if err != nil && !mayHaveMovedOn {
 		return err
 	}

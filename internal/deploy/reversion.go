@@ -58,8 +58,8 @@ func (v reversion) wouldKeepAFailure(ctx context.Context) bool {
 	if *v.live.Type != api.JobTypeService || v.changesNothing() {
 		return false
 	}
-	p := v.plan(ctx)
-	return p != nil && v.run.planner().WouldKeepAFailure(ctx, p)
+	p, err := v.plan(ctx)
+	return err == nil && v.run.planner().WouldKeepAFailure(ctx, p)
 }
 
 // changesNothing reports whether the live job is what the reversion would make of it.
@@ -103,19 +103,15 @@ func (v reversion) apply(ctx context.Context) error {
 	return err
 }
 
-// plan returns nil if Nomad will not plan the reversion: a token may be able only to revert.
-func (v reversion) plan(ctx context.Context) *plan.Plan {
-	p, err := v.run.planner().Of(ctx, v.run.job, v.spec, v.live)
-	if err != nil {
-		return nil
-	}
-	return p
+// plan fails if Nomad will not plan the reversion: a token may be able only to revert.
+func (v reversion) plan(ctx context.Context) (*plan.Plan, error) {
+	return v.run.planner().Of(ctx, v.run.job, v.spec, v.live)
 }
 
 // describe returns what the reversion changes, or nil if it has no plan.
 func (v reversion) describe(ctx context.Context) *result.Plan {
-	p := v.plan(ctx)
-	if p == nil {
+	p, err := v.plan(ctx)
+	if err != nil {
 		return nil
 	}
 	return p.Describe(v.run.diffOptions(v.credentials))

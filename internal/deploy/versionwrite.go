@@ -112,14 +112,9 @@ func (w versionWrite) findVersion(ctx context.Context, reply *api.JobRegisterRes
 		case jobspec.ModifyIndexOf(version) <= jobspec.ModifyIndexOf(w.live):
 		case reply != nil && jobspec.ModifyIndexOf(version) == reply.JobModifyIndex:
 			return version, nil
-		case reply == nil && w.isWanted(ctx, version):
+		case reply == nil && w.run.server(ctx).IsStoredAs(w.want, version):
 			return version, nil
 		}
 	}
 	return nil, err
-}
-
-// isWanted reports whether a stored version is the job that we sent.
-func (w versionWrite) isWanted(ctx context.Context, stored *api.Job) bool {
-	return w.run.server(ctx).IsStoredAs(w.want, stored)
 }

@@ -21,10 +21,6 @@ func (p *Plan) updatesOf(group string) api.DesiredUpdates {
 	return jobspec.Value(jobspec.Value(p.Response.Annotations).DesiredTGUpdates[group])
 }
 
-func (p *Plan) nomadWarnings() result.Findings {
-	return WarningsOf(p.Response.Warnings, p.Job.Place())
-}
-
 func (p *Plan) checkSchedule() result.Findings {
 	if !jobspec.RunsOnSchedule(p.Spec.Job) || !p.Response.NextPeriodicLaunch.IsZero() {
 		return nil

@@ -91,7 +91,7 @@ func (pl Planner) planOnce(ctx context.Context, job release.Job, rules preserve.
 		return nil, err
 	}
 	outages = slices.Concat(undone, outages, job.Options.Weigh(disturbed), stopped)
-	p.Findings = slices.Concat(p.Findings, p.nomadWarnings(), p.checkSchedule(), outages, p.checkRenamedGroups(), p.checkPlacement())
+	p.Findings = slices.Concat(p.Findings, WarningsOf(p.Response.Warnings, job.Place()), p.checkSchedule(), outages, p.checkRenamedGroups(), p.checkPlacement())
 	return p, nil
 }
 
