@@ -18,7 +18,6 @@ import (
 // examineUnchanged makes the run watch a live job that needs no register. It
 // returns the smallest act that may mend that job, if it needs one.
 func examineUnchanged(ctx context.Context, r *jobRun, p *plan.Plan) (verdict.Repair, error) {
-	r.fitTo(p)
 	r.watchExisting(p.Live)
 	if jobspec.IsParent(p.Live) {
 		now, err := r.deployer.Cluster.Job(ctx, r.job.Ref)
