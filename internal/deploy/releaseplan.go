@@ -70,12 +70,8 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease) (*releaseP
 }
 
 func (d *Deployer) planner() plan.Planner {
-	purpose := plan.ToDeploy
-	if d.IsDryRun {
-		purpose = plan.ToShow
-	}
 	return plan.Planner{
-		Cluster: d.Cluster, Observer: d.Observer, Readers: d.Readers, Purpose: purpose,
+		Cluster: d.Cluster, Observer: d.Observer, Readers: d.Readers, IsDryRun: d.IsDryRun,
 		Run: d.Origin.Run, IsByHand: d.IsByHand, SecretsOf: d.secretsOf, SaidOf: d.saidOf,
 	}
 }

@@ -54,7 +54,7 @@ func (pl Planner) checkImages(ctx context.Context, p *Plan, uses []image.Use) (f
 		}
 		// Each child of a periodic or parameterized job pulls for itself.
 		keepsOldBytes := p.Unchanged && !p.Job.Options.Force && !jobspec.IsParent(p.Live)
-		if pl.Purpose == ToDeploy && keepsOldBytes && use.IsPulledAnew() {
+		if !pl.IsDryRun && keepsOldBytes && use.IsPulledAnew() {
 			findings = append(findings, use.Floating())
 		}
 	}
@@ -65,7 +65,7 @@ func (pl Planner) stakeOf(p *Plan, use image.Use) image.Stake {
 	switch {
 	case !p.pulls(use):
 		return image.InUse
-	case pl.Purpose == ToShow && !p.Job.IsRestored:
+	case pl.IsDryRun && !p.Job.IsRestored:
 		return image.Proposed
 	}
 	return image.AboutToRun

@@ -84,7 +84,7 @@ func (pl Planner) pastOf(ctx context.Context, p *Plan) (*preserve.Record, error)
 
 // digestsToShow gives the digests of the live config to a plan whose token may not read the values. It is nil for a deploy, which needs those.
 func (pl Planner) digestsToShow(ctx context.Context, ref jobspec.Ref, live *api.Job) func() secrets.Digests {
-	if pl.Purpose != ToShow {
+	if !pl.IsDryRun {
 		return nil
 	}
 	return func() secrets.Digests {

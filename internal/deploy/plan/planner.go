@@ -20,22 +20,14 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// Purpose says what jobs are planned for.
-type Purpose int
-
-// A plan that is only shown gets by with fewer rights, and takes a missing image for one that is yet to be built.
-const (
-	ToShow Purpose = iota
-	ToDeploy
-)
-
 // Planner plans the jobs of one run.
 type Planner struct {
 	Cluster  *cluster.Client
 	Observer result.Observer
 	// Readers is how many jobs are looked at side by side.
 	Readers int
-	Purpose Purpose
+	// IsDryRun is true for a plan that is only shown. That gets by with fewer rights, and takes a missing image for one that is yet to be built.
+	IsDryRun bool
 	// Run is this run, and IsByHand says whether a person has started it.
 	Run      receipt.Run
 	IsByHand bool
