@@ -62,9 +62,6 @@ func (p *Plan) describeGroup(name string, updates *api.DesiredUpdates) result.Gr
 
 // Foreseen returns what the verdict must know of the plan.
 func (p *Plan) Foreseen() (foreseen verdict.Foreseen) {
-	if p.Response == nil {
-		return foreseen
-	}
 	isSysbatch := jobspec.Value(p.Spec.Job.Type) == api.JobTypeSysbatch
 	foreseen.LeavesOld = true
 	for name, updates := range jobspec.Value(p.Response.Annotations).DesiredTGUpdates {
