@@ -33,19 +33,12 @@ type ledger struct {
 // withLedger waits for the release's lock, reads the record, and calls work. A dry run takes no lock, and work must then save nothing.
 func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *ledger) result.Result) (res result.Result) {
 	store := d.Name.Store
-	isEmpty := false
-	readAndWork := func(ctx context.Context) result.Result {
+	if d.IsDryRun {
 		named, err := d.withRecord(ctx)
 		if err != nil {
 			return notBegun(err)
 		}
-		l := &ledger{deployer: named, store: store, saved: named.record}
-		res := work(ctx, l)
-		isEmpty = len(l.saved.Releases) == 0
-		return res
-	}
-	if d.IsDryRun {
-		return readAndWork(ctx)
+		return work(ctx, &ledger{deployer: named, store: store, saved: named.record})
 	}
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
@@ -53,8 +46,18 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 	if err != nil {
 		return notBegun(err)
 	}
+	isEmpty := false
 	defer func() { lock.Release(ctx, isEmpty) }()
-	lock.Hold(ctx, func(ctx context.Context) { res = readAndWork(ctx) })
+	lock.Hold(ctx, func(ctx context.Context) {
+		named, err := d.withRecord(ctx)
+		if err != nil {
+			res = notBegun(err)
+			return
+		}
+		l := &ledger{deployer: named, store: store, saved: named.record}
+		res = work(ctx, l)
+		isEmpty = len(l.saved.Releases) == 0
+	})
 	return res
 }
 
