@@ -34,22 +34,29 @@ type Fetcher struct {
 	observer result.Observer
 	slots    chan struct{}
 
-	// listings has a func() *listing for each request, which fetches once.
-	listings sync.Map
+	mu       sync.Mutex
+	listings map[string]func() *listing
 }
 
 // NewFetcher returns a Fetcher that tells observer of progress and of secrets.
 func NewFetcher(settings Settings, observer result.Observer) *Fetcher {
-	return &Fetcher{settings: settings, observer: observer, slots: make(chan struct{}, 6)}
+	return &Fetcher{settings: settings, observer: observer, slots: make(chan struct{}, 6), listings: map[string]func() *listing{}}
 }
 
 func (f *Fetcher) list(ctx context.Context, req request) *listing {
-	once, _ := f.listings.LoadOrStore(fmt.Sprint(req), sync.OnceValue(func() *listing {
-		l, dir := f.fetch(ctx, req)
-		removeAll(dir)
-		return l
-	}))
-	return once.(func() *listing)()
+	key := fmt.Sprint(req)
+	f.mu.Lock()
+	once, ok := f.listings[key]
+	if !ok {
+		once = sync.OnceValue(func() *listing {
+			l, dir := f.fetch(ctx, req)
+			removeAll(dir)
+			return l
+		})
+		f.listings[key] = once
+	}
+	f.mu.Unlock()
+	return once()
 }
 
 func unverified(format string, args ...any) *listing {

@@ -220,20 +220,26 @@ func (s *Store) Tidy(ctx context.Context, saved Record) error {
 	if lock, err := s.cluster.Variable(ctx, s.at, s.lockPath()); err != nil || lock.Items[runItem] != s.lockRun {
 		return err
 	}
+	isNeeded := map[string]bool{s.lockPath(): true, s.headPath(): true}
 	if len(saved.Releases) == 0 && len(saved.Ran) == 0 {
 		// The head goes first, so that it never names what is gone.
 		if err := s.cluster.DeleteRecord(ctx, s.at, s.headPath()); err != nil {
 			return err
 		}
 	}
-	needed := append(s.partPaths(jobLists, saved.StoredFormer), s.lockPath(), s.headPath())
+	for _, path := range s.partPaths(jobLists, saved.StoredFormer) {
+		isNeeded[path] = true
+	}
 	for _, release := range saved.Releases {
-		needed = append(needed, s.partPaths(jobLists, release.StoredJobs)...)
+		paths := s.partPaths(jobLists, release.StoredJobs)
 		for _, job := range release.Jobs {
-			needed = append(needed, s.partPaths(specs, job.Spec)...)
+			paths = append(paths, s.partPaths(specs, job.Spec)...)
+		}
+		for _, path := range paths {
+			isNeeded[path] = true
 		}
 	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(needed, path) })
+	paths = slices.DeleteFunc(paths, func(path string) bool { return isNeeded[path] })
 	return parallel.FirstError(len(paths), cluster.DefaultParallel, func(i int) error { return s.cluster.DeleteRecord(ctx, s.at, paths[i]) })
 }
 

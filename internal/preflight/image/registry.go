@@ -26,11 +26,9 @@ type Registries struct {
 	// keychain is nil unless the runner's logins may be used.
 	keychain authn.Keychain
 
-	mu    sync.Mutex
-	hosts map[string]*host
-
-	// answers has a func() *answer for each question, which asks once.
-	answers sync.Map
+	mu      sync.Mutex
+	hosts   map[string]*host
+	answers map[question]func() *answer
 }
 
 // question has the login too, since a registry may tell one task what it hides from another.
@@ -56,7 +54,7 @@ type answer struct {
 
 // NewRegistries takes the image-credentials input.
 func NewRegistries(credentials []string) *Registries {
-	r := &Registries{hosts: map[string]*host{}}
+	r := &Registries{hosts: map[string]*host{}, answers: map[question]func() *answer{}}
 	if slices.Contains(credentials, config.DockerCredentials) {
 		r.keychain = authn.DefaultKeychain
 	}
@@ -64,8 +62,14 @@ func NewRegistries(credentials []string) *Registries {
 }
 
 func (r *Registries) ask(ctx context.Context, q question) *answer {
-	once, _ := r.answers.LoadOrStore(q, sync.OnceValue(func() *answer { return r.lookUp(ctx, q) }))
-	return once.(func() *answer)()
+	r.mu.Lock()
+	get, isAsked := r.answers[q]
+	if !isAsked {
+		get = sync.OnceValue(func() *answer { return r.lookUp(ctx, q) })
+		r.answers[q] = get
+	}
+	r.mu.Unlock()
+	return get()
 }
 
 func (r *Registries) hostNamed(registry string) *host {
