@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -55,7 +57,13 @@ func (w *Watch) logsOf(ctx context.Context, p verdict.Problem) Logs {
 	if !p.HasLogs {
 		return Logs{}
 	}
-	return w.TaskLogs(ctx, p.AllocID, p.Task)
+	// A client writes a task's output to disk every 100 ms, so news of the exit may come before it.
+	const flushed = 250 * time.Millisecond
+	logs := w.TaskLogs(ctx, p.AllocID, p.Task)
+	if logs.Empty && poll.Pause(ctx, flushed) == nil {
+		return w.TaskLogs(ctx, p.AllocID, p.Task)
+	}
+	return logs
 }
 
 // mayHaveLostLogs is true for a container that exited and left no logs. Nomad's docker
