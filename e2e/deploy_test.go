@@ -76,8 +76,11 @@ func TestPreserveCounts(t *testing.T) {
 		w.deploy(j, append(flags, "--wait=false")...).is("registered")
 		return *w.live().TaskGroups[0].Count
 	}
-	equal(t, "a new job's count", count(job{Count: "3"}), 3)
-	equal(t, "an edited count with scaling", count(job{Group: "scaling { max = 5 }"}), 1)
+	// Nomad refuses to scale a job during a deployment, so these two are waited for.
+	w.deploy(job{Count: "3"}).is("healthy")
+	equal(t, "a new job's count", w.liveCount(), 3)
+	w.deploy(job{Group: "scaling { max = 5 }"}).is("healthy")
+	equal(t, "an edited count with scaling", w.liveCount(), 1)
 	w.scale(3)
 	equal(t, "a scaled count", count(job{Group: "scaling { max = 4 }"}), 3)
 	equal(t, "the scaling minimum", *w.live().TaskGroups[0].Scaling.Min, 1)
