@@ -200,11 +200,12 @@ func editsApplyAndTuningStays(o namedObservation) error {
 		isSurelyEdited := c.verb == "deploy" && asked != 0 && asked != inFile
 		// A rollback keeps no tuning of a stopped job. Where the model has forgotten the last file, a deploy may be an edit or none.
 		keepsTuning := c.verb == "rollback" && was.isLive() || c.verb == "deploy" && asked == inFile
+		mayHaveKeptTuning := !isSurelyEdited && hadTunedMemory && now.memory() == was.memory()
 		keepsCount := job == web || c.verb == "rollback"
 		switch {
 		case hadTunedMemory && keepsTuning && now.memory() != was.memory():
 			return fmt.Errorf("%s was tuned to %d MB, and has %d", job, was.memory(), now.memory())
-		case c.verb == "deploy" && now.memory() != inFile && (isSurelyEdited || !hadTunedMemory || now.memory() != was.memory()):
+		case c.verb == "deploy" && now.memory() != inFile && !mayHaveKeptTuning:
 			return fmt.Errorf("%s has %d MB, and its file says %d", job, now.memory(), inFile)
 		case was.isLive() && was.cpu() >= leastTuned && now.cpu() != was.cpu():
 			return fmt.Errorf("%s was tuned to a cpu of %d, and has %d", job, was.cpu(), now.cpu())

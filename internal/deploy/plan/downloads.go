@@ -25,8 +25,7 @@ func (pl Planner) checkAllDownloads(ctx context.Context, plans []*Plan, jobs []p
 func (pl Planner) CheckDownloads(ctx context.Context, p *Plan, job preflight.Job) result.Findings {
 	findings := pl.checkImages(ctx, p, job.Images)
 	startsAny := jobspec.IsParent(p.Spec.Job) || slices.ContainsFunc(p.Spec.Job.TaskGroups, func(group *api.TaskGroup) bool {
-		updates := p.updatesOf(*group.Name)
-		return updates.Place+updates.DestructiveUpdate+updates.Canary > 0
+		return p.startsAllocations(*group.Name)
 	})
 	if startsAny {
 		findings = append(findings, job.Gone...)
@@ -78,7 +77,7 @@ func (p *Plan) pulls(use image.Use) bool {
 	}
 	updates := p.updatesOf(use.Group)
 	// The way back from canaries only drops them, and what ran before runs on.
-	onlyKeepsWhatRuns := p.Job.IsRestored && !jobspec.IsParent(p.Spec.Job) && updates.Place+updates.DestructiveUpdate+updates.Canary == 0
+	onlyKeepsWhatRuns := p.Job.IsRestored && !jobspec.IsParent(p.Spec.Job) && !p.startsAllocations(use.Group)
 	if onlyKeepsWhatRuns {
 		return false
 	}
@@ -87,6 +86,11 @@ func (p *Plan) pulls(use image.Use) bool {
 	}
 	startsAnew := p.Job.Options.Force || !p.Unchanged && updates.DestructiveUpdate+updates.Canary > 0
 	return startsAnew && use.IsPulledAnew()
+}
+
+func (p *Plan) startsAllocations(group string) bool {
+	updates := p.updatesOf(group)
+	return updates.Place+updates.DestructiveUpdate+updates.Canary > 0
 }
 
 func hasImage(group *api.TaskGroup, name string) bool {

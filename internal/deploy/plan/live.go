@@ -19,6 +19,11 @@ func (pl Planner) LiveJob(ctx context.Context, job release.Job) (*api.Job, error
 	if err != nil {
 		return nil, err
 	}
+	return ifMeant(job, live)
+}
+
+// ifMeant returns live, unless the job's suffix or guard shows that the user means another.
+func ifMeant(job release.Job, live *api.Job) (*api.Job, error) {
 	if live != nil && job.Suffix != "" && live.Meta[override.SuffixKey] != job.Suffix {
 		return nil, result.Refusef(result.CodeInput,
 			"job %q exists, and is not a copy that was made with the id-suffix %q. Use another suffix.", job.Ref.ID, job.Suffix)
@@ -29,7 +34,6 @@ func (pl Planner) LiveJob(ctx context.Context, job release.Job) (*api.Job, error
 	case live == nil:
 		return nil, result.Refusef(result.CodeCheckIndex,
 			"job %q was at modify index %d, but has been purged since. Plan again.", job.Ref.ID, *job.CheckIndex)
-
 	}
 	return nil, result.Refusef(result.CodeCheckIndex,
 		"job %q has changed since modify index %d: it is at index %d now, as version %d. Look at what changed, and plan again.",
@@ -53,5 +57,5 @@ func (pl Planner) liveJobToDeploy(ctx context.Context, job release.Job) (*api.Jo
 	if isThisRunsOwn && found.CheckIndex != nil && *found.CheckIndex == *job.CheckIndex {
 		job.CheckIndex = live.JobModifyIndex
 	}
-	return pl.LiveJob(ctx, job)
+	return ifMeant(job, live)
 }
