@@ -162,6 +162,9 @@ inputs:
     default: none
   purge:
     description: "Remove a stopped job, with its versions and their config and secrets. A copy with an `id-suffix` is always removed. Default: `false`."
+  restore-secrets:
+    description: "Have `rollback` bring back the old values of secrets. Unset: today's stay, unless nothing else differs. Default: `false`. An empty value is refused."
+    default: none
   dry-run:
     description: "Show what `rollback` or `stop` would do, and write nothing. Default: `false`. An empty value is refused."
     default: none

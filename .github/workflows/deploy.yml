@@ -218,6 +218,10 @@ on:
         description: "The version to roll back to. Unset: the last good release. An empty value is refused."
         type: string
         default: none
+      restore-secrets:
+        description: "Have `rollback` bring back the old values of secrets. Unset: today's stay, unless nothing else differs. Default: `false`. An empty value is refused."
+        type: string
+        default: none
       dry-run:
         description: "Show what `rollback` or `stop` would do, and write nothing. Default: `false`. An empty value is refused."
         type: string
@@ -524,6 +528,7 @@ jobs:
           prometheus-address: ${{ inputs.prometheus-address || secrets.prometheus-address }}
           prometheus-header: ${{ secrets.prometheus-header || secrets.NOMAD_PROMETHEUS_HEADER }}
           to-version: ${{ inputs.to-version }}
+          restore-secrets: ${{ inputs.restore-secrets }}
           dry-run: ${{ inputs.dry-run }}
           node: ${{ inputs.node }}
           min-nodes: ${{ inputs.min-nodes }}

@@ -33,8 +33,9 @@ type Client struct {
 	// inContainer changes what a loopback address means.
 	inContainer bool
 
-	writes *Writes
-	home   homeRegion
+	writes  *Writes
+	home    homeRegion
+	sources sources
 
 	answered, troubled atomic.Bool
 }

@@ -71,14 +71,6 @@ func (c *Client) Register(ctx context.Context, ref Ref, job *api.Job, opts *api.
 	})
 }
 
-// Revert makes a new version out of an old one, if the job is still at version
-// from. Like Register, it is not repeated after an unknown outcome.
-func (c *Client) Revert(ctx context.Context, ref Ref, to, from uint64) (*api.JobRegisterResponse, error) {
-	return write(ctx, c, submitting(ref, "revert", RevertJob), (*Error).notSent, func(q *api.WriteOptions) (*api.JobRegisterResponse, *api.WriteMeta, error) {
-		return c.api.Jobs().Revert(ref.ID, to, &from, q, "", "")
-	})
-}
-
 // SetStable says whether a version is one to go back to.
 func (c *Client) SetStable(ctx context.Context, ref Ref, version uint64, stable bool) error {
 	op := submitting(ref, "set the stability of", StableJob)
@@ -146,10 +138,4 @@ func (c *Client) Evaluate(ctx context.Context, ref Ref, reschedule bool) (string
 	return write(ctx, c, submitting(ref, "evaluate", EvaluateJob), (*Error).passes, func(q *api.WriteOptions) (string, *api.WriteMeta, error) {
 		return c.api.Jobs().EvaluateWithOpts(ref.ID, api.EvalOptions{ForceReschedule: reschedule}, q)
 	})
-}
-
-// Scalings returns how each group of a job has been scaled lately.
-func (c *Client) Scalings(ctx context.Context, ref Ref) (map[string]api.TaskGroupScaleStatus, error) {
-	status, err := get(ctx, c, reading(ref, "the scaling of job"), c.api.Jobs().ScaleStatus, ref.ID)
-	return jobspec.Value(status).TaskGroups, err
 }

@@ -37,7 +37,7 @@ func (c *Client) mayHaveFinerRights(ctx context.Context, at Ref, token *api.ACLT
 			names = append(names, policy.Name)
 		}
 	}
-	firstWrites := []Right{RegisterJob, RevertJob, DeregisterJob, PromoteDeployment}
+	firstWrites := []Right{RegisterJob, DeregisterJob, PromoteDeployment}
 	return slices.ContainsFunc(names, func(name string) bool {
 		policy, err := c.policy(ctx, at, name)
 		return err != nil || slices.ContainsFunc(firstWrites, func(right Right) bool { return strings.Contains(policy.Rules, string(right)) })

@@ -15,9 +15,9 @@ type Right string
 
 // The rights, as a policy names them.
 const (
-	PlanJob           Right = "plan-job"
-	RegisterJob       Right = "register-job"
-	RevertJob         Right = "revert-job"
+	PlanJob     Right = "plan-job"
+	RegisterJob Right = "register-job"
+
 	StableJob         Right = "stable-job"
 	EvaluateJob       Right = "evaluate-job"
 	DeregisterJob     Right = "deregister-job"
@@ -41,8 +41,7 @@ func (c *Client) Lacking(ctx context.Context, at Ref, rights []Right) (lacking [
 	endedDeployment := sync.OnceValue(func() string { return c.endedDeployment(ctx, at) })
 	probe := func(right Right, q *api.WriteOptions) (err error) {
 		switch jobs, deployments := c.api.Jobs(), c.api.Deployments(); {
-		case right == RevertJob:
-			_, _, err = jobs.Revert(at.ID, 0, nil, q, "", "")
+
 		case right == StableJob:
 			_, _, err = jobs.Stable(at.ID, 0, false, q)
 		case right == DeregisterJob, right == PurgeJob:

@@ -33,17 +33,26 @@ func (c *Client) Snapshot(ctx context.Context, ref Ref) (s verdict.Snapshot, at 
 	// Nomad 1.9 also lists the evaluations of every job whose ID starts with this one's.
 	s.Evals = slices.DeleteFunc(s.Evals, func(e *api.Evaluation) bool { return e.JobID != ref.ID })
 	if s.Job != nil && jobspec.RunsForever(s.Job) {
-		s.Deployments, at[verdict.Deployments], err = read(ctx, c, reading(ref, "the deployments of job"), func(q *api.QueryOptions) ([]*api.Deployment, *api.QueryMeta, error) {
-			return c.api.Jobs().Deployments(ref.ID, false, q)
-		})
-		if err != nil {
+		if s.Deployments, at[verdict.Deployments], err = c.Deployments(ctx, ref); err != nil {
 			return s, at, err
 		}
 	}
-	s.Allocs, at[verdict.Allocations], err = read(ctx, c, reading(ref, "the allocations of job"), func(q *api.QueryOptions) ([]*api.AllocationListStub, *api.QueryMeta, error) {
+	s.Allocs, at[verdict.Allocations], err = c.Allocs(ctx, ref)
+	return s, at, err
+}
+
+// Deployments returns a job's deployments, and the index of that list.
+func (c *Client) Deployments(ctx context.Context, ref Ref) ([]*api.Deployment, uint64, error) {
+	return read(ctx, c, reading(ref, "the deployments of job"), func(q *api.QueryOptions) ([]*api.Deployment, *api.QueryMeta, error) {
+		return c.api.Jobs().Deployments(ref.ID, false, q)
+	})
+}
+
+// Allocs returns a job's allocations, newest first, and the index of that list.
+func (c *Client) Allocs(ctx context.Context, ref Ref) ([]*api.AllocationListStub, uint64, error) {
+	return read(ctx, c, reading(ref, "the allocations of job"), func(q *api.QueryOptions) ([]*api.AllocationListStub, *api.QueryMeta, error) {
 		return c.listAllocs(listPath(ref, verdict.Allocations), q)
 	})
-	return s, at, err
 }
 
 // Await returns when one of a job's lists has changed since index, or after at

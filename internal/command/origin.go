@@ -39,3 +39,9 @@ func (r *run) origin() record.Origin {
 
 // isByHand reports whether a person has started this run of a workflow, and so has decided on it.
 func (r *run) isByHand() bool { return r.host.Environ["GITHUB_EVENT_NAME"] == "workflow_dispatch" }
+
+// isUnattended reports whether CI has started this run by itself. To re-run it is a person's decision.
+func (r *run) isUnattended() bool {
+	env := r.host.Environ
+	return env["GITHUB_EVENT_NAME"] != "" && !r.isByHand() && cmp.Or(env["GITHUB_RUN_ATTEMPT"], "1") == "1"
+}

@@ -146,7 +146,7 @@ func (r *run) deployer() *deploy.Deployer {
 	return &deploy.Deployer{
 		Verifier: verify.New(prometheusHeaders),
 		IsDryRun: r.cfg.DryRun || !r.cfg.Command.Writes, Remotes: r.remotes(),
-		Origin: r.origin(), IsByHand: r.isByHand(),
+		Origin: r.origin(), IsByHand: r.isByHand(), IsUnattended: r.isUnattended(),
 		Name: r.name(), Owners: record.NewOwners(r.cluster, r.recordPlace()),
 		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer,
 		Deadline: r.deadline, Timeout: r.cfg.Timeout,

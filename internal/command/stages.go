@@ -165,5 +165,5 @@ func (r *run) liveJobToDeploy(ctx context.Context, id string) (*api.Job, error) 
 	if err != nil || len(versions) == 0 {
 		return live, err
 	}
-	return rollback.HistoryOf(versions).ToStartAgain(), nil
+	return rollback.ToStartAgain(versions), nil
 }

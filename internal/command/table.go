@@ -96,7 +96,8 @@ func table() []row {
 			Examples: [2]string{"rollback web", "rollback --release shop --to-release 7"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
 			Inputs: slices.Concat(onJobs, judging, named, []string{
-				"wait", "to-release", "to-version", "dry-run", "preserve-counts", "policy-override", "show-templates", "artifacts", "images", "image-credentials",
+				"wait", "to-release", "to-version", "dry-run", "restore-secrets", "preserve-counts",
+				"policy-override", "show-templates", "artifacts", "images", "image-credentials",
 			}),
 		}},
 		{run: runStop, Command: config.Command{

@@ -43,13 +43,11 @@ func (r *jobRun) rollOutAnew(ctx context.Context, outcome watch.Outcome) error {
 	_ = setStable(ctx, r, live, false)
 	spec := plan.WithNewMarker(jobspec.Stored(live))
 	// The source tells later runs which of the job's values are credentials. A version may have none.
-	spec.Submission, _ = r.deployer.Cluster.Submission(ctx, r.job.Ref, *live.Version)
-	opts := &api.RegisterOptions{
-		EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(live), PolicyOverride: r.job.Options.PolicyOverride, Submission: new(spec.Source()),
+	spec.Submission, _ = r.deployer.Cluster.SourceOf(ctx, r.job.Ref, live)
+	write := registration{run: r, live: live, spec: spec}
+	if past, err := r.planner().HistoryOf(ctx, r.job.Ref); err == nil {
+		write.receipt = jobspec.Value(past.LiveRelease().Receipt)
 	}
-	write := versionWrite{run: r, live: live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
-		return r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
-	}}
 	err := write.sendAndConfirm(ctx)
 	if errors.Is(err, plan.ErrStale) || cluster.Is(err, cluster.Denied, cluster.Refused) {
 		r.log("%v", err)

@@ -24,7 +24,7 @@ func (r *jobRun) hideCredentialsOf(ctx context.Context, version *api.Job) []stri
 	d.Diff.Provenance.AddTexts(diff.TextsOf(secrets.WithoutTemplate(version)))
 	found := diff.Credentials(version)
 	// A version may have no source, and then only its own fields tell what is a credential.
-	if source, _ := d.Cluster.Submission(ctx, r.job.Ref, *version.Version); source != nil {
+	if source, _ := d.Cluster.SourceOf(ctx, r.job.Ref, version); source != nil {
 		d.Diff.Provenance.AddNote(jobspec.Value(receipt.In(source)).CommittedLines)
 		jobspec.EachStoredValue(source, func(path []string, text string) {
 			found = append(found, credential.Of(path, text)...)

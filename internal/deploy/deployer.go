@@ -43,6 +43,8 @@ type Deployer struct {
 	// Origin says where the run has come from, and IsByHand whether a person has started it.
 	Origin   record.Origin
 	IsByHand bool
+	// IsUnattended is true for the first attempt of a run that CI has started by itself.
+	IsUnattended bool
 	// Name is nil unless the release is named.
 	Name   *Name
 	Owners record.Owners

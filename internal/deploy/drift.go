@@ -48,19 +48,22 @@ func (n *Name) driftOf(ctx context.Context, recorded record.Job, live *api.Job) 
 	return drift{what: "edited", kept: kept}, nil
 }
 
-// saidBeforeRevert returns what the file said in the release that someone has taken the live job back to,
-// as with `nomad job revert`, if there is one. An error is left to warnOfDrift, which reads the same specs.
-func (d *Deployer) saidBeforeRevert(ctx context.Context, ref jobspec.Ref, live *api.Job) jobspec.Sizes {
+// revertedTo returns the entry that someone has taken the live job back to, as with `nomad job revert` or a rollback
+// with no name, if there is one. An error is left to warnOfDrift, which reads the same specs.
+func (d *Deployer) revertedTo(ctx context.Context, ref jobspec.Ref, live *api.Job) (record.Job, bool) {
 	recorded, _ := d.record.Latest().Job(ref)
 	if found, err := d.Name.driftOf(ctx, recorded, live); err != nil || found.kept == nil {
-		return nil
+		return record.Job{}, false
 	}
+	// A rollback may have kept tuning and today's secrets, but its receipt names what it has brought back.
+	ofLive, _ := d.planner().ReceiptOf(ctx, ref, live)
 	for _, entry := range d.record.Entries(ref) {
-		if kept, err := d.Name.Store.Spec(ctx, entry.Spec); err == nil && kept != nil && diff.SameRelease(kept, live) {
-			return d.record.SaidWith(ref, entry.Spec)
+		isRestored := ofLive != nil && ofLive.RollbackFrom != nil && entry.Digest != "" && ofLive.Digest == entry.Digest
+		if kept, err := d.Name.Store.Spec(ctx, entry.Spec); isRestored || err == nil && kept != nil && diff.SameRelease(kept, live) {
+			return entry, true
 		}
 	}
-	return nil
+	return record.Job{}, false
 }
 
 // warnOfDrift warns of each job whose deploy would undo what someone else has done.
@@ -72,13 +75,13 @@ func (n namedPlanner) warnOfDrift(ctx context.Context, planned *releasePlan) {
 		p := planned.rollouts[i].plan
 		recorded, isRecorded := latest.Job(p.Job.Ref)
 		// A job with no file is deployed as it is, with the edit.
-		if !isRecorded || p.Unchanged || p.Job.Spec.File == "" && !planned.rollouts[i].goesBack {
+		if !isRecorded || p.Unchanged || p.Job.Spec.File == "" && !planned.rollouts[i].goesBack() {
 			return
 		}
 		switch found, err := d.Name.driftOf(ctx, recorded, p.Live); {
 		case err != nil:
 			warnings[i] = result.Findings{result.Warnf(result.CodeRecord, "job %q could not be compared with its record. %v", p.Job.Ref.ID, err)}
-		case found.exists() && planned.rollouts[i].goesBack:
+		case found.exists() && planned.rollouts[i].goesBack():
 			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
 				"job %q was %s outside this name. The rollback undoes that.", p.Job.Ref.ID, found.what)}
 		case found.exists():

@@ -40,10 +40,15 @@ type jobRun struct {
 	firstVersion *uint64
 	// hasTriedAnew says whether the run has tried to roll out a stuck version anew.
 	hasTriedAnew bool
-	// left is the version that the rollback command has gone away from, or nil.
-	left *api.Job
-	// goesBackToVersion is the version that the rollback command brings back, or nil.
-	goesBackToVersion *api.Job
+	// changesSpec is true if madeVersion is more than a new rollout of what was there.
+	changesSpec bool
+	// digestOfSpec gives the plan's Digest, or "" in a run that has no plan.
+	digestOfSpec func() string
+
+	// isTakenBack is true once a way back from the run's own version has begun.
+	isTakenBack bool
+	// hasNeverPassed is true if the run has failed on a release that had never been healthy.
+	hasNeverPassed bool
 	// goesBackTo is the release that a rollback with a name restores, or 0.
 	goesBackTo int
 	// liveHadRun is the verdict's HadRun for the version that madeVersion has replaced.
@@ -61,7 +66,7 @@ func (d *Deployer) newJobRun(job release.Job, started result.Job) *jobRun {
 	started.URL = d.Cluster.JobURL(job.Ref)
 	rules := watch.RulesOf(job.Options)
 	rules.Consul = d.Consul
-	return &jobRun{deployer: d, job: job, rules: rules, promotes: job.Options.Promote, result: started}
+	return &jobRun{deployer: d, job: job, rules: rules, promotes: job.Options.Promote, result: started, digestOfSpec: func() string { return "" }}
 }
 
 func resultsOf(runs []*jobRun) []result.Job {
@@ -140,6 +145,7 @@ func (r *jobRun) watchUnplanned(version *api.Job) {
 // fitTo takes from a plan what the watch and the record must know of it.
 func (r *jobRun) fitTo(p *plan.Plan) {
 	r.rules.FileMemory, r.foreseen = p.Preserved.FileMemory, p.Foreseen()
+	r.digestOfSpec = p.Digest
 	r.result.KeepsLiveValues = p.Preserved.OverridesFile
 	r.setsResources = p.Live == nil || p.Preserved.ChangesResources
 }

@@ -57,7 +57,7 @@ func writesAfterRollout(job release.Job, version, live *api.Job, promotes bool) 
 	if !job.Options.Rollback {
 		return writes
 	}
-	wayBack := []cluster.Right{cluster.FailDeployment, cluster.RevertJob, cluster.StableJob}
+	wayBack := []cluster.Right{cluster.FailDeployment, cluster.StableJob}
 	if *live.Stop {
 		wayBack = []cluster.Right{cluster.FailDeployment, cluster.DeregisterJob}
 	} else if jobspec.HasManualCanaries(live) {
@@ -68,18 +68,6 @@ func writesAfterRollout(job release.Job, version, live *api.Job, promotes bool) 
 
 func writesAfterPromotion(r *jobRun, live *api.Job) []laterWrite {
 	return writesAfterRollout(r.job, live, live, true)
-}
-
-func writesAfterRollback(r *jobRun, _ *api.Job) []laterWrite {
-	if r.goesBackToVersion == nil {
-		return nil
-	}
-	// Without the mark on the version that it leaves, a second rollback would return to that.
-	rights := []cluster.Right{cluster.StableJob}
-	if r.job.Options.Wait && jobspec.HasManualCanaries(r.goesBackToVersion) {
-		rights = append(rights, cluster.PromoteDeployment)
-	}
-	return writesFor(r.job, "the rollback", rights...)
 }
 
 func writesAfterStop(r *jobRun, _ *api.Job) []laterWrite {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -22,12 +21,16 @@ type ledger struct {
 	store    *record.Store
 	// restores is the release that the run goes back to, or the zero Release.
 	restores record.Release
-	// revertsOneJob is true for a rollback of one job, to a version that Nomad retains.
-	revertsOneJob bool
+	// leaves is the release that a rollback of only some jobs goes away from, or 0.
+	leaves int
+	// restoresSecrets is true for a rollback that brings back old secrets.
+	restoresSecrets bool
 
 	mu sync.Mutex
 	// saved is the record as it is stored now.
 	saved record.Record
+	// left has the numbers of the releases that someone has left by a way back outside the name.
+	left []int
 }
 
 // withLedger waits for the release's lock, reads the record, and calls work. A dry run takes no lock, and work must then save nothing.
@@ -70,16 +73,17 @@ func (l *ledger) begin(ctx context.Context, jobs []record.Job, seen holders) err
 		return err
 	}
 	before := l.deployer.record
-	release := record.Release{Origin: l.deployer.Origin, Restores: l.restoredNumber(), Jobs: jobs}
-	if l.revertsOneJob {
-		release.Leaves = rollback.Named{Record: before}.ToLeave()
-	}
-	err := l.save(ctx, func(record.Record) record.Record { return before.Begun(release) })
+	err := l.save(ctx, func(record.Record) record.Record { return before.Begun(l.releaseOf(jobs)) })
 	if err != nil {
 		return err
 	}
 	// A job is claimed only while the record lists it, so that a kill leaves no claim that nothing takes back.
 	return l.claim(ctx, seen)
+}
+
+// releaseOf returns the run's release, with no number and no status yet.
+func (l *ledger) releaseOf(jobs []record.Job) record.Release {
+	return record.Release{Origin: l.deployer.Origin, Restores: l.restoredNumber(), Leaves: l.leaves, RestoresSecrets: l.restoresSecrets, Jobs: jobs}
 }
 
 // restoredNumber goes through a release that is itself a rollback, to the one that this has restored.
@@ -155,14 +159,17 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		return err
 	}
 	outcome := record.Outcome{
-		Release:      record.Release{Status: l.statusOfWhole(status, jobs, e.runs), Origin: l.deployer.Origin, Restores: l.restoredNumber(), Jobs: jobs},
+		Release:      l.releaseOf(jobs),
 		MadeVersions: slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.madeVersion != nil }),
 		OnlyFinishes: e.effect == finishesRelease,
 	}
+	outcome.Release.Status = l.statusOfWhole(status, jobs, e.runs)
+	outcome.Release.OnlyRetries = outcome.MadeVersions && !slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.changesSpec })
+	outcome.Release.IsUnfinished = !status.OK() && slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.judged == nil || r.isTakenBack })
 	// Such runs deploy nothing of the commit that they are run from.
 	switch {
-	case l.revertsOneJob:
-		outcome.Release.Commit, outcome.Release.Leaves = before.CommitOf(jobs), rollback.Named{Record: before}.ToLeave()
+	case l.leaves != 0:
+		outcome.Release.Commit = before.CommitOf(jobs)
 	case e.effect == removesJobs:
 		outcome.Release.Commit = before.Running().Commit
 	}
@@ -194,7 +201,7 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 // while another of its jobs has yet to pass. That release keeps the status of the one before.
 func (l *ledger) statusOfWhole(ofRun result.Status, jobs []record.Job, runs []*jobRun) result.Status {
 	earlier := l.deployer.record.Latest().Status
-	if l.deployer.Name.JobID == "" || !ofRun.HasPassed() || earlier.HasPassed() {
+	if isOfAllJobs := l.deployer.Name.JobID == "" && l.leaves == 0; isOfAllJobs || !ofRun.HasPassed() || earlier.HasPassed() {
 		return ofRun
 	}
 	isAnotherBehind := slices.ContainsFunc(jobs, func(job record.Job) bool {

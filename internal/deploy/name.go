@@ -55,7 +55,7 @@ func (d *Deployer) withExistingRecord(ctx context.Context) (*Deployer, error) {
 	if len(named.record.Releases) == 0 {
 		return nil, d.Name.noRecord()
 	}
-	named.record, err = namedPlanner{named}.withOutsidePromotion(ctx)
+	named.record, err = namedPlanner{named}.withLateSuccess(ctx)
 	return named, err
 }
 
@@ -79,7 +79,11 @@ func (d *Deployer) saidOf(ctx context.Context, ref jobspec.Ref, live *api.Job) p
 	if d.Name == nil {
 		return nil
 	}
-	return saidByTask(slices.Concat(d.record.Said(ref), d.saidBeforeRevert(ctx, ref, live)))
+	said := d.record.Said(ref)
+	if entry, isWayBack := d.revertedTo(ctx, ref, live); isWayBack {
+		said = append(said, d.record.SaidWith(ref, entry.Spec)...)
+	}
+	return saidByTask(said)
 }
 
 func saidByTask(groups jobspec.Sizes) preserve.Said {

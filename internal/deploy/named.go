@@ -109,10 +109,11 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 		}
 	}
 	if !planned.repeatsChecksOf(d.record.Latest()) {
-		if err := l.noteOutsidePromotion(ctx); err != nil {
+		if err := l.catchUp(ctx); err != nil {
 			return notBegun(err)
 		}
 	}
+	l.noteOutsideWaysBack(ctx, planned)
 	intended, err := l.withSkippedOnceJobsPassed(ctx, namedPlanner{d}.intendedJobs(files, planned), files, rest.loadedJobs())
 	if err != nil {
 		return notBegun(err)

@@ -13,7 +13,7 @@ import (
 func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) result.Result {
 	d := l.deployer
 	if a.effect != finishesRelease {
-		if err := l.noteOutsidePromotion(ctx); err != nil {
+		if err := l.catchUp(ctx); err != nil {
 			return notBegun(err)
 		}
 	}
@@ -44,7 +44,7 @@ func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) resu
 		e := ending{jobs: recorded, removed: taken, effect: a.effect, forgets: d.Name.removesRecord()}
 		return l.end(ctx, result.Result{Schema: result.Schema, Status: result.Done}, e)
 	}
-	l.revertsOneJob = a.effect == makesRelease
+
 	// The outputs about one job describe the last, which must be one that the run was asked about.
 	jobs = slices.Concat(former, jobs)
 	prepared, refused := d.prepareAll(ctx, jobs, a)

@@ -6,9 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
-	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -19,34 +17,20 @@ func noteWayBack(r *jobRun, past rollback.History, outcome watch.Outcome) {
 		noteWayBackByName(r, outcome)
 		return
 	}
-	good, err := past.LastGood()
-	switch {
-	case past.FollowsAStop():
-	case past.LiveIsRollback():
+	target, err := past.Target(false)
+	switch live := past.LiveRelease(); {
+	case live.Kind == rollback.WayBack:
 		if outcome.NeedsForce {
 			noteOwnCommand(r, "To replace every allocation", "deploy", "--force", "--promote")
 		} else {
-			noteOwnCommand(r, "To try this release again", "deploy")
+			noteOwnCommand(r, "To try this release again", "rollback")
 		}
-		if left := past[1]; !hasOnlyFailed(left, outcome.Snapshot.Deployments) {
-			version := fmt.Sprint(*left.Newest().Version)
+		if left := live.Left(); left != nil && left.IsGood {
+			version := fmt.Sprint(left.Number)
 			noteOwnCommand(r, "To return to version "+version+", which it has replaced", "rollback", "--to-version", version)
 		}
-	case err == nil:
-		noteOwnCommand(r, fmt.Sprintf("To go back to version %d", *good.Version), "rollback")
-	}
-}
-
-// noteWayBackToCounts is noteWayBack for a release that was healthy, as the version good, until its counts were edited.
-func noteWayBackToCounts(r *jobRun, good *api.Job, outcome watch.Outcome) {
-	switch {
-	case plan.WouldStopHealthy(good, outcome.Snapshot):
-		r.note("%s", lowerCountStopsHealthy)
-	case goesBackByName(r.deployer):
-		noteWayBackByName(r, outcome)
-	default:
-		version := fmt.Sprint(*good.Version)
-		noteOwnCommand(r, "To go back to the counts of version "+version, "rollback", "--to-version", version, "--preserve-counts", "false")
+	case err == nil && !past.FollowsAStop(*past.LiveJob().Version):
+		noteOwnCommand(r, fmt.Sprintf("To go back to version %d", target.Number), "rollback")
 	}
 }
 
@@ -81,12 +65,4 @@ func noteWayBackByName(r *jobRun, outcome watch.Outcome) {
 	if left := r.deployer.record.LastGood().Number; left > r.goesBackTo {
 		add(fmt.Sprintf("To return to release %d, which it has replaced", left), fmt.Sprint("--to-release=", left))
 	}
-}
-
-// hasOnlyFailed reports whether a release's rollout has failed, and no version of it was ever stable.
-func hasOnlyFailed(release rollback.Release, deployments []*api.Deployment) bool {
-	newest := release.Newest()
-	deployment := verdict.DeploymentOf(deployments, *newest.CreateIndex, *newest.Version)
-	hasFailed := deployment != nil && deployment.Status == api.DeploymentStatusFailed
-	return hasFailed && !release.WasHealthyBefore(*newest.Version)
 }

@@ -54,8 +54,8 @@ func showPlan(ctx context.Context, r *jobRun, p *plan.Plan) error {
 	if r.planner().WouldKeepAFailure(ctx, p) {
 		return showNewRollout(ctx, r, p, "A deploy would roll out anew from version %d, to replace what has failed.", version)
 	}
-	if !p.Unchanged && r.goesBackTo > 0 {
-		showChange(ctx, r, p, "A rollback would take it from version %d to release %d.", version, r.goesBackTo)
+	if back := p.Job.WayBack; !p.Unchanged && back != nil {
+		showChange(ctx, r, p, "A rollback would take it from version %d to %s.", version, back.To)
 		return nil
 	}
 	if !p.Unchanged {

@@ -102,7 +102,7 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 	if err != nil {
 		return nil, err
 	}
-	past, err := historyOf(ctx, r.deployer.Cluster, ref)
+	past, err := r.planner().HistoryOf(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 			return nil, result.Refusef(result.CodeSuperseded,
 				"version %d of job %q has failed, and auto_revert has brought back version %d. Deploy again.", d.JobVersion, ref.ID, *revertedTo)
 		}
-		if d.JobVersion >= *past.Live().Oldest().Version && wantsCanaries(d) {
+		if d.JobVersion >= past.RolloutStart(*live.Version) && wantsCanaries(d) {
 			hasCanaries = true
 		}
 	}

@@ -63,51 +63,43 @@ func (c recovery) recoverBatch(ctx context.Context) {
 func (c recovery) recoverService(ctx context.Context) {
 	r := c.run
 	outcome := r.watch.Latest()
-	past, err := historyOf(ctx, c.deployer.Cluster, r.job.Ref)
+	past, err := r.planner().HistoryOf(ctx, r.job.Ref)
 	if err != nil {
 		r.note("Nothing was undone, as the job's versions could not be read. %v", err)
 		noteServing(r, outcome)
 		return
 	}
-	isUnfinished := c.isUnfinished(past, outcome)
+	r.hasNeverPassed = c.isUnfinished(past, outcome)
 	wantsRollback := r.job.Options.Rollback
 	// After a timeout Nomad carries on, unless we are to roll back.
 	intervenes := r.result.Status == result.Failed || wantsRollback
-	if intervenes && (isUnfinished || c.judgedOwnVersion()) {
-		outcome = c.endRollout(ctx, outcome, isUnfinished)
+	if intervenes && (r.hasNeverPassed || c.judgedOwnVersion()) {
+		outcome = c.endRollout(ctx, outcome, r.hasNeverPassed)
 	}
-
 	switch {
 	case outcome.RevertedTo != nil:
-		outcome = c.followAutoRevert(ctx, outcome)
-	case wantsRollback && (isUnfinished || c.beforeOwnCountEdit(past) != nil):
-		outcome = c.undoRollout(ctx, past, outcome)
-	case !isUnfinished:
-		atOtherCounts := past.Live().StableAtOtherCounts()
-		noteLeftAlone(r, atOtherCounts)
-		noteServing(r, outcome)
-		if atOtherCounts != nil {
-			noteWayBackToCounts(r, atOtherCounts, outcome)
+		noteServing(r, c.followAutoRevert(ctx, outcome))
+	case wantsRollback && (r.hasNeverPassed || r.changesSpec && c.judgedOwnVersion()):
+		r.log("%s: %s", r.result.Status, r.result.Message)
+		if after, hasBegun := c.undo(ctx); hasBegun {
+			outcome = after
 		}
-		return
+		noteServing(r, outcome)
+	case !r.hasNeverPassed:
+		noteLeftAlone(r)
+		noteServing(r, outcome)
 	default:
 		if outcome.Deployment == nil && asksForAutoRevert(outcome.Job) {
 			r.note("auto_revert cannot act, as Nomad has made no deployment for this version.")
 		}
 		noteServing(r, outcome)
 		noteWayBack(r, past, outcome)
-		return
 	}
-	noteServing(r, outcome)
 }
 
 // noteLeftAlone says why nothing was undone of a release that was healthy before, and what may mend it.
-func noteLeftAlone(r *jobRun, atOtherCounts *api.Job) {
-	switch {
-	case !r.job.Options.Rollback:
-	case atOtherCounts != nil:
-		r.note("It was not rolled back: this release was healthy at the counts of version %d, but this run did not start from that.", *atOtherCounts.Version)
-	default:
+func noteLeftAlone(r *jobRun) {
+	if r.job.Options.Rollback {
 		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
 	}
 	newAllocationsMayHelp := r.result.Status == result.Failed && r.result.Reason != result.CodeUnplaceable
@@ -133,19 +125,14 @@ func (c recovery) judgedOwnVersion() bool {
 func (c recovery) isUnfinished(past rollback.History, outcome watch.Outcome) bool {
 	r := c.run
 	judged := *r.result.Version
-	// If auto_revert has acted already, the judged release is no longer the live one.
-	i := slices.IndexFunc(past, func(release rollback.Release) bool { return *release.Oldest().Version <= judged })
-	if i < 0 {
-		return false
-	}
 	// The versions below this number were there before the run.
 	firstNew := *cmp.Or(r.firstVersion, new(judged+1))
 	wasScaledBeyondRoom := r.madeVersion != nil && !c.judgedOwnVersion() && r.result.Reason == result.CodeUnplaceable
-	if past[i].WasHealthyBefore(firstNew) || wasScaledBeyondRoom {
+	if past.WasHealthyBefore(judged, firstNew) || wasScaledBeyondRoom {
 		return false
 	}
 	// With no deployment, nothing may have marked a release that has long been working.
-	oldest := *past[i].Oldest().Version
+	oldest := past.RolloutStart(judged)
 	hadNoDeployment := verdict.DeploymentOf(outcome.Snapshot.Deployments, *outcome.Job.CreateIndex, oldest) == nil
 	hadWorkedUnmarked := oldest < firstNew && hadNoDeployment && (r.liveHadRun || outcome.HadRun)
 	return !hadWorkedUnmarked

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -28,11 +25,11 @@ type rollout struct {
 	plan *plan.Plan
 	// hasJoined is true if the job's rollout was under way before this run, as a killed run leaves it.
 	hasJoined bool
-	// goesBack is true in a rollback, which marks the version that it leaves as not stable.
-	goesBack bool
-	// restoredSizes is what the file said in the release that a rollback goes back to.
-	restoredSizes jobspec.Sizes
+	// deployID gives what the receipts of all the run's jobs have in common.
+	deployID func() string
 }
+
+func (o *rollout) goesBack() bool { return o.plan.Job.WayBack != nil }
 
 // apply registers the job if need be, and waits for it.
 func (o *rollout) apply(ctx context.Context) error {
@@ -41,36 +38,41 @@ func (o *rollout) apply(ctx context.Context) error {
 	if err := context.Cause(bounded); err != nil {
 		return err
 	}
-	if !o.goesBack {
-		o.run.gate = newGate(o.run)
-	}
-	err := o.submit(bounded)
-	for plans := 1; errors.Is(err, plan.ErrStale) && plans < maxPlans; plans++ {
-		o.run.log("the live job has changed; planning again")
-		err = o.planAgain(bounded)
-		if err == nil {
-			err = o.submit(bounded)
-		}
-	}
-	if err != nil {
+	o.run.gate = newGate(o.run)
+	if err := o.begin(bounded); err != nil {
 		return err
-	}
-	if o.run.madeVersion != nil && !o.plan.Unchanged {
-		o.run.result.Plan = o.plan.Describe(o.run.diffOptions(o.run.hideCredentialsOf(ctx, o.plan.Live)))
-	}
-	if o.goesBack && o.plan.Live != nil {
-		for _, line := range diff.Sizes(o.plan.Live, o.plan.Spec.Job) {
-			o.run.log("%s", line)
-		}
-		if lines := jobspec.Value(o.run.result.Plan).Diff; len(lines) > 0 {
-			changes := []result.Evidence{{Title: "changes", Lines: lines}}
-			o.run.deployer.Observer.Event(result.Event{Job: o.run.job.Ref.ID, Text: "going back", Evidence: changes})
-		}
 	}
 	if jobspec.IsParent(o.plan.Spec.Job) || !o.run.job.Options.Wait {
 		o.endWithoutWaiting()
 	} else {
 		o.run.conclude(ctx)
+	}
+	return nil
+}
+
+// begin is submit, with a new plan whenever someone else has changed the job first. It puts what has changed into the result.
+func (o *rollout) begin(ctx context.Context) error {
+	r := o.run
+	err := o.submit(ctx)
+	for plans := 1; errors.Is(err, plan.ErrStale) && plans < maxPlans; plans++ {
+		r.log("the live job has changed; planning again")
+		err = o.planAgain(ctx)
+		if err == nil {
+			err = o.submit(ctx)
+		}
+	}
+	if err != nil || r.madeVersion == nil || o.plan.Unchanged {
+		return err
+	}
+	r.changesSpec = true
+	r.result.Plan = o.plan.Describe(r.diffOptions(r.hideCredentialsOf(ctx, o.plan.Live)))
+	if back := o.plan.Job.WayBack; back != nil && !back.Receipt.IsUndo {
+		event := result.Event{Job: r.job.Ref.ID, Text: "going back to " + back.To}
+		if lines := r.result.Plan.Diff; len(lines) > 0 {
+			event.Evidence = []result.Evidence{{Title: "changes", Lines: lines}}
+		}
+		r.deployer.Observer.Event(event)
+		r.note("Version %d is a copy of %s.", *r.madeVersion, back.To)
 	}
 	return nil
 }
@@ -132,28 +134,12 @@ func (o *rollout) submit(ctx context.Context) error {
 // register stores the job's values, and makes at most one new version.
 func (o *rollout) register(ctx context.Context, spec *jobspec.Spec) error {
 	r, p := o.run, o.plan
-	opts := &api.RegisterOptions{
-		EnforceIndex: true, ModifyIndex: jobspec.ModifyIndexOf(p.Live),
-		PolicyOverride:    r.job.Options.PolicyOverride,
-		PreserveResources: p.Rules.Resources && !p.Preserved.ChangesResources,
-		Submission:        o.receipt(ctx).AttachTo(spec.Source()),
-	}
+	write := registration{run: r, live: p.Live, spec: spec, receipt: o.receipt(ctx), preservesResources: p.Rules.Resources && !p.Preserved.ChangesResources}
 	// The mark comes first, as it has a say in which version Nomad drops, and so in which values may go.
-	if o.goesBack && p.Live != nil {
-		// The record knows which release was left. The mark only keeps auto_revert and unnamed rollbacks away from it.
-		_ = setStable(ctx, r, p.Live, false)
-	} else {
+	if !o.goesBack() {
 		markStableBeforeReplacing(ctx, r, p.Live)
 	}
 	store := r.deployer.secretsOf(r.job)
-
-	write := versionWrite{run: r, live: p.Live, want: spec.Job, send: func() (*api.JobRegisterResponse, error) {
-		reply, err := r.deployer.Cluster.Register(ctx, r.job.Ref, spec.Job, opts)
-		// The observer leaves out the warnings that the plan had too, here and for the fields that Nomad has dropped.
-		r.deployer.warn(plan.WarningsOf(jobspec.Value(reply).Warnings, r.job.Place()))
-		return reply, plan.ExplainRefusal(err, spec)
-	}}
-	write.onMade = func(made *api.Job) { r.deployer.warn(plan.IgnoredFindings(spec, diff.Dropped(spec.Job, made))) }
 	evicted, err := store.Write(ctx, p.Values)
 	if err == nil {
 		err = write.sendAndConfirm(ctx)
@@ -194,25 +180,26 @@ func (o *rollout) endWithoutWaiting() {
 
 // receipt returns what is written down with the version that the plan makes.
 func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
-	d, p := o.run.deployer, o.plan
+	p := o.plan
 	written := receipt.Receipt{
+		Digest: p.Digest(), HasChecks: o.run.gate != nil, Commit: o.run.deployer.Origin.Commit,
 		Config: secrets.DigestsOf(p.Job.Values, p.Values.Keys), CommittedLines: p.Job.CommittedLines,
-		Commit: d.Origin.Commit, Actor: d.Origin.Actor, Run: d.Origin.Run, Release: jobspec.Value(d.Name).Release,
-		CheckIndex: p.Job.CheckIndex,
-	}
-	if p.Live != nil {
-		written.Version = *p.Live.Version + 1
 	}
 	switch {
-	case o.goesBack:
-		written.Said, written.RollbackFrom = o.restoredSizes, jobspec.Value(p.Live).Version
+	case o.goesBack():
+		written = p.Job.WayBack.Receipt
 	case p.Job.Spec.File != "":
 		written.Said = jobspec.SizesOf(p.Job.Spec.Job)
 	default:
 		// The job is the live one with another image, so what was known of its text still holds.
 		ofLive, _ := o.planner.ReceiptOf(ctx, p.Job.Ref, p.Live)
-		written.Config, written.CommittedLines = jobspec.Value(ofLive).Config, jobspec.Value(ofLive).CommittedLines
-		written.Said = o.planner.LastSaid(ctx, p.Job.Ref)
+		written.CommittedLines, written.Said = jobspec.Value(ofLive).CommittedLines, o.planner.LastSaid(ctx, p.Job.Ref)
+		if keys := secrets.KeysOf(p.Live); len(keys) > 0 {
+			if past, err := o.planner.HistoryOf(ctx, p.Job.Ref); err == nil {
+				written.Config = past.ConfigOf(keys)
+			}
+		}
 	}
+	written.Deploy, written.CheckIndex = o.deployID(), p.Job.CheckIndex
 	return written
 }

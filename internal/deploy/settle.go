@@ -95,11 +95,12 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (reco
 	}
 
 	hadPassed := same.Passed && !same.RanEarlier
-	job.Spec, job.Images = same.Spec, same.Images
-	job.Passed, job.RanEarlier = hadPassed || r.hasSeenItPass(), false
-	if l.revertsOneJob && same.Said != nil {
-		job.Said = same.Said
+	job.Spec, job.Digest, job.Images = same.Spec, same.Digest, same.Images
+	if isRunsOwn := r.judged != nil && !diff.HasDrifted(r.judged, version, true); isRunsOwn && !same.HasSpec() {
+		job.Digest = r.digestOfSpec()
 	}
+	job.Passed, job.RanEarlier = hadPassed || r.hasSeenItPass(), false
+
 	return l.recordVersion(ctx, job, version, r.result.Images)
 }
 
@@ -165,7 +166,7 @@ func (l *ledger) withoutDoubt(ctx context.Context, job record.Job) (record.Job, 
 	if err != nil {
 		return job, err
 	}
-	job.Spec, job.Passed, job.RanEarlier = record.Blob{}, outcome.Status == result.Completed, false
+	job.Spec, job.Digest, job.Passed, job.RanEarlier = record.Blob{}, "", outcome.Status == result.Completed, false
 	return l.recordVersion(ctx, job, live, nil)
 }
 
@@ -180,8 +181,9 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r
 	restored, _ := l.restores.Job(job.Ref())
 	lastGood, _ := l.deployer.record.LastGood().Job(job.Ref())
 	candidates := []record.Job{restored, latest, lastGood}
-	if l.revertsOneJob {
-		candidates = l.deployer.record.Entries(job.Ref())
+	// A rollback to a version may return to any entry, and a job that is started again has left the latest release.
+	if returnsToAVersion := l.leaves != 0 && l.restores.Number == 0; returnsToAVersion || !latest.HasSpec() {
+		candidates = append(candidates, l.deployer.record.Entries(job.Ref())...)
 	}
 	for _, candidate := range candidates {
 		if !candidate.HasSpec() {
@@ -197,11 +199,11 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r
 		// A rollback has not made the version from a file, but from the restored spec and the live tuning.
 		mayBeFromAFile := mayBeOurs && candidate.Spec != restored.Spec
 		// An entry that is in doubt may pair the old spec with what a new file says, so its Said proves nothing.
-		fileSaysTheSame := !l.revertsOneJob && !candidate.InDoubt && diff.Same(job.Said, candidate.Said)
+		fileSaysTheSame := !candidate.InDoubt && diff.Same(job.Said, candidate.Said)
 		var isSame bool
 		switch {
 		case mayBeFromAFile && !fileSaysTheSame:
-			isSame = diff.SameRelease(kept, version) && (l.revertsOneJob || diff.SameCounts(kept, version))
+			isSame = diff.SameRelease(kept, version) && diff.SameCounts(kept, version)
 		case mayBeFromAFile && r.setsResources:
 			// An edit that tuning has held back applies later, as after a stop, though the file then says the same.
 			isSame = diff.SameRelease(kept, version)

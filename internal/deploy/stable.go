@@ -94,13 +94,12 @@ func mayBeUndoneUnmarked(ctx context.Context, r *jobRun, live *api.Job) bool {
 	if *live.Stable || *live.Version == 0 {
 		return false
 	}
-	past, err := historyOf(ctx, r.deployer.Cluster, r.job.Ref)
-	if err != nil || past.Live().WasHealthyBefore(*live.Version) {
+	past, err := r.planner().HistoryOf(ctx, r.job.Ref)
+	if err != nil || past.WasHealthyBefore(*live.Version, *live.Version) {
 		return false
 	}
-	_, err = past.LastGood()
-	hasOlderGood := err == nil
-	return hasOlderGood || past.FollowsAStop()
+	_, err = past.Undo(past.RolloutStart(*live.Version))
+	return err == nil
 }
 
 // runsWithoutDeployment is true for a healthy version that Nomad will not mark stable, as only a deployment does that.

@@ -1,134 +1,110 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
-	"github.com/hashicorp/nomad/api"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// releaseUndo takes a failed release back.
-type releaseUndo struct{ deployer *Deployer }
+// With the rollback input, a deploy that fails takes back all that it has changed.
 
-// undoRelease reverts the jobs that succeeded in a release that failed, if they ask
-// for that. Those that failed have had their own recovery. neededBy gives the order.
-func (u releaseUndo) undoRelease(ctx context.Context, rollouts []*rollout, neededBy [][]int) {
-	// If only what was healthy before has failed, that stays, and so does what an interrupted run has deployed beside it.
-	hasARolloutFailed := slices.ContainsFunc(rollouts, func(o *rollout) bool {
-		r := o.run
-		return !r.result.Status.OK() && (r.madeVersion != nil || o.hasJoined || r.result.RolledBack)
-	})
-	parallel.InOrder(u.deployer.Parallel, neededBy, func(i int) {
-		o, r := rollouts[i], rollouts[i].run
-		switch {
-		case !r.result.Status.OK() || !r.job.Options.Rollback || ctx.Err() != nil:
-		case r.madeVersion != nil:
-			u.undoJob(ctx, r, o.plan, *r.firstVersion)
-		case o.hasJoined:
-			u.undoJob(ctx, r, o.plan, *o.plan.Live.Version)
-		case hasARolloutFailed && u.wasWrittenByInterruptedRun(o.plan):
-			u.undoInterrupted(ctx, r, o.plan)
-		default:
-			r.note("It was not rolled back: it was at this release before the run.")
+// undo takes back the rollout that the run has made or joined, and waits for that. If it does not begin, a note says why.
+func (c recovery) undo(ctx context.Context) (_ watch.Outcome, hasBegun bool) {
+	r, d := c.run, c.deployer
+	past, err := r.planner().HistoryOf(ctx, r.job.Ref)
+	var undo rollback.Undo
+	if err == nil {
+		undo, err = past.Undo(*cmp.Or(r.firstVersion, new(past.RolloutStart(*r.result.Version))))
+	}
+	if err != nil {
+		r.note("It was not rolled back: %v", err)
+		return watch.Outcome{}, false
+	}
+	if *undo.Version.Stop {
+		r.isTakenBack = c.stopAgain(ctx)
+		return stoppedAgain(), r.isTakenBack
+	}
+
+	job := r.job
+	job.CheckIndex, job.Needs = nil, nil
+	t := d.versionTarget(ctx, job, past, undo.Version, undo.Release)
+	t.back.Receipt.IsUndo, t.back.Receipt.LeftDigest = true, ""
+	if undo.IsExact {
+		t.exactly(cmp.Or(past.Version(*cmp.Or(r.madeVersion, r.result.Version)), past.LiveJob()))
+	}
+	_, planned, refused := d.planWayBack(ctx, []target{t})
+	if refused != nil {
+		whyNot := "the run has ended first."
+		if len(refused.Findings) > 0 {
+			whyNot = refused.Findings[0].Message
 		}
-	})
+		r.note("It was not rolled back: %s", whyNot)
+		return watch.Outcome{}, false
+	}
+	back := planned.rollouts[0]
+	r.log("rolling back to %s", t.back.To)
+	err = back.begin(ctx)
+	r.result.Changed = r.result.Changed || back.run.result.Changed
+	if err != nil {
+		r.note("It was not rolled back: %v", err)
+		return watch.Outcome{}, false
+	}
+	r.isTakenBack = true
+	if jobspec.IsParent(undo.Version) {
+		r.result.RolledBack, r.result.NextLaunch = true, nil
+		r.note("Version %d is in force again, as version %d. Children that have started carry on.", *undo.Version.Version, *back.run.result.Version)
+		return watch.Outcome{}, true
+	}
+	return c.followWayBack(ctx, back.run, *undo.Version.Version, "rollback"), true
 }
 
-// wasWrittenByInterruptedRun reports whether a job's live version belongs to the named release that this run has taken up.
-func (u releaseUndo) wasWrittenByInterruptedRun(p *plan.Plan) bool {
-	d := u.deployer
-	if d.Name == nil || p.Live == nil {
+// stopAgain stops a job that was stopped before the release that failed, and reports whether that has worked.
+func (c recovery) stopAgain(ctx context.Context) bool {
+	if err := deregister(ctx, c.run, false); err != nil {
+		c.run.note("The job was stopped before this release, and could not be stopped again. %v", err)
 		return false
 	}
-	before, _ := d.record.BeforeInterrupted(d.Origin.Commit).Job(p.Job.Ref)
-	now, _ := d.record.Latest().Job(p.Job.Ref)
-	mayHaveChanged := now.InDoubt || now.Spec != before.Spec
-	return before.HasSpec() && mayHaveChanged && before.ModifyIndex != jobspec.ModifyIndexOf(p.Live)
+	c.run.note("The job was stopped before this release, so it has been stopped again.")
+	return true
 }
 
-// undoInterrupted takes back what an interrupted run has rolled out. The job may have been scaled before or since.
-func (u releaseUndo) undoInterrupted(ctx context.Context, r *jobRun, p *plan.Plan) {
-	d := u.deployer
-	bounded, cancel := d.withDeadline(ctx)
-	defer cancel()
-	past, err := historyOf(bounded, d.Cluster, r.job.Ref)
-	if err != nil {
-		r.note("It was not rolled back: %v", err)
-		return
-	}
-	before, _ := d.record.BeforeInterrupted(d.Origin.Commit).Job(p.Job.Ref)
-	first := max(*past.Live().Oldest().Version, before.Version+1)
-	u.undoJob(ctx, r, p, min(first, *p.Live.Version))
+// stoppedAgain is the outcome of going back to a job that was stopped.
+func stoppedAgain() watch.Outcome {
+	return watch.Outcome{Verdict: verdict.Verdict{Serving: "0 running; the job is stopped"}}
 }
 
-// undoJob takes back the rollout that began with a version.
-func (u releaseUndo) undoJob(ctx context.Context, r *jobRun, p *plan.Plan, version uint64) {
-	d := u.deployer
-	was := p.Live
+// followWayBack waits for the version that back watches, and notes how that went.
+func (c recovery) followWayBack(ctx context.Context, back *jobRun, to uint64, how string) watch.Outcome {
+	r := c.run
+	// Canaries of a version that was stable need nobody's approval.
+	back.promotes = true
+	outcome, err := back.follow(ctx)
 	switch {
-	case jobspec.RunsToAnEnd(p.Spec.Job):
-		r.note("It was not rolled back: it has run to its end, and what it did cannot be undone.")
-		return
-	case was == nil || *was.Stop:
-		r.note("It was not rolled back: it did not run before, and is left running.")
-		return
+	case err == nil && outcome.Status == result.Healthy:
+		r.result.RolledBack = true
+		r.note("Version %d is running again, as version %d (%s).", to, *back.result.Version, how)
+		if runsWithoutDeployment(outcome) {
+			// Without the mark, a later rollback still finds the version that this one copies.
+			_ = setStable(ctx, back, outcome.Job, true)
+		}
+	case err == nil && len(outcome.Problems) > 0:
+		r.note("Going back to version %d (%s) failed too. %s", to, how, outcome.Problems[0].Summary)
+		for _, cause := range back.watch.Causes(ctx, true) {
+			cause.Summary = "On the way back: " + cause.Summary
+			r.result.Causes = append(r.result.Causes, cause)
+		}
+	case err == nil:
+		r.note("Going back to version %d (%s) failed too. %s", to, how, outcome.Message)
+	case cluster.Is(err, cluster.Lost, cluster.Denied):
+		r.note("Going back to version %d (%s) has begun, but we could not follow it. %v", to, how, err)
+	default:
+		r.note("Going back to version %d (%s) has begun, and has no verdict yet: %s.", to, how, outcome.Message)
 	}
-	ctx, cancel := d.withDeadline(ctx)
-	defer cancel()
-	past, err := historyOf(ctx, d.Cluster, r.job.Ref)
-	undo := recovery{deployer: d, run: r}
-	switch {
-	case err != nil:
-		r.note("It was not rolled back: %v", err)
-		return
-	case *past.Live().Oldest().Version > version:
-		r.note("It was not rolled back: someone else has changed the job since.")
-		return
-	case jobspec.IsParent(was):
-		undoParent(ctx, r, past, was)
-		return
-	case undo.beforeOwnCountEdit(past) != nil:
-	case past.Live().WasHealthyBefore(version):
-		r.note("It was not rolled back: it was only restarted.")
-		return
-	case past.LiveIsRollback():
-		r.note("It was not rolled back: this release is itself the way back from a bad one.")
-		return
-	}
-	_, hasBegun := undo.rollBack(ctx, past)
-	if hasBegun {
-		r.end(result.Failed, result.CodeRolledBack, "Version %d had passed, and was taken back because the release failed.", *r.result.Version)
-		r.result.Endpoints = nil
-	}
-}
-
-// undoParent takes a periodic or parameterized job back to what it was, so that no further child starts from the failed release.
-func undoParent(ctx context.Context, r *jobRun, past rollback.History, was *api.Job) {
-	var err error
-	if r.madeVersion == nil {
-		// An interrupted run has registered the live version.
-		was, err = past.LastGood()
-	}
-	back := r.deployer.newJobRun(r.job, r.job.Result())
-	var write reversion
-	if err == nil {
-		write, err = newReversion(ctx, back, past, was, preserve.KeepNothing())
-	}
-	if err == nil {
-		err = write.apply(ctx)
-	}
-	if err != nil {
-		r.note("It was not rolled back: %v", err)
-		return
-	}
-	r.result.RolledBack, r.result.NextLaunch = true, nil
-	r.end(result.Failed, result.CodeRolledBack, "Version %d was registered, and was taken back because the release failed.", *r.result.Version)
-	r.note("Version %d is in force again, as version %d. Children that have started carry on.", *was.Version, *back.result.Version)
+	return outcome
 }

@@ -16,13 +16,13 @@ import (
 func (pl Planner) checkAllDownloads(ctx context.Context, plans []*Plan, jobs []preflight.Job) result.Findings {
 	findings := make([]result.Findings, len(jobs))
 	parallel.Each(len(jobs), pl.Readers, func(i int) {
-		findings[i] = pl.CheckDownloads(ctx, plans[i], jobs[i])
+		findings[i] = pl.checkDownloads(ctx, plans[i], jobs[i])
 	})
 	return slices.Concat(findings...)
 }
 
-// CheckDownloads judges a job's images, and its artifacts that are gone. Those matter only if an allocation would start.
-func (pl Planner) CheckDownloads(ctx context.Context, p *Plan, job preflight.Job) result.Findings {
+// checkDownloads judges a job's images, and its artifacts that are gone. Those matter only if an allocation would start.
+func (pl Planner) checkDownloads(ctx context.Context, p *Plan, job preflight.Job) result.Findings {
 	findings := pl.checkImages(ctx, p, job.Images)
 	startsAny := jobspec.IsParent(p.Spec.Job) || slices.ContainsFunc(p.Spec.Job.TaskGroups, func(group *api.TaskGroup) bool {
 		return p.startsAllocations(*group.Name)
@@ -31,16 +31,6 @@ func (pl Planner) CheckDownloads(ctx context.Context, p *Plan, job preflight.Job
 		findings = append(findings, job.Gone...)
 	}
 	return findings
-}
-
-// CheckUnplannedDownloads is CheckDownloads where Nomad's plan cannot be had, so that any allocation may start.
-func CheckUnplannedDownloads(job preflight.Job, live *api.Job) (findings result.Findings) {
-	for _, use := range job.Images {
-		if !hasImage(live.LookupTaskGroup(use.Group), use.Registered()) {
-			findings = append(findings, use.Findings(image.AboutToRun)...)
-		}
-	}
-	return slices.Concat(job.Options.Weigh(findings), job.Gone)
 }
 
 // checkImages judges what the registries have said, now that it is known which images would newly run.
@@ -64,7 +54,7 @@ func (pl Planner) stakeOf(p *Plan, use image.Use) image.Stake {
 	switch {
 	case !p.pulls(use):
 		return image.InUse
-	case pl.IsDryRun && !p.Job.IsRestored:
+	case pl.IsDryRun && p.Job.WayBack == nil:
 		return image.Proposed
 	}
 	return image.AboutToRun
@@ -77,7 +67,7 @@ func (p *Plan) pulls(use image.Use) bool {
 	}
 	updates := p.updatesOf(use.Group)
 	// The way back from canaries only drops them, and what ran before runs on.
-	onlyKeepsWhatRuns := p.Job.IsRestored && !jobspec.IsParent(p.Spec.Job) && !p.startsAllocations(use.Group)
+	onlyKeepsWhatRuns := p.Job.WayBack != nil && !jobspec.IsParent(p.Spec.Job) && !p.startsAllocations(use.Group)
 	if onlyKeepsWhatRuns {
 		return false
 	}

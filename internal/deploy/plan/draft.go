@@ -10,7 +10,9 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // draft returns a plan with the job that would be registered. It does not ask Nomad's scheduler.
@@ -23,12 +25,21 @@ func (pl Planner) draft(ctx context.Context, job release.Job, live *api.Job, rul
 	if len(job.Values) > 0 {
 		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
 	}
-	p := &Plan{Job: job, Rules: rules, Values: values, volumes: pl.Volumes, Live: live}
+	p := &Plan{Job: job, Rules: rules, Values: values, volumes: pl.Volumes, Live: live, unmerged: spec}
 	said := pl.SaidOf(ctx, job.Ref, live)
-	p.Preserved = preserve.Merge(spec, live, nil, rules, said)
+	merge := func(past *preserve.Record) preserve.Merged { return preserve.Merge(spec, live, past, rules, said) }
+	if back := job.WayBack; back != nil {
+		if hasReplaced(live, back.From) {
+			return nil, result.Refusef(result.CodeSuperseded, "someone else has changed job %q during this run, so it is not taken back.", job.Ref.ID)
+		}
+		merge = func(past *preserve.Record) preserve.Merged {
+			return preserve.ForWayBack(spec, live, past, rules, *back)
+		}
+	}
+	p.Preserved = merge(nil)
 	p.Spec = p.Preserved.Spec
 	if live != nil {
-		if err := pl.applyPast(ctx, p, spec, said); err != nil {
+		if err := pl.applyPast(ctx, p, merge); err != nil {
 			return nil, err
 		}
 	}
@@ -36,9 +47,14 @@ func (pl Planner) draft(ctx context.Context, job release.Job, live *api.Job, rul
 	return p, nil
 }
 
+// hasReplaced reports whether live is more than a scaling or a tuning of an earlier version. Either may be nil.
+func hasReplaced(live, earlier *api.Job) bool {
+	return live != nil && jobspec.ModifyIndexOf(live) != jobspec.ModifyIndexOf(earlier) && (earlier == nil || diff.HasDrifted(earlier, live, true))
+}
+
 // applyPast settles the preserved values and the rollout marker of a job that exists. It
-// reads the job's past only if that can make a difference. unmerged is the job without either.
-func (pl Planner) applyPast(ctx context.Context, p *Plan, unmerged *jobspec.Spec, said preserve.Said) error {
+// reads the job's past only if that can make a difference.
+func (pl Planner) applyPast(ctx context.Context, p *Plan, merge func(*preserve.Record) preserve.Merged) error {
 	marker := p.Live.Meta[jobspec.RolloutMarker]
 	var record *preserve.Record
 	if p.Preserved.DependsOnPast() || mayRunAnotherMarker(p.Spec.Job, p.Live, nil) {
@@ -47,7 +63,7 @@ func (pl Planner) applyPast(ctx context.Context, p *Plan, unmerged *jobspec.Spec
 		if err != nil {
 			return err
 		}
-		p.Preserved = preserve.Merge(unmerged, p.Live, record, p.Rules, said)
+		p.Preserved = merge(record)
 	}
 	// The server's schema costs a request, so it is read only for a doubt that remains without it.
 	if job := p.Preserved.Spec.Job; record != nil && mayRunAnotherMarker(job, p.Live, nil) {

@@ -11,11 +11,6 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// WouldStopHealthy reports whether going back to a lower count would leave too few allocations running.
-func WouldStopHealthy(old *api.Job, now verdict.Snapshot) bool {
-	return slices.ContainsFunc(old.TaskGroups, func(group *api.TaskGroup) bool { return loweringOf(group, now).stopsHealthy() })
-}
-
 // lowering is a group whose count goes down. The zero lowering is one whose count does not.
 //
 // A failed allocation that waits for its replacement counts toward the total, yet Nomad never picks it

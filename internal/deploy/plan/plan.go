@@ -11,6 +11,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
@@ -24,7 +25,9 @@ import (
 type Plan struct {
 	Job release.Job
 	// Spec is the job with the preserved values, the rollout marker, and the keys of its values.
-	Spec      *jobspec.Spec
+	Spec *jobspec.Spec
+	// unmerged is Spec without the preserved values and the marker.
+	unmerged  *jobspec.Spec
 	Rules     preserve.Rules
 	Preserved preserve.Merged
 	Values    secrets.Plan
@@ -38,6 +41,14 @@ type Plan struct {
 	nodes map[string]nodeCounts
 	// Unchanged is true if Nomad would store Spec as it has stored Live.
 	Unchanged bool
+}
+
+// Digest stands for what the job's file, its inputs and its values say. On a way back, that is what they said then.
+func (p *Plan) Digest() string {
+	if p.Job.WayBack != nil {
+		return p.Job.WayBack.Receipt.Digest
+	}
+	return receipt.DigestOf(p.unmerged)
 }
 
 // planOnce is one attempt of Plan.

@@ -31,6 +31,8 @@ type Planner struct {
 	// Run is this run, and IsByHand says whether a person has started it.
 	Run      receipt.Run
 	IsByHand bool
+	// IsUnattended is true for the first attempt of a run that CI has started by itself.
+	IsUnattended bool
 
 	// SecretsOf gives the store of a job's config and secrets.
 	SecretsOf func(release.Job) secrets.Store
@@ -81,7 +83,8 @@ func (pl Planner) PlanAll(ctx context.Context, checked []preflight.Job, volumes 
 	if findings.Refused() {
 		return all, findings
 	}
-	return all, slices.Concat(findings, pl.checkVariables(ctx, plans), pl.checkPreviewRoutes(ctx, plans), pl.checkAllDownloads(ctx, plans, checked))
+	return all, slices.Concat(findings, pl.checkRolledBack(ctx, plans), pl.checkVariables(ctx, plans),
+		pl.checkPreviewRoutes(ctx, plans), pl.checkAllDownloads(ctx, plans, checked))
 }
 
 // CheckAccess finds out now whether Nomad would refuse to store a job's values, or to register it.

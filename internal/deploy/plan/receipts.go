@@ -3,18 +3,15 @@ package plan
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
-	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // ReceiptOf returns the receipt in a version's stored source, or nil. It may be a copy of another version's.
@@ -22,7 +19,7 @@ func (pl Planner) ReceiptOf(ctx context.Context, ref jobspec.Ref, version *api.J
 	if version == nil {
 		return nil, nil
 	}
-	source, err := pl.Cluster.Submission(ctx, ref, *version.Version)
+	source, err := pl.Cluster.SourceOf(ctx, ref, version)
 	return receipt.In(source), err
 }
 
@@ -30,7 +27,7 @@ func (pl Planner) ReceiptOf(ctx context.Context, ref jobspec.Ref, version *api.J
 func (pl Planner) withReceipts(ctx context.Context, ref jobspec.Ref, jobs []*api.Job) ([]receipt.Version, error) {
 	versions := make([]receipt.Version, len(jobs))
 	return versions, parallel.FirstError(len(jobs), len(jobs), func(i int) error {
-		source, err := pl.Cluster.Submission(ctx, ref, *jobs[i].Version)
+		source, err := pl.Cluster.SourceOf(ctx, ref, jobs[i])
 		versions[i] = receipt.Version{Job: jobs[i], Receipt: receipt.In(source)}
 		if versions[i].Receipt == nil {
 			versions[i].InSource = jobspec.StoredSizes(source)
@@ -86,66 +83,20 @@ func (pl Planner) droppedReceipt(ctx context.Context, ref jobspec.Ref, oldest ui
 	return cmp.Or(receipts...), err
 }
 
-// LaterRunOf returns the receipt of a version that a later run of this run's workflow has deployed, or nil.
-func (pl Planner) LaterRunOf(ctx context.Context, ref jobspec.Ref, live *api.Job) (*receipt.Receipt, error) {
-	if pl.Run.ID == 0 || live == nil {
-		return nil, nil
+// HistoryOf reads a job's versions as releases. It refuses a job that does not exist.
+func (pl Planner) HistoryOf(ctx context.Context, ref jobspec.Ref) (rollback.History, error) {
+	// A deployment that succeeds meanwhile must not be seen without the mark that it leaves.
+	deployments, _, err := pl.Cluster.Deployments(ctx, ref)
+	if err != nil {
+		return rollback.History{}, err
 	}
-	ofLive, err := pl.ReceiptOf(ctx, ref, live)
-	candidates := []*receipt.Receipt{ofLive}
-	// If the workflow's last deploy is what runs, the older versions have nothing to add.
-	isLastDeploy := ofLive != nil && ofLive.Version == *live.Version && ofLive.Run.Workflow == pl.Run.Workflow
-	if err == nil && !isLastDeploy && *live.Version > 0 {
-		var jobs []*api.Job
-		var versions []receipt.Version
-		if jobs, err = pl.Cluster.Versions(ctx, ref); err == nil {
-			versions, err = pl.withReceipts(ctx, ref, jobs)
-		}
-		for _, version := range versions {
-			candidates = append(candidates, version.Receipt)
-		}
+	jobs, err := pl.Cluster.Versions(ctx, ref)
+	if err != nil || len(jobs) == 0 {
+		return rollback.History{}, cmp.Or(err, cluster.NoSuchJob(ref))
 	}
-	for _, candidate := range candidates {
-		if candidate != nil && candidate.Run.IsLaterThan(pl.Run) {
-			return candidate, err
-		}
+	versions, err := pl.withReceipts(ctx, ref, jobs)
+	if err != nil {
+		return rollback.History{}, err
 	}
-	return nil, err
-}
-
-// OlderRun is the finding for a run that would undo what a later one has done. subject names what that has deployed.
-func (pl Planner) OlderRun(subject string, later receipt.Run, commit string) result.Finding {
-	if commit != "" {
-		subject += " from commit " + commit[:min(len(commit), 12)]
-	}
-	finding := result.Errorf(result.CodeOlderRun,
-		"run %d of this workflow has deployed %s, and is later than this run, %d. This run would undo that.", later.ID, subject, pl.Run.ID).
-		WithAllowAdvice("If that run's release is bad, use the command rollback, or revert its commit. To deploy this run's files all the same, set allow to older-run.")
-	if pl.IsByHand {
-		return finding.Allowed()
-	}
-	return finding
-}
-
-// checkNewerDecisions finds what a change of the job would undo that was decided after this run began, or that its file cannot know of.
-func (pl Planner) checkNewerDecisions(ctx context.Context, p *Plan) (findings result.Findings, _ error) {
-	if p.Live == nil || p.Job.IsRestored || p.Unchanged && !p.Job.Options.Force {
-		return nil, nil
-	}
-	later, err := pl.LaterRunOf(ctx, p.Job.Ref, p.Live)
-	if later != nil {
-		findings = append(findings, pl.OlderRun(fmt.Sprintf("job %q", p.Job.Ref.ID), later.Run, later.Commit).At(p.Job.Place()))
-	}
-	return p.Job.Options.Weigh(append(findings, p.checkKeepsValues()...)), err
-}
-
-// checkKeepsValues refuses the bare file of a job that a manifest has given config or secrets.
-func (p *Plan) checkKeepsValues() result.Findings {
-	names := slices.Sorted(maps.Keys(secrets.KeysOf(p.Live)))
-	if len(names) == 0 || p.Spec.File == "" || p.Job.FromManifest {
-		return nil
-	}
-	return result.Findings{result.Errorf(result.CodeOutage,
-		"job %q has config or secrets from a manifest: %s. Deployed by its file alone, it would lose them. To keep them, deploy the manifest, with job-id.",
-		p.Job.Ref.ID, result.Some(names)).WithAllowAdvice("To drop them, set allow to outage.").At(p.Job.Place())}
+	return rollback.HistoryOf(versions, deployments), nil
 }

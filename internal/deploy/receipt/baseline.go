@@ -36,7 +36,7 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 	hasASource := false
 	for i := 0; ; {
 		v, older := versions[i], versions[i+1:]
-		if v.hasOwnReceipt() && v.Receipt.Said != nil {
+		if v.HasOwnReceipt() && v.Receipt.Said != nil {
 			return Baseline{Said: v.Receipt.Said}
 		}
 		known = slices.Concat(known, jobspec.SizesOf(v.Job), v.InSource)
@@ -49,6 +49,9 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 		followsDirectly := len(older) > 0 && *older[0].Job.Version+1 == *v.Job.Version
 		mayGoBack := followsDirectly && v.mayTakeBack(older[0])
 		original := v.originalAmong(older)
+		if v.HasOwnReceipt() && v.Receipt.RollbackTo != nil {
+			mayGoBack, original = true, slices.IndexFunc(older, func(other Version) bool { return *other.Job.Version == *v.Receipt.RollbackTo })
+		}
 		switch {
 		case mayGoBack && original >= 0:
 			// v is a way back, so what lies between it and its original does not count.
@@ -56,6 +59,9 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 		case (mayGoBack || !followsDirectly) && v.hasCopyOfDroppedReceipt(older):
 			// Its original is gone, but the receipt has come along.
 			return Baseline{Said: v.Receipt.Said}
+		case v.HasOwnReceipt() && v.Receipt.RollbackFrom != nil:
+			// The file of the release that the rollback has left says nothing of this one.
+			return Baseline{Said: known, IsInDoubt: !hasASource}
 		case mayGoBack && v.isStaleCheckout(older):
 			// Its sizes are a file's, and no tuning.
 			return Baseline{Said: jobspec.SizesOf(v.Job)}
@@ -70,7 +76,14 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 	}
 }
 
-func (v Version) hasOwnReceipt() bool { return v.Receipt != nil && v.Receipt.Version == *v.Job.Version }
+// HasOwnReceipt reports whether we have registered this very version.
+func (v Version) HasOwnReceipt() bool { return v.Receipt != nil && v.Receipt.Version == *v.Job.Version }
+
+// HasReceiptOfAnotherDeploy reports whether Nomad has copied v's source from another version than the one before it, as only a revert does.
+// The source of version 0 proves nothing, as Nomad gives that to any version that comes with none.
+func (v Version) HasReceiptOfAnotherDeploy(before Version) bool {
+	return jobspec.Value(v.Receipt).Version > 0 && before.Receipt != nil && before.Receipt.Version > v.Receipt.Version
+}
 
 // mayTakeBack reports whether v could be a way back from the version before it. A scaling and a stop
 // are none. Nor is a change of resources alone to a version that was healthy, which is tuning.

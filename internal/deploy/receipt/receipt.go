@@ -26,6 +26,12 @@ type Receipt struct {
 	Format int `json:"format"`
 	// Version is the one that the receipt was written for. Nomad copies a source to later versions, as when a job is scaled.
 	Version uint64 `json:"version"`
+	// Digest stands for all that the job's file, its inputs and its values have said.
+	Digest string `json:"digest,omitempty"`
+	// Deploy is the same in the receipts of all jobs that one deploy has changed, also if that was killed and run again.
+	Deploy string `json:"deploy,omitempty"`
+	// HasChecks is true if the version has to pass probes or queries before it counts as good.
+	HasChecks bool `json:"has_checks,omitempty"`
 	// Said is what the file said of counts and resources. A deploy that had no file passes on what was known.
 	Said jobspec.Sizes `json:"said,omitempty"`
 	// Config has a digest of each value of the manifest's config, by the key under which that is stored.
@@ -41,6 +47,13 @@ type Receipt struct {
 	CheckIndex *uint64 `json:"check_index,omitempty"`
 	// RollbackFrom is the version that a rollback has left. It is nil for a deploy.
 	RollbackFrom *uint64 `json:"rollback_from,omitempty"`
+	// RollbackTo is the version that it has brought back, if that is one of this job's, and LeftDigest is the Digest of the release that it has left.
+	RollbackTo *uint64 `json:"rollback_to,omitempty"`
+	LeftDigest string  `json:"left_digest,omitempty"`
+	// IsUndo is true if a deploy has taken back its own failure, and false for the rollback command.
+	IsUndo bool `json:"is_undo,omitempty"`
+	// RestoresSecrets is true if the rollback has set out to bring back old secrets.
+	RestoresSecrets bool `json:"restores_secrets,omitempty"`
 }
 
 // Run is one run of a CI workflow. The zero Run is that of a terminal, or of a CI whose runs have no order.

@@ -36,6 +36,26 @@ func (r Record) Promoted() Record {
 	return r
 }
 
+// ReleasesSince returns the numbers of the releases that have followed the last one with an entry's spec.
+func (r Record) ReleasesSince(entry Job) (numbers []int) {
+	for _, release := range slices.Backward(r.Releases) {
+		if job, _ := release.Job(entry.Ref()); job.SpecID() == entry.SpecID() {
+			break
+		}
+		numbers = append(numbers, release.Number)
+	}
+	return numbers
+}
+
+// WithLeft returns the record with some releases marked as left by a way back.
+func (r Record) WithLeft(numbers []int) Record {
+	r.Releases = slices.Clone(r.Releases)
+	for i, release := range r.Releases {
+		r.Releases[i].WasLeft = release.WasLeft || slices.Contains(numbers, release.Number)
+	}
+	return r
+}
+
 // change is what a run's outcome does to a record.
 type change int
 
@@ -85,9 +105,11 @@ func (r Record) Ended(o Outcome) Record {
 	case addsRelease:
 		release.Number++
 	case finishesLatest:
-		release.Origin, release.Restores, release.Leaves = latest.Origin, latest.Restores, latest.Leaves
+		release.Origin, release.Restores, release.Leaves, release.RestoresSecrets = latest.Origin, latest.Restores, latest.Leaves, latest.RestoresSecrets
 	case updatesJobs:
 		release = latest
+		// The run has deployed the release again.
+		release.WasLeft = latest.WasLeft && !(o.MadeVersions && o.Release.IsGood())
 		if !reflect.DeepEqual(o.Release.Jobs, latest.Jobs) {
 			release.Jobs, release.StoredJobs = o.Release.Jobs, Blob{}
 		}

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -46,8 +47,16 @@ type Release struct {
 	// Restores is the release that a rollback went back to, or 0.
 	Restores int `json:"restores,omitempty"`
 	// Leaves is the release that a rollback of one job went away from, or 0.
-	Leaves int   `json:"leaves,omitempty"`
-	Jobs   []Job `json:"-"`
+	Leaves int `json:"leaves,omitempty"`
+	// RestoresSecrets is true for a rollback that has set out to bring back old secrets.
+	RestoresSecrets bool `json:"restores_secrets,omitempty"`
+	// OnlyRetries is true if the run has rolled jobs out anew, and has changed none.
+	OnlyRetries bool `json:"only_retries,omitempty"`
+	// IsUnfinished is true if the run has not got to one of its jobs, or has taken one back.
+	IsUnfinished bool `json:"is_unfinished,omitempty"`
+	// WasLeft is true if someone has taken one of its jobs back to an earlier release, outside the name.
+	WasLeft bool  `json:"was_left,omitempty"`
+	Jobs    []Job `json:"-"`
 	// StoredJobs is where Jobs is kept. It is empty until the release has been saved.
 	StoredJobs Blob `json:"jobs"`
 }
@@ -62,6 +71,8 @@ type Job struct {
 	Version     uint64 `json:"version"`
 	CreateIndex uint64 `json:"create_index"`
 	ModifyIndex uint64 `json:"modify_index"`
+	// Digest is that of the receipt with which Spec was registered. It is empty if that is not known.
+	Digest string `json:"digest,omitempty"`
 	// Images has each image's name, with its digest if that was known.
 	Images []string `json:"images,omitempty"`
 	// Keys names the items of the job's variable that Spec reads.
@@ -144,6 +155,9 @@ func (r Release) HasSameJobs(other Release) bool {
 
 // HasSpec is false until a run has recorded a version of the job.
 func (j Job) HasSpec() bool { return j.Spec != Blob{} }
+
+// SpecID is the same for two entries whose files said the same. Their kept specs may differ in tuning, or in today's secrets.
+func (j Job) SpecID() string { return cmp.Or(j.Digest, j.Spec.ID) }
 
 // CanBeRestored is false for an orphan, and for a batch job, whose old version would run again.
 func (j Job) CanBeRestored() bool { return !j.Orphan && !j.RunsToAnEnd }

@@ -1,123 +1,219 @@
-// Package rollback reads a job's versions as releases, and picks the one to roll
-// back to. It is pure.
-//
-// A release is a spec, not a version number. Scaling and our rollout marker make
-// new versions of the same release.
 package rollback
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
-	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// Release is a row of versions that have one spec, newest first.
-type Release []*api.Job
-
-// Newest is the release's last version.
-func (r Release) Newest() *api.Job { return r[0] }
-
-// Oldest is the first of the release's versions that Nomad retains.
-func (r Release) Oldest() *api.Job { return r[len(r)-1] }
-
-// IsStopped reports whether the job was stopped at that time.
-func (r Release) IsStopped() bool { return *r.Newest().Stop }
-
-// WasHealthyBefore reports whether one of the release's versions below a number is stable.
-func (r Release) WasHealthyBefore(version uint64) bool {
-	return slices.ContainsFunc(r, func(v *api.Job) bool { return *v.Stable && *v.Version < version })
+// History is the Timeline of one job, from the versions that Nomad retains.
+type History struct {
+	Timeline
+	// releases has the versions of each step, in the same order.
+	releases []*Release
+	// versions has them all, newest first.
+	versions []receipt.Version
 }
 
-// BeforeCountEdit returns the stable version that came just before a version of the release,
-// if the two differ in a count. Otherwise it returns nil.
-func (r Release) BeforeCountEdit(version uint64) *api.Job {
-	i := slices.IndexFunc(r, func(v *api.Job) bool { return *v.Version == version })
-	if i < 0 || i+1 == len(r) || !*r[i+1].Stable || diff.SameCounts(r[i], r[i+1]) {
-		return nil
+// Release is a step of a History with its versions.
+type Release struct {
+	*Step
+	// Versions is oldest first.
+	Versions []receipt.Version
+	// Receipt is that of our last register of this release. It is nil if we have made none, or Nomad has dropped it.
+	Receipt *receipt.Receipt
+	// left is the release that a way back has replaced, or nil.
+	left *Release
+}
+
+// HistoryOf takes the versions that Nomad retains, newest first, and the job's deployments. There must be at least one version.
+func HistoryOf(versions []receipt.Version, deployments []*api.Deployment) History {
+	h := History{Timeline: Timeline{subject: fmt.Sprintf("job %q", *versions[0].Job.ID), unit: "version"}, versions: versions}
+	for _, version := range slices.Backward(versions) {
+		h.add(version)
 	}
-	return r[i+1]
-}
-
-// StableAtOtherCounts returns the release's newest stable version, if its counts are not those of the
-// newest version. That is so after an edit of a count has failed. Otherwise it returns nil.
-func (r Release) StableAtOtherCounts() *api.Job {
-	good := r.goodVersion()
-	if good == nil || diff.SameCounts(good, r.Newest()) {
-		return nil
-	}
-	return good
-}
-
-// goodVersion returns the newest version that is known to have worked, or nil. A
-// periodic or parameterized job has nothing to be healthy, so any version of it will do.
-func (r Release) goodVersion() *api.Job {
-	i := slices.IndexFunc(r, func(v *api.Job) bool { return !*v.Stop && (*v.Stable || jobspec.IsParent(v)) })
-	if i < 0 {
-		return nil
-	}
-	return r[i]
-}
-
-// IsGood reports whether one of the release's versions is known to have worked.
-func (r Release) IsGood() bool { return r.goodVersion() != nil }
-
-func (r Release) isSame(other Release) bool { return diff.SameRelease(r.Oldest(), other.Oldest()) }
-
-// History is a job's releases, newest first. The first is the live one.
-type History []Release
-
-// HistoryOf takes the versions that Nomad retains, newest first. There must be at least one.
-func HistoryOf(versions []*api.Job) (h History) {
-	for i, version := range versions {
-		if i == 0 || !diff.SameRelease(version, versions[i-1]) {
-			h = append(h, nil)
-		}
-		h[len(h)-1] = append(h[len(h)-1], version)
+	for _, release := range h.releases {
+		release.conclude(deployments)
+		h.steps = append(h.steps, release.Step)
 	}
 	return h
 }
 
-// Live is the release that Nomad has now.
-func (h History) Live() Release { return h[0] }
+// LiveRelease is the release that Nomad has now.
+func (h History) LiveRelease() *Release { return h.releases[len(h.releases)-1] }
 
-// FollowsAStop reports whether the job was stopped until the live release.
-func (h History) FollowsAStop() bool { return len(h) > 1 && h[1].IsStopped() }
+// ReleaseAt returns the release of one of the History's steps.
+func (h History) ReleaseAt(step *Step) *Release { return h.releases[slices.Index(h.steps, step)] }
 
-// ToStartAgain returns a copy of a stopped live version, with its scaling policies as they were before the stop.
-// A stop disables them, and a job that started so would get no autoscaling.
-func (h History) ToStartAgain() *api.Job {
-	job := jobspec.Clone(h.Live().Newest())
-	if len(h) < 2 || !h.Live().continues(h[1]) {
-		return job
+// add takes the next version.
+func (h *History) add(v receipt.Version) {
+	if len(h.releases) == 0 {
+		h.begin(v, Deployed, nil)
+		return
 	}
-	for _, group := range job.TaskGroups {
-		before := jobspec.Value(h[1].Newest().LookupTaskGroup(*group.Name)).Scaling
-		if group.Scaling != nil && before != nil {
-			group.Scaling.Enabled = before.Enabled
+	live := h.LiveRelease()
+	before := live.newest()
+	switch original := h.originalOf(v); {
+	case v.HasOwnReceipt() && v.Receipt.RollbackFrom != nil:
+		h.goBack(v, h.releaseWith(v.Receipt.RollbackTo))
+	case v.HasOwnReceipt():
+		h.addDeploy(v)
+	case *before.Job.Version+1 != *v.Job.Version && !live.HasCodeOf(v.Job):
+		// Nomad has kept one old version beyond a gap. What it has dropped says nothing about v.
+		h.begin(v, Deployed, live.Step)
+		if before.Job.VersionTag != nil {
+			// It was kept for its tag, so a good release may lie in the gap.
+			h.LiveRelease().previous = nil
 		}
+	case *v.Job.Stop:
+		live.Versions = append(live.Versions, v)
+	case original != nil, v.HasReceiptOfAnotherDeploy(before):
+		h.goBack(v, original)
+	case !live.HasCodeOf(v.Job) && (live.Receipt != nil || live.Kind == Edited):
+		h.begin(v, Edited, live.Step)
+	case !live.HasCodeOf(v.Job), live.Receipt == nil && isEditOfAFilesSizes(before, v):
+		h.begin(v, Deployed, live.Step)
+	default:
+		// Someone has scaled, tuned or started the job.
+		live.Versions = append(live.Versions, v)
 	}
-	return job
 }
 
-// Version returns the version of that number, if it is one to roll back to.
-func (h History) Version(number uint64) (*api.Job, error) {
-	id := *h.Live().Newest().ID
-	var retained []string
-	for _, version := range slices.Concat(h...) {
-		switch {
-		case *version.Version != number:
-			retained = append(retained, fmt.Sprint(*version.Version))
-		case *version.Stop:
-			return nil, result.Refusef(result.CodeInput, "version %d of job %q is a stopped one. Pick another, or use stop.", number, id)
-		default:
-			return version, nil
+// addDeploy takes a version that one of our deploys has made.
+func (h *History) addDeploy(v receipt.Version) {
+	live := h.LiveRelease()
+	beforeEdits := live.Step
+	for beforeEdits != nil && beforeEdits.Kind == Edited {
+		beforeEdits = beforeEdits.previous
+	}
+	switch edited := h.releaseWithStep(beforeEdits); {
+	case live.isDeployedAgainBy(v):
+		live.Versions = append(live.Versions, v)
+		if live.Kind == Edited {
+			// The file has caught up with the edit.
+			live.Kind = Deployed
+		}
+		if live.Kind != WayBack {
+			live.Receipt = v.Receipt
+		}
+	case edited != nil && edited.isDeployedAgainBy(v):
+		// The deploy has only undone an edit, and leaves that behind as a way back does.
+		h.begin(v, Deployed, edited.Step)
+	default:
+		h.begin(v, Deployed, live.Step)
+	}
+}
+
+// goBack takes a version that returns to a release, which is nil if Nomad has dropped it.
+func (h *History) goBack(v receipt.Version, original *Release) {
+	live := h.LiveRelease()
+	isByOurRollback := v.HasOwnReceipt() && !v.Receipt.IsUndo
+	undoesFailedRollback := live.IsRollbackCommand() && !live.wasStable() && original != nil && original == live.left && !isByOurRollback
+	if undoesFailedRollback {
+		// The rollback has come to nothing, so the release that it tried to leave goes on.
+		h.releases = h.releases[:slices.Index(h.releases, original)+1]
+		original.Versions = append(original.Versions, v)
+		return
+	}
+	h.begin(v, WayBack, jobspec.Value(original).Step)
+	back := h.LiveRelease()
+	back.left = live
+	if isSecondTry := live.IsRollbackCommand() && live.previous == back.previous; isSecondTry {
+		back.left = live.left
+	}
+	if original != nil && !v.HasOwnReceipt() {
+		back.Receipt = original.Receipt
+	}
+}
+
+func (h *History) begin(v receipt.Version, kind Kind, previous *Step) {
+	release := &Release{Step: &Step{Kind: kind, previous: previous}, Versions: []receipt.Version{v}}
+	// Nomad gives the source of version 0 to any version that comes with none, so a copy of that one proves nothing.
+	if v.HasOwnReceipt() || kind != Edited && jobspec.Value(v.Receipt).Version > 0 {
+		release.Receipt = v.Receipt
+	}
+	if kind == Deployed && jobspec.Value(release.Receipt).RollbackFrom != nil {
+		// The rollback is the oldest that is known.
+		release.Kind, release.previous = WayBack, nil
+	}
+	spec := fmt.Sprint(*v.Job.Version)
+	if i := slices.IndexFunc(h.releases, func(other *Release) bool { return other.hasSpecOf(release) }); i >= 0 {
+		spec = h.releases[i].jobs[jobspec.Ref{}].spec
+	}
+	release.jobs = map[jobspec.Ref]job{{}: {spec: spec, runsToAnEnd: jobspec.RunsToAnEnd(v.Job)}}
+	h.releases = append(h.releases, release)
+}
+
+// originalOf returns the newest earlier release to which a version from outside returns, or nil.
+func (h History) originalOf(v receipt.Version) *Release {
+	live := h.LiveRelease()
+	before := live.newest()
+	// A scaling keeps the source and the spec, and may well come to an old count.
+	if reflect.DeepEqual(before.Receipt, v.Receipt) && diff.SameRelease(before.Job, v.Job) {
+		return nil
+	}
+	changesCode := !live.HasCodeOf(v.Job)
+	for _, release := range slices.Backward(h.releases[:len(h.releases)-1]) {
+		// Where only sizes change, anything but an exact copy of another release is tuning.
+		isCopy := func(old receipt.Version) bool {
+			return diff.SameRelease(old.Job, v.Job) && diff.SameCounts(old.Job, v.Job) && !release.hasSpecOf(live)
+		}
+		if changesCode && release.HasCodeOf(v.Job) && !release.differsInResourcesFrom(v) || slices.ContainsFunc(release.Versions, isCopy) {
+			return release
 		}
 	}
-	return nil, result.Refusef(result.CodeInput, "Nomad retains no version %d of job %q. It has %s.", number, id, strings.Join(retained, ", "))
+	return nil
+}
+
+// isEditOfAFilesSizes is for versions with no receipt. It reports whether their stored sources show that a file has changed a size.
+func isEditOfAFilesSizes(before, v receipt.Version) bool {
+	isAsInSource := v.InSource != nil && diff.Same(v.InSource, jobspec.SizesOf(v.Job))
+	return isAsInSource && before.InSource != nil && !diff.Same(before.InSource, v.InSource)
+}
+
+// releaseWith returns the release that has a version, or nil. number may be nil.
+func (h History) releaseWith(number *uint64) *Release {
+	for _, release := range h.releases {
+		if number != nil && release.Version(*number) != nil {
+			return release
+		}
+	}
+	return nil
+}
+
+func (h History) releaseWithStep(step *Step) *Release {
+	i := slices.IndexFunc(h.releases, func(release *Release) bool { return release.Step == step })
+	if i < 0 {
+		return nil
+	}
+	return h.releases[i]
+}
+
+// conclude fills in the step, once the release has all its versions.
+func (r *Release) conclude(deployments []*api.Deployment) {
+	r.Number, r.IsStopped = int(*r.newestRunning().Version), *r.newest().Job.Stop
+	r.Commit, r.RestoresSecrets = jobspec.Value(r.Receipt).Commit, r.IsRollbackCommand() && r.Receipt.RestoresSecrets
+	// The newest version that has a verdict decides.
+	for _, v := range slices.Backward(r.Versions) {
+		if *v.Job.Stop {
+			continue
+		}
+		// A periodic or parameterized job has nothing to be healthy, and a batch job gets no mark.
+		if *v.Job.Stable || !jobspec.RunsForever(v.Job) {
+			r.Number, r.IsGood = int(*v.Job.Version), true
+			return
+		}
+		// Only failed checks keep the mark from a version whose deployment has succeeded.
+		deployment := jobspec.Value(verdict.DeploymentOf(deployments, *v.Job.CreateIndex, *v.Job.Version))
+		if deployment.Status == api.DeploymentStatusSuccessful || v.HasOwnReceipt() && v.Receipt.HasChecks {
+			return
+		}
+	}
 }

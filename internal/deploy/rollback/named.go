@@ -5,113 +5,174 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// Named is the releases of a name, as its record has them.
-type Named struct{ record.Record }
-
-// Target returns the release that a rollback goes to. If to is nil, that is the last good one
-// before the latest. After a rollback it stays the same, so that running one twice does no more.
-func (r Named) Target(to *int) (record.Release, error) {
-	latest := r.Latest()
-	switch {
-	case to != nil:
-		return r.numbered(*to)
-	case latest.IsGood() && latest.Restores != 0:
-		return latest, nil
-	case latest.IsGood() && latest.Leaves != 0:
-		return r.restOfTheWayBack(), nil
-	case latest.Restores != 0:
-		return r.numbered(latest.Restores)
+// OfRecord returns the Timeline of a name, whose record must have a release. If only lists any jobs, it is the Timeline of those alone.
+func OfRecord(r record.Record, only []jobspec.Ref) Timeline {
+	b := recordReader{Timeline: Timeline{subject: "this name", unit: "release"}, only: only, stepOf: map[int]*Step{}}
+	for _, release := range r.Releases {
+		b.add(release)
+		b.stepOf[release.Number] = b.Live()
 	}
-	for _, release := range slices.Backward(r.Releases) {
-		// To leave a good release for one with the same jobs would change nothing.
-		isNoWayBack := latest.IsGood() && maps.Equal(release.Specs(record.Job.CanBeRestored), latest.Specs(record.Job.CanBeRestored))
-		if release.IsGood() && !r.wasTakenBack(release) && !isNoWayBack {
-			return release, nil
-		}
+	return b.Timeline
+}
+
+// WithEdits returns the Timeline after someone has edited some of its jobs from outside.
+func (t Timeline) WithEdits(edited []jobspec.Ref) Timeline {
+	if len(edited) == 0 {
+		return t
 	}
-	return record.Release{}, result.Refusef(result.CodeInput,
-		"the record has no earlier release that is both good and different. To pick one from its history, set to-release. "+
-			"To take one job back to a version from before the name, pick it with job-id.")
-}
-
-// restOfTheWayBack is the target after a rollback of one job. That is the last good release without
-// the specs that were left, if another job has yet to go back for it. Otherwise it is the latest release.
-func (r Named) restOfTheWayBack() record.Release {
-	latest, left := r.Latest(), r.leftByRollbacks()
-	latestSpecs, leftSpecs := latest.Specs(record.Job.CanBeRestored), left.Specs(record.Job.CanBeRestored)
-	for _, release := range slices.Backward(r.Releases) {
-		if release.Number >= left.Number || !release.IsGood() || r.wasTakenBack(release) {
-			continue
-		}
-		bringsBackALeftSpec, movesAnotherJob := false, false
-		for name, spec := range release.Specs(record.Job.CanBeRestored) {
-			hasGoneBack := latestSpecs[name] != leftSpecs[name]
-			bringsBackALeftSpec = bringsBackALeftSpec || hasGoneBack && spec == leftSpecs[name]
-			movesAnotherJob = movesAnotherJob || !hasGoneBack && spec != latestSpecs[name]
-		}
-		switch {
-		case bringsBackALeftSpec:
-			continue
-		case movesAnotherJob:
-			return release
-		}
-		return latest
+	live := t.Live()
+	edit := &Step{Kind: Edited, Number: live.Number, jobs: maps.Clone(live.jobs), previous: live}
+	for _, ref := range edited {
+		edit.jobs[ref] = job{spec: "edited"}
 	}
-	return latest
+	t.steps = append(slices.Clone(t.steps), edit)
+	return t
 }
 
-// leftByRollbacks returns the release that the latest row of rollbacks of single jobs began at.
-// That is the zero Release if the record no longer has it.
-func (r Named) leftByRollbacks() record.Release {
-	number := r.Latest().Number
-	for _, release := range slices.Backward(r.Releases) {
-		switch {
-		case release.Number != number:
-		case release.Leaves == 0:
-			return release
-		default:
-			number = release.Leaves
-		}
-	}
-	return record.Release{}
-}
-
-// ToLeave returns the number of the release that a rollback of one job goes away from.
-// If the latest release is such a rollback, and is unfinished, that is still the one that it was leaving.
-func (r Named) ToLeave() int {
-	if latest := r.Latest(); latest.Leaves != 0 && !latest.IsGood() {
-		return latest.Leaves
-	}
-	return r.Running().Number
-}
-
-// PassedOver returns the releases between a target and the latest that were never seen to pass, though they may have run well.
-func (r Named) PassedOver(target record.Release) []record.Release {
-	return slices.DeleteFunc(slices.Clone(r.Releases), func(release record.Release) bool {
-		isBetween := target.Number < release.Number && release.Number < r.Latest().Number
-		return !isBetween || release.IsGood() || release.Status == result.Failed
-	})
-}
-
-// wasTakenBack reports whether a rollback has gone from a release, or a later one, to an earlier one.
-func (r Named) wasTakenBack(release record.Release) bool {
-	return slices.ContainsFunc(r.Releases, func(other record.Release) bool {
-		isBetween := other.Restores != 0 && other.Restores < release.Number && release.Number < other.Number
-		return isBetween || other.Leaves == release.Number
-	})
-}
-
-func (r Named) numbered(number int) (record.Release, error) {
+// Numbered returns the release that to-release names.
+func Numbered(r record.Record, number int) (record.Release, error) {
 	i := slices.IndexFunc(r.Releases, func(release record.Release) bool { return release.Number == number })
 	if i < 0 {
 		return record.Release{}, result.Refusef(result.CodeInput,
 			"the record has no release %d. Its oldest is %d, and its latest %d.", number, r.Releases[0].Number, r.Latest().Number)
 	}
-	if r.Releases[i].IsInDoubt() {
-		return record.Release{}, result.Refusef(result.CodeInput, "release %d was interrupted, so its jobs are not known. Pick another.", number)
-	}
 	return r.Releases[i], nil
+}
+
+// recordReader is the state of one call of OfRecord.
+type recordReader struct {
+	Timeline
+	only []jobspec.Ref
+	// stepOf has the step of each release, by its number.
+	stepOf map[int]*Step
+	// run is the one that has made the live step, and stop is the release that has since stopped some of its jobs, or nil.
+	run  record.Origin
+	stop *Step
+}
+
+func (b *recordReader) add(release record.Release) {
+	step := b.stepFor(release)
+	if len(b.steps) == 0 {
+		b.steps, b.run = []*Step{step}, release.Origin
+		return
+	}
+	live := b.Live()
+	isRollback := release.Restores != 0 || release.Leaves != 0
+	isSame := maps.Equal(step.jobs, live.jobs)
+	switch {
+	case release.Status == result.Done && !isRollback:
+		live.IsStopped, b.stop = live.IsStopped || !isSame, step
+		return
+	case isRollback && (!isSame || len(b.only) == 0 && release.IsGood()):
+		step.Kind, step.previous = WayBack, b.stepOf[release.Restores]
+		if release.Restores == 0 {
+			step.previous = b.lastGoodWithChangesOf(step)
+		}
+	case isSame && b.wasTakenBack(release):
+		step.Kind, step.previous, step.IsGood = WayBack, live, false
+	case isSame:
+		live.IsStopped, b.stop = false, nil
+		if step.IsGood || hasFailedChecks(b.jobsOf(release)) {
+			live.IsGood, live.Number = step.IsGood, step.Number
+		}
+		return
+	case b.isFurtherStepOfRun(release, step):
+		b.steps = b.steps[:len(b.steps)-1]
+		b.add(release)
+		b.run = release.Origin
+		return
+	default:
+		step.previous = live
+		b.keepStopped(step)
+	}
+	b.steps, b.run, b.stop = append(b.steps, step), release.Origin, nil
+}
+
+func (b *recordReader) jobsOf(release record.Release) []record.Job {
+	if len(b.only) == 0 {
+		return release.Jobs
+	}
+	return slices.DeleteFunc(slices.Clone(release.Jobs), func(entry record.Job) bool { return !slices.Contains(b.only, entry.Ref()) })
+}
+
+func (b *recordReader) stepFor(release record.Release) *Step {
+	step := &Step{Number: release.Number, Commit: release.Commit, RestoresSecrets: release.RestoresSecrets, jobs: map[jobspec.Ref]job{}}
+	entries := b.jobsOf(release)
+	for _, entry := range entries {
+		// Whether a job is an orphan says nothing about that job alone.
+		known := job{spec: entry.SpecID(), runsToAnEnd: entry.RunsToAnEnd, isOrphan: entry.Orphan && len(b.only) == 0}
+		if entry.InDoubt && !known.isOrphan {
+			known.spec = "in doubt"
+		}
+		step.jobs[entry.Ref()] = known
+	}
+	step.IsGood = release.IsGood()
+	if len(b.only) > 0 {
+		step.IsGood = len(entries) > 0 && !slices.ContainsFunc(entries, func(entry record.Job) bool { return !entry.Passed || entry.InDoubt })
+	}
+	step.IsGood = step.IsGood && !release.WasLeft && (!release.Status.OK() || !hasFailedChecks(entries))
+	return step
+}
+
+func hasFailedChecks(entries []record.Job) bool {
+	return slices.ContainsFunc(entries, func(entry record.Job) bool { return !entry.Orphan && entry.Reason == result.CodeVerifyFailed })
+}
+
+// wasTakenBack is for a release that has left the jobs as they were. It reports whether it had changed any of them, and has failed.
+func (b *recordReader) wasTakenBack(release record.Release) bool {
+	hasFailed := release.Status == result.Failed || release.Status == result.TimedOut
+	wasAffected := slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool { return entry.Reason != "" })
+	isRollback := release.Restores != 0 || release.Leaves != 0
+	return hasFailed && !isRollback && !release.OnlyRetries && b.Live().IsGood && (wasAffected || len(b.only) == 0)
+}
+
+// lastGoodWithChangesOf is for a rollback that names no release. It returns the newest good step that has the specs which it brought back, or nil.
+func (b *recordReader) lastGoodWithChangesOf(back *Step) *Step {
+	live := b.Live()
+	changed := maps.Clone(back.jobs)
+	maps.DeleteFunc(changed, func(ref jobspec.Ref, now job) bool { return now.spec == live.jobs[ref].spec })
+	for _, step := range slices.Backward(b.steps) {
+		lacksOne := slices.ContainsFunc(slices.Collect(maps.Keys(changed)), func(ref jobspec.Ref) bool { return step.jobs[ref].spec != changed[ref].spec })
+		if step.IsGood && !lacksOne && len(changed) > 0 {
+			return step
+		}
+	}
+	return nil
+}
+
+// isFurtherStepOfRun reports whether the run that has made the live step goes on to change other jobs. The two are then one release.
+func (b *recordReader) isFurtherStepOfRun(release record.Release, step *Step) bool {
+	live := b.Live()
+	if release.Run.ID == 0 || release.Run != b.run.Run || live.Kind != Deployed || live.previous == nil {
+		return false
+	}
+	for ref, now := range live.jobs {
+		wasChanged := now.spec != live.previous.jobs[ref].spec
+		if wasChanged && step.jobs[ref].spec != now.spec {
+			return false
+		}
+	}
+	// What is compared with next is of another run.
+	b.run = record.Origin{}
+	return true
+}
+
+// keepStopped has the live step end without the jobs that were stopped, if the next release has none of them either.
+// They were stopped for good, so a rollback from that release does not start them.
+func (b *recordReader) keepStopped(next *Step) {
+	live := b.Live()
+	if b.stop == nil || !b.stop.IsGood {
+		return
+	}
+	for ref := range next.jobs {
+		_, ranBefore := live.jobs[ref]
+		if _, ranOn := b.stop.jobs[ref]; ranBefore && !ranOn {
+			return
+		}
+	}
+	live.Number, live.jobs = b.stop.Number, b.stop.jobs
 }

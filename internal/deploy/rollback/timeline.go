@@ -1,117 +1,138 @@
+// Package rollback decides where a rollback goes. It is pure, and docs/going-back.md has its rules.
+//
+// A job's versions with their receipts, or a name's record, become a Timeline. The rules are
+// written once, for a Timeline, and so they are the same with a name and without.
 package rollback
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
-	"github.com/hashicorp/nomad/api"
-
-	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// timeline is a History in which a release goes on through a stop, and through a start of the same spec.
-// So its releases can have stopped versions among the others, and their oldest version stands for their spec.
-// A rollback takes the stable mark from the live version only, so a release's newest version shows how it ended.
-type timeline []Release
+// Kind says how a release has come to run.
+type Kind int
 
-func (h History) timeline() (t timeline) {
-	for _, release := range slices.Backward(h) {
-		if len(t) > 0 && release.continues(t[0]) {
-			t[0] = slices.Concat(release, t[0])
-		} else {
-			t = slices.Insert(t, 0, release)
-		}
+const (
+	// Deployed is a release that a deploy has made.
+	Deployed Kind = iota
+	// Edited is a change from outside, of more than counts and resources.
+	Edited
+	// WayBack is a return to an earlier release: by a rollback, by auto_revert or by hand.
+	WayBack
+)
+
+// Step is a time during which one release ran. It goes on through scaling, tuning, a stop, a start and force.
+type Step struct {
+	Kind Kind
+	// Number is the step's version or release, as to-version or to-release would name it.
+	Number int
+	Commit string
+	// IsGood is true if the release has passed, and has not failed its checks since.
+	IsGood    bool
+	IsStopped bool
+	// RestoresSecrets is true for a rollback that has set out to bring back old secrets.
+	RestoresSecrets bool
+
+	jobs map[jobspec.Ref]job
+	// previous is the step before this one. For a way back it is the step that was returned to, so what lies between
+	// the two is never reached again. It is nil if that is no longer known.
+	previous *Step
+}
+
+// job is one job of a step.
+type job struct {
+	// spec is the same for two steps whose files said the same of the job.
+	spec                  string
+	runsToAnEnd, isOrphan bool
+}
+
+// Timeline is the steps that are still known.
+type Timeline struct {
+	// steps is oldest first, and never empty.
+	steps []*Step
+	// subject names the job or the release in a message, and unit is "version" or "release".
+	subject, unit string
+}
+
+// Live is the step that runs now.
+func (t Timeline) Live() *Step { return t.steps[len(t.steps)-1] }
+
+// NoTarget is the error of a Timeline that has no good release before the live one.
+type NoTarget struct{ error }
+
+func (n NoTarget) Unwrap() error { return n.error }
+
+// Target returns the step that a rollback goes to. prunes says whether the rollback stops the jobs that its target lacks.
+func (t Timeline) Target(prunes bool) (*Step, error) {
+	live := t.Live()
+	if live.Kind == WayBack {
+		return cmp.Or(live.previous, live), nil
 	}
-	return t
-}
-
-// continues reports whether r is the stop of an older release, or a start of that one's spec.
-func (r Release) continues(older Release) bool {
-	if r.IsStopped() {
-		// Nomad keeps the newest stable version longer than others, so it may have dropped the one that was running.
-		return *older.Newest().Version+1 == *r.Oldest().Version
+	target := live.lastGoodBefore()
+	switch {
+	case target == nil && live.IsStopped && live.IsGood:
+		return live, nil
+	case target == nil:
+		return nil, NoTarget{result.Refusef(result.CodeInput,
+			"%s has no earlier %s that is known to be good and differs from what runs. %s", t.subject, t.unit, t.candidates())}
+	case live.IsGood && !live.IsStopped && !target.movesAJobOf(live, prunes):
+		return nil, result.Refusef(result.CodeInput,
+			"the last release of %s has changed nothing that can go back: a batch job never runs again, and a job that it has added is stopped only with prune. %s",
+			t.subject, t.candidates())
 	}
-	return r.isSame(older)
+	return target, nil
 }
 
-// wasRolledBackWhileStopped reports whether the release ends with a stop that has lost its stable mark.
-// A stopped version starts with the mark of the one that was running, and only a rollback takes it.
-func (r Release) wasRolledBackWhileStopped() bool {
-	return r.IsStopped() && !*r.Newest().Stable && len(r) > 1 && *r[1].Stable
-}
-
-// liveIsRollback reports whether the live release is where a rollback from the one before it would have gone.
-func (t timeline) liveIsRollback() bool {
-	if len(t) < 2 || !t.wasTakenBack(1) || t.isInDoubt() {
-		return false
-	}
-	if t.mayHaveLostItsWayBack(1) {
-		// Nomad has dropped the version that the rollback copied, so there is nothing to compare.
-		return true
-	}
-	target := t.lastGoodBefore(1)
-	return target != nil && diff.SameRelease(target, t[0].Oldest())
-}
-
-// isInDoubt reports whether the release before the live one may or may not have been rolled back.
-// It may also have ended as not stable because an edit of a count, or a restart, failed.
-func (t timeline) isInDoubt() bool {
-	return len(t) > 1 && t.mayHaveLostItsWayBack(1) && !t[1].wasRolledBackWhileStopped()
-}
-
-// wasTakenBack reports whether a release ended as not stable, and gave way to an older, good one.
-func (t timeline) wasTakenBack(i int) bool {
-	left, successor := t[i], t[i-1]
-	if *left.Newest().Stable {
-		return false
-	}
-	if t.mayHaveLostItsWayBack(i) {
-		return left.wasRolledBackWhileStopped() || successor.IsGood()
-	}
-	return slices.ContainsFunc(t[i+1:], func(older Release) bool { return older.IsGood() && older.isSame(successor) })
-}
-
-// mayHaveLostItsWayBack reports whether a release went from stable to not stable, and has no older one to go back to.
-// Scaling may have pushed such a one out of the few versions that Nomad retains.
-func (t timeline) mayHaveLostItsWayBack(i int) bool {
-	release, last := t[i], t[i].Newest()
-	hasLostItsMark := !*last.Stable && release.WasHealthyBefore(*last.Version)
-	someAreGone := *t[len(t)-1].Oldest().Version > 0
-	hasWayBack := slices.ContainsFunc(t[i+1:], func(older Release) bool { return older.IsGood() && !older.isSame(release) })
-	return hasLostItsMark && someAreGone && !hasWayBack
-}
-
-// lastGoodBefore returns the good version of the newest older release that has another spec,
-// and whose spec has not been taken back since. It returns nil if there is none.
-func (t timeline) lastGoodBefore(from int) *api.Job {
-	unwanted := []Release{t[from]}
-	for i := from + 1; i < len(t); i++ {
-		switch {
-		case !t[i].IsGood():
-			// It may be a rollback that failed, which says nothing against the release that it copied.
-		case t.wasTakenBack(i):
-			unwanted = append(unwanted, t[i])
-		case !slices.ContainsFunc(unwanted, t[i].isSame):
-			return t[i].goodVersion()
+// lastGoodBefore returns the newest good step that s has come from, and that is another release. It returns nil if there is none.
+func (s *Step) lastGoodBefore() *Step {
+	for step := s.previous; step != nil; step = step.previous {
+		if step.IsGood && !maps.Equal(step.jobs, s.jobs) {
+			return step
 		}
 	}
 	return nil
 }
 
-// target returns the version that a rollback goes to, or nil.
-//
-// To stop a bad release is often the first step of going back. So a stopped job goes to the release before
-// the one that it was running. That one starts again if there is none, or if it was itself the way back.
-func (t timeline) target() *api.Job {
-	live, before := t[0], t.lastGoodBefore(0)
-	hasNoneBefore := before == nil && !t.isInDoubt()
-	startsAgain := live.IsStopped() && (hasNoneBefore || t.liveIsRollback())
-	if !startsAgain {
-		return before
-	}
-	for _, release := range t {
-		if release.IsGood() && release.isSame(live) {
-			return release.goodVersion()
+// movesAJobOf reports whether a rollback from live to s would start, change or stop any job.
+func (s *Step) movesAJobOf(live *Step, prunes bool) bool {
+	for ref, then := range s.jobs {
+		now, stillRuns := live.jobs[ref]
+		isWanted := !then.isOrphan || stillRuns && !now.isOrphan
+		if isWanted && !then.runsToAnEnd && now.spec != then.spec {
+			return true
 		}
 	}
-	return nil
+	for ref, now := range live.jobs {
+		then, ranThen := s.jobs[ref]
+		if prunes && !now.runsToAnEnd && (!ranThen || then.isOrphan) {
+			return true
+		}
+	}
+	return false
+}
+
+// candidates tells the user what else can be named.
+func (t Timeline) candidates() string {
+	const most = 6
+	var names []string
+	for _, step := range slices.Backward(t.steps[:len(t.steps)-1]) {
+		name := fmt.Sprint(t.unit, " ", step.Number)
+		if step.Commit != "" {
+			name += " of commit " + step.Commit[:min(len(step.Commit), 12)]
+		}
+		if !step.IsGood {
+			name += " (not known to be good)"
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return "No other is kept, so deploy the old files instead."
+	}
+	return fmt.Sprintf("To go to one of these, set to-%s: %s.", t.unit, strings.Join(names[:min(len(names), most)], ", "))
 }

@@ -27,8 +27,8 @@ func digestOf(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]
 func (d Digests) compare(values []Value, liveKeys Keys) (_ []Value, unseen []string) {
 	values = slices.Clone(values)
 	for i, v := range values {
-		digest, isKnown := d[liveKeys[v.Name]]
-		isComparable := isKnown && !v.Secret
+		digest := d[liveKeys[v.Name]]
+		isComparable := digest != "" && !v.Secret
 		values[i].Unknown = !isComparable || digest == digestOf(v.Text)
 		if !isComparable && liveKeys[v.Name] != "" {
 			unseen = append(unseen, v.Name)

@@ -60,11 +60,12 @@ type Config struct {
 	Timeout  time.Duration
 	Parallel int
 
-	CheckIndexes  []CheckIndex
-	Purge, DryRun bool
-	ToVersion     *uint64
-	Meta          []Pair
-	Payload       string
+	CheckIndexes   []CheckIndex
+	Purge, DryRun  bool
+	ToVersion      *uint64
+	RestoreSecrets bool
+	Meta           []Pair
+	Payload        string
 
 	Nodes         node.Selection
 	MinNodes      int

@@ -56,8 +56,8 @@ func (c *Config) ValidateRelease() (findings result.Findings) {
 		refuse(needsName, "prune")
 	case c.Release == "" && c.ToRelease != nil:
 		refuse(needsName, "to-release")
-	case c.ToRelease != nil && !c.RestoresRelease():
-		refuse("to-release takes every job back, so it cannot go with job-id or to-version. Remove one.")
+	case c.ToRelease != nil && c.ToVersion != nil:
+		refuse("to-release and to-version each say where to go. Remove one.")
 	case c.ToVersion != nil && !c.NamesJobs():
 		refuse("to-version is for one job. Name it with job-id, or use to-release.")
 	case prunes && c.JobID != "" && len(c.given["prune"]) > 0:

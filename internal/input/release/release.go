@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
@@ -45,8 +46,8 @@ type Job struct {
 	Scripts []*script.Script
 
 	FromManifest bool
-	// IsRestored is true for a job that a rollback brings back as Nomad had stored it, and not from a file.
-	IsRestored bool
+	// WayBack is set for a job that a rollback brings back as Nomad had stored it, and not from a file.
+	WayBack *WayBack
 	// Needs names the jobs of the release that must succeed before this one starts.
 	Needs []jobspec.Ref
 	// Once is true for a batch job that a named release runs only once for each spec.
@@ -57,6 +58,18 @@ type Job struct {
 	ListsValues bool
 	// Values is the job's config and secrets.
 	Values []secrets.Value
+}
+
+// WayBack is what a rollback knows of a job beyond the spec that it brings back.
+type WayBack struct {
+	// From is the version that was live when the target was picked, or nil if there was none.
+	From *api.Job
+	// To names the target, as in "version 3" or "release 2".
+	To string
+	// Said and LiveSaid are what the files of the target and of the live release said of counts and resources.
+	Said, LiveSaid jobspec.Sizes
+	// Receipt has what the new version's receipt says of the two releases.
+	Receipt receipt.Receipt
 }
 
 // Place is where the job is defined. It is empty for a job with no file.

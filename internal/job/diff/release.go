@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -12,15 +11,21 @@ import (
 // SameRelease reports whether two stored versions of a job are one release. They
 // may differ in their counts, as after scaling, and in the rollout marker.
 func SameRelease(a, b *api.Job) bool {
-	a, b = jobspec.Canonical(a), jobspec.Canonical(b)
+	a, b = WithoutBookkeeping(a), WithoutBookkeeping(b)
 	for _, job := range []*api.Job{a, b} {
-		stripBookkeeping(job)
-		delete(job.Meta, jobspec.RolloutMarker)
 		for _, group := range job.TaskGroups {
 			group.Count = nil
 		}
 	}
 	return Same(a, b)
+}
+
+// WithoutBookkeeping returns a canonical copy of a job, without what the server notes in it, and without the rollout marker.
+func WithoutBookkeeping(job *api.Job) *api.Job {
+	job = jobspec.Canonical(job)
+	stripBookkeeping(job)
+	delete(job.Meta, jobspec.RolloutMarker)
+	return job
 }
 
 // IsRelease is SameRelease for a job that we would submit and a stored version. It
@@ -42,33 +47,4 @@ func IsRelease(ours, stored *api.Job, schema *Schema) bool {
 // SameCounts compares the counts of two canonical jobs that have the same groups.
 func SameCounts(a, b *api.Job) bool {
 	return slices.EqualFunc(a.TaskGroups, b.TaskGroups, func(a, b *api.TaskGroup) bool { return *a.Count == *b.Count })
-}
-
-// Sizes writes how the counts, and the tasks' cpu and memory, differ between two versions.
-// Unlike a whole diff, it can show no credential.
-func Sizes(before, after *api.Job) (lines []string) {
-	add := func(owner, field string, was, now *int) {
-		if from, to := jobspec.Value(was), jobspec.Value(now); from != to {
-			lines = append(lines, fmt.Sprintf("%s: %s goes from %d to %d", owner, field, from, to))
-		}
-	}
-	for _, group := range jobspec.Canonical(after).TaskGroups {
-		oldGroup := before.LookupTaskGroup(*group.Name)
-		if oldGroup == nil {
-			continue
-		}
-		add(fmt.Sprintf("group %q", *group.Name), "count", oldGroup.Count, group.Count)
-		for _, task := range group.Tasks {
-			oldTask := jobspec.Task(oldGroup, task.Name)
-			if oldTask == nil {
-				continue
-			}
-			owner, was, now := fmt.Sprintf("group %q, task %q", *group.Name, task.Name), oldTask.Resources, task.Resources
-			add(owner, "cpu", was.CPU, now.CPU)
-			add(owner, "cores", was.Cores, now.Cores)
-			add(owner, "memory", was.MemoryMB, now.MemoryMB)
-			add(owner, "memory_max", was.MemoryMaxMB, now.MemoryMaxMB)
-		}
-	}
-	return lines
 }

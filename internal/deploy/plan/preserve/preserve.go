@@ -171,10 +171,7 @@ func (m *merger) keepResources(group, inFile *api.TaskGroup, at jobspec.Path) {
 }
 
 func (m *merger) howToApply() string {
-	switch {
-	case m.rules.IsRollback:
-		return "That was set outside this name, so a rollback keeps it."
-	case m.rules.OnlyTuning:
+	if m.rules.OnlyTuning {
 		return "Someone has set that since the file's value was deployed. To apply the file's, edit it, or deploy once with preserve-resources set to false."
 	}
 	return "To apply the file's, set preserve-resources to auto or false."

@@ -2,62 +2,82 @@ package preserve
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
-	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// Scalings has Nomad's record of how each group has been scaled. An edit of a file's count is not in it.
-type Scalings = map[string]api.TaskGroupScaleStatus
-
-// ForNamedRollback is ForRollback where a record says which counts our files have set. Any other live count is kept.
-func ForNamedRollback(old, live *api.Job, isOurs func(group string, count int) bool, rules Rules) *jobspec.Spec {
-	return jobspec.Stored(old).Edit(jobspec.KeepSource, func(job *api.Job) {
-		if rules.Counts == "false" || live == nil || *live.Stop {
-			return
-		}
+// ForWayBack returns the job that a rollback brings back, with the live values that stay. A count or a resource goes
+// back only if the two releases' files differ in it, and nobody has set it since. old is the version to go back to.
+func ForWayBack(old *jobspec.Spec, live *api.Job, record *Record, rules Rules, back release.WayBack) Merged {
+	m := Merged{Spec: old, ChangesResources: true}
+	if live == nil {
+		return m
+	}
+	m.Spec = old.Edit(jobspec.KeepSource, func(job *api.Job) {
 		for _, group := range job.TaskGroups {
-			liveGroup := live.LookupTaskGroup(*group.Name)
-			if liveGroup != nil && (keepsCount(group, rules) || !isOurs(*group.Name, *liveGroup.Count)) {
-				group.Count = new(withinBounds(*liveGroup.Count, group.Scaling))
-			}
-		}
-	})
-}
-
-// ForRollback returns an old version, ready to be registered, with the live counts
-// that are kept. Those are the ones that a deploy would keep, and those that someone has
-// scaled to during the live release. If the job has already returned to old's release, all are kept.
-// keepsAny is false if old's own counts all stand.
-func ForRollback(old *api.Job, live rollback.Release, scalings Scalings, rules Rules) (_ *jobspec.Spec, keepsAny bool) {
-	spec := jobspec.Stored(old).Edit(jobspec.KeepSource, func(job *api.Job) {
-		if rules.Counts == "false" || live.IsStopped() {
-			return
-		}
-		// The job has left that version's release and returned to it, which has settled the counts.
-		isAlreadyBack := diff.SameRelease(old, live.Newest()) && *old.Version < *live.Oldest().Version
-		for _, group := range job.TaskGroups {
-			liveGroup := live.Newest().LookupTaskGroup(*group.Name)
-			if liveGroup == nil {
+			if live.LookupTaskGroup(*group.Name) == nil {
 				continue
 			}
-			wasScaled := slices.ContainsFunc(scalings[*group.Name].Events, func(e api.ScalingEvent) bool {
-				return e.Count != nil && int(*e.Count) == *liveGroup.Count && int64(e.Time) >= *live.Oldest().SubmitTime
-			})
-			count := withinBounds(*liveGroup.Count, group.Scaling)
-			wasPaused := *group.Count == 0 && slices.ContainsFunc(scalings[*group.Name].Events, func(e api.ScalingEvent) bool {
-				return e.Count != nil && *e.Count == 0
-			})
-			liveCountsHaveWorked := live.IsGood() && live.StableAtOtherCounts() == nil
-			staysResumed := rules.SkipsOldPauses && wasPaused && liveCountsHaveWorked
-			isKept := isAlreadyBack || wasScaled || staysResumed || keepsCount(group, rules)
-			if isKept && count != *group.Count {
-				group.Count, keepsAny = &count, true
+			if count, hasRun := record.countThatRan(live, *group.Name); rules.Counts != "false" {
+				isUsable := hasRun && (count > 0 || !*live.Stop)
+				count = withinBounds(countOnWayBack(group, count, isUsable, rules, back), group.Scaling)
+				m.OverridesFile = m.OverridesFile || count != *group.Count
+				group.Count = &count
+			}
+			for _, task := range group.Tasks {
+				if rules.Resources {
+					m.keepTuning(task, jobspec.TaskName{Group: *group.Name, Task: task.Name}, live, record, back)
+				}
 			}
 		}
 	})
-	return spec, keepsAny
+	return m
+}
+
+// countOnWayBack takes the group of the version to go back to. isUsable says whether the live count is one that may stay.
+func countOnWayBack(old *api.TaskGroup, live int, isUsable bool, rules Rules, back release.WayBack) int {
+	said, liveSaid := back.Said.Counts(*old.Name), back.LiveSaid.Counts(*old.Name)
+	if len(said) == 0 {
+		said = []int{*old.Count}
+	}
+	isReleasesOwn := slices.Contains(liveSaid, live) && live != said[0]
+	switch {
+	case isUsable && (!isReleasesOwn || rules.Counts == "true"):
+		return live
+	case keepsCount(old, rules):
+		// An autoscaler may have found the old file's count too low.
+		return max(said[0], *old.Count)
+	}
+	return said[0]
+}
+
+// keepTuning changes the resources of a task of the version to go back to.
+func (m *Merged) keepTuning(task *api.Task, name jobspec.TaskName, live *api.Job, record *Record, back release.WayBack) {
+	ran := resourcesOf(live, name)
+	if record != nil && record.lacksRoom(live, name.Group) {
+		ran = record.resourcesThatRan(live, name)
+	}
+	if ran == nil {
+		return
+	}
+	old := *task.Resources
+	for _, s := range settings() {
+		isReleasesOwn := s.isAmong(*ran, back.LiveSaid.Resources(name)) && !s.isAmong(*ran, back.Said.Resources(name))
+		if !isReleasesOwn {
+			s.copy(task.Resources, *ran)
+		}
+	}
+	if limit := jobspec.Value(task.Resources.MemoryMaxMB); limit > 0 && limit < *task.Resources.MemoryMB {
+		task.Resources.MemoryMaxMB = nil
+	}
+	if _, kept, _ := mergeResources(old, *task.Resources); len(kept) > 0 {
+		m.OverridesFile = true
+		m.Findings = append(m.Findings, result.Warnf(result.CodeResourcesPreserved,
+			"task %q keeps %s. Someone has set that by hand, so a rollback keeps it.", task.Name, strings.ReplaceAll(strings.Join(kept, ", and "), "the file", "the old release")))
+	}
 }

@@ -8,24 +8,17 @@ type Rules struct {
 	Resources, OnlyTuning bool
 	// Counts is the value of preserve-counts.
 	Counts string
-	// IsRollback is true for a job that a named rollback deploys from the record.
-	IsRollback bool
-	// SkipsOldPauses is true for a rollback that must not bring back a count which someone had scaled to 0.
-	SkipsOldPauses bool
 }
 
 // RulesOf returns the rules that a job's inputs give.
 func RulesOf(job release.Job) Rules {
 	opts := job.Options
-	return Rules{Resources: opts.PreserveResources, OnlyTuning: opts.PreservesOnlyTuning, Counts: opts.PreserveCounts, IsRollback: job.IsRestored}
+	return Rules{Resources: opts.PreserveResources, OnlyTuning: opts.PreservesOnlyTuning, Counts: opts.PreserveCounts}
 }
-
-// KeepNothing brings a version back exactly as it was.
-func KeepNothing() Rules { return Rules{Counts: "false"} }
 
 // afterAStop returns the rules for a job that is stopped. Tuning outlasts a stop, but "true" keeps only what runs.
 func (r Rules) afterAStop() Rules {
-	r.Resources = r.Resources && r.OnlyTuning && !r.IsRollback
+	r.Resources = r.Resources && r.OnlyTuning
 	if r.Counts != "auto" {
 		r.Counts = "false"
 	}

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// wayBackOf is what a job's receipts say of the rollback command that has moved it last.
+type wayBackOf struct {
+	// rollback is the command's Deploy. It is empty if what runs is not from a rollback that has succeeded.
+	rollback string
+	// isUndone is true if the plan would bring back the release that the rollback has left.
+	isUndone bool
+}
+
+// checkRolledBack refuses a deploy that would bring back, unchanged, every job that a rollback has moved.
+func (pl Planner) checkRolledBack(ctx context.Context, plans []*Plan) result.Findings {
+	found := make([]wayBackOf, len(plans))
+	look := func(unchanged bool) error {
+		return parallel.FirstError(len(plans), pl.Readers, func(i int) (err error) {
+			if p := plans[i]; p.Unchanged == unchanged && p.Live != nil && p.Job.WayBack == nil {
+				found[i], err = pl.wayBackOf(ctx, p)
+			}
+			return err
+		})
+	}
+	err := look(false)
+	if err == nil && slices.ContainsFunc(found, func(w wayBackOf) bool { return w.isUndone }) {
+		// A job whose file now says what the rollback has brought back shows that someone has dealt with the release.
+		err = look(true)
+	}
+	if err != nil {
+		return result.Findings{result.FindingOf(err, result.Place{})}
+	}
+	var findings result.Findings
+	for i, p := range plans {
+		isAnyMended := slices.ContainsFunc(found, func(other wayBackOf) bool { return other.rollback == found[i].rollback && !other.isUndone })
+		if found[i].isUndone && !isAnyMended {
+			findings = append(findings, p.Job.Options.Weigh(result.Findings{pl.rolledBackSpec(p)})...)
+		}
+	}
+	return findings
+}
+
+func (pl Planner) rolledBackSpec(p *Plan) result.Finding {
+	finding := result.Errorf(result.CodeRolledBackSpec,
+		"someone has rolled job %q back, and this run would bring back the very spec that the rollback has left.", p.Job.Ref.ID).
+		WithAllowAdvice("Revert or mend the commit that made that spec. To deploy it all the same, re-run this run, or set allow to rolled-back-spec.").
+		At(p.Job.Place())
+	if !pl.IsUnattended || pl.IsDryRun {
+		return finding.Allowed()
+	}
+	return finding
+}
+
+func (pl Planner) wayBackOf(ctx context.Context, p *Plan) (wayBackOf, error) {
+	ref := p.Job.Ref
+	ofLive, err := pl.ReceiptOf(ctx, ref, p.Live)
+	// If a deploy has registered what runs and that has passed, or the job has had no other version, the older receipts have nothing to add.
+	isLastDeploy := ofLive != nil && ofLive.Version == *p.Live.Version && ofLive.RollbackFrom == nil &&
+		p.Live.Meta[jobspec.RolloutMarker] == "" && (*p.Live.Stable || !jobspec.RunsForever(p.Live))
+	if err != nil || isLastDeploy || *p.Live.Version == 0 {
+		return wayBackOf{}, err
+	}
+	past, err := pl.HistoryOf(ctx, ref)
+	if err != nil {
+		return wayBackOf{}, err
+	}
+	back := past.LastRollback()
+	if back == nil {
+		return wayBackOf{}, nil
+	}
+	isUndone := back.Receipt.LeftDigest == p.Digest()
+	if left := back.Left(); back.Receipt.LeftDigest == "" && left != nil {
+		isUndone = diff.IsRelease(p.Spec.Job, left.Job(), nil)
+	}
+	return wayBackOf{rollback: back.Receipt.Deploy, isUndone: isUndone && !p.Unchanged}, nil
+}

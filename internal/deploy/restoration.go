@@ -1,0 +1,224 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// restoration takes a name's jobs back to the release that its ledger restores. It deploys the specs that the record has kept.
+type restoration struct {
+	*ledger
+	given []release.Job
+	// only has the jobs that the rollback is limited to, if it is. edited has those that were edited outside the name.
+	only, edited []jobspec.Ref
+	// isBackAlready is true if what runs is a way back.
+	isBackAlready bool
+}
+
+func (r restoration) run(ctx context.Context, restoresSecrets bool) result.Result {
+	d := r.deployer
+	differing, same, batches, err := r.sortJobs(restoresSecrets)
+	var moving []record.Job
+	if err == nil {
+		moving, _, err = r.splitByOwner(ctx, differing)
+	}
+	if err == nil {
+		moving, err = r.withoutJobsLetGo(ctx, moving)
+	}
+	if err != nil {
+		return notBegun(err)
+	}
+	untouched := func() []result.Job {
+		return slices.Concat(batches, d.lookAtUntouched(ctx, d.Name.jobsOf(r.restores.Jobs, same)))
+	}
+	areJobsBack := len(moving) == 0 && !r.hasExtraJobs()
+	switch {
+	case areJobsBack && len(differing) > 0:
+		return notBegun(result.Refusef(result.CodeRecord,
+			"every job that would go back has left this name, or another name has taken it. To go further back, set to-release. To have the jobs again, deploy their files."))
+	case areJobsBack, r.isBackAlready && r.restores.Number == d.record.Latest().Restores:
+		d.Observer.Event(result.Event{Text: fmt.Sprintf(
+			"the jobs have been taken back to release %d already, and go no further. To go further back, set to-release.", r.restoredNumber())})
+	case d.IsDryRun:
+		d.Observer.Event(result.Event{Text: fmt.Sprintf("would roll back to release %d", r.restoredNumber())})
+	default:
+		d.Observer.Event(result.Event{Text: fmt.Sprintf("rolling back to release %d", r.restoredNumber())})
+	}
+	// After a failed release whose migration has completed, the services are back and the record is not.
+	if isRecordBack := d.record.Running().IsGood() || len(r.only) > 0; areJobsBack && isRecordBack {
+		res := result.Of(untouched(), false)
+		res.Release = describeRelease(d.record, d.record.Running())
+		return res
+	}
+
+	targets, err := r.targetsOf(ctx, moving)
+	if err != nil {
+		return notBegun(err)
+	}
+	r.restoresSecrets = len(targets) > 0 && settleSecrets(targets, restoresSecrets, r.isBackAlready)
+	old, planned, refused := d.planWayBack(ctx, targets)
+	if refused != nil {
+		return *refused
+	}
+	for _, o := range planned.rollouts {
+		o.run.goesBackTo = r.restores.Number
+	}
+	intended, err := r.intendedJobs(ctx, moving)
+	if err != nil {
+		return notBegun(err)
+	}
+	return r.apply(ctx, old, planned, intended, untouched)
+}
+
+func (r restoration) covers(job record.Job) bool {
+	return len(r.only) == 0 || slices.Contains(r.only, job.Ref())
+}
+
+// isWanted reports whether a job of the restored release is one to have again. One that was an orphan then ran all the same.
+func (r restoration) isWanted(then record.Job) bool {
+	now, stillRuns := r.deployer.record.Latest().Job(then.Ref())
+	return !then.Orphan || stillRuns && (len(r.only) > 0 || !now.Orphan && !r.deployer.Name.Prune)
+}
+
+// sortJobs parts the restored release's jobs into those that must be deployed, those that are only looked at, and batch jobs that differ.
+func (r restoration) sortJobs(restoresSecrets bool) (differing, same []record.Job, batches []result.Job, _ error) {
+	latest := r.deployer.record.Latest()
+	followsUnfinishedRollback := (latest.Restores != 0 || latest.Leaves != 0) && !latest.IsGood()
+	for _, ref := range r.only {
+		if then, ranThen := r.restores.Job(ref); !ranThen || then.RunsToAnEnd && len(r.only) == 1 {
+			return nil, nil, nil, result.Refusef(result.CodeInput,
+				"release %d has no job %q that can go back: it lacks that job, or that is a batch job, whose old version would run again.", r.restores.Number, ref.ID)
+		}
+	}
+	for _, then := range r.restores.Jobs {
+		if !r.covers(then) || !r.isWanted(then) {
+			continue
+		}
+		if then.InDoubt {
+			return nil, nil, nil, result.Refusef(result.CodeInput, "release %d was interrupted, so its jobs are not known. Pick another.", r.restores.Number)
+		}
+		now, _ := latest.Job(then.Ref())
+		hasOtherSecrets := restoresSecrets && !slices.Equal(now.Keys, then.Keys)
+		isSame := now.SpecID() == then.SpecID() && !now.InDoubt && !hasOtherSecrets && !slices.Contains(r.edited, then.Ref())
+		// Such a job has the old spec again, and its rollout may still need a wait, a promotion or another try.
+		isHalfwayBack := followsUnfinishedRollback && now.Reason != ""
+		switch {
+		case !then.RunsToAnEnd && (!isSame || !now.Passed || now.Orphan && !then.Orphan || isHalfwayBack):
+			differing = append(differing, then)
+		case isSame:
+			same = append(same, then)
+		default:
+			batches = append(batches, leftBatchJob(then.Name, now))
+		}
+	}
+	return differing, same, batches, nil
+}
+
+// hasExtraJobs reports whether the name has jobs that the restored release lacks, and that would become orphans or be pruned.
+func (r restoration) hasExtraJobs() bool {
+	return len(r.only) == 0 && slices.ContainsFunc(r.deployer.record.Latest().Jobs, func(now record.Job) bool {
+		then, ranThen := r.restores.Job(now.Ref())
+		return (!ranThen || !r.isWanted(then)) && (!now.Orphan || r.deployer.Name.Prune)
+	})
+}
+
+// leftBatchJob is the result of a batch job that differs from the release to go back to. now is its latest entry.
+func leftBatchJob(name record.Name, now record.Job) result.Job {
+	left := leftAsItIs(result.Job{ID: name.ID, Namespace: name.Namespace, Version: &now.Version}, batchStays)
+	if now.HasSpec() && !now.Passed {
+		left.Notes = append(left.Notes, result.Note{Text: "Its last run did not complete. So status may stay red until you mend or revert its file, and deploy."})
+	}
+	return left
+}
+
+// intendedJobs returns the release that the rollback begins. A job that the restored one lacks becomes an orphan.
+func (r restoration) intendedJobs(ctx context.Context, moving []record.Job) (jobs []record.Job, err error) {
+	jobs = slices.Clone(r.deployer.record.Latest().Jobs)
+	for i, now := range jobs {
+		if !r.covers(now) {
+			continue
+		}
+		then, ranThen := r.restores.Job(now.Ref())
+		jobs[i].Orphan = len(r.only) == 0 && (!ranThen || !r.isWanted(then)) || len(r.only) > 0 && now.Orphan
+		isUntouched := !slices.ContainsFunc(moving, func(job record.Job) bool { return job.Name == now.Name })
+		if isUntouched && now.Passed && now.SpecID() == then.SpecID() {
+			// Its reason, and what its file said, are about a release that was taken back.
+			jobs[i].Reason, jobs[i].Said = "", then.Said
+		}
+		// No rollout will say what a killed run has made of a batch job.
+		if !r.deployer.IsDryRun && (now.RunsToAnEnd || then.RunsToAnEnd) {
+			if jobs[i], err = r.withoutDoubt(ctx, jobs[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, then := range moving {
+		i := slices.IndexFunc(jobs, func(job record.Job) bool { return job.Name == then.Name })
+		if i < 0 {
+			i, jobs = len(jobs), append(jobs, record.Job{Name: then.Name})
+		}
+		job := &jobs[i]
+		job.InDoubt, job.Said, job.OwnsResources, job.Needs = true, then.Said, then.OwnsResources, then.Needs
+	}
+	return jobs, nil
+}
+
+// targetsOf reads the kept specs of some of the restored release's jobs.
+func (r restoration) targetsOf(ctx context.Context, entries []record.Job) ([]target, error) {
+	d := r.deployer
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	jobs := d.Name.jobsOf(r.restores.Jobs, entries)
+	targets := make([]target, len(entries))
+	return targets, r.forEach(len(entries), func(i int) (err error) {
+		job := jobs[i]
+		if k := slices.IndexFunc(r.given, func(given release.Job) bool { return given.Ref == job.Ref }); k >= 0 {
+			job.Options, job.CheckIndex = r.given[k].Options, r.given[k].CheckIndex
+		}
+		job.Options.PreserveResources = !entries[i].OwnsResources
+		targets[i], err = r.targetOf(ctx, job, entries[i])
+		return err
+	})
+}
+
+func (r restoration) targetOf(ctx context.Context, job release.Job, entry record.Job) (target, error) {
+	d := r.deployer
+	kept, err := r.store.Spec(ctx, entry.Spec)
+	if err != nil {
+		return target{}, err
+	}
+	if kept == nil {
+		return target{}, result.Refusef(result.CodeRecord,
+			"the record %s has lost the spec that job %q had in that release. Pick another with to-release, or deploy that release's commit.",
+			r.store.Where(), job.Ref.ID)
+	}
+	name := fmt.Sprint("release ", r.restoredNumber())
+	old := receipt.Receipt{Digest: entry.Digest, Said: entry.Said, Commit: r.restores.Commit}
+	past, err := d.planner().HistoryOf(ctx, job.Ref)
+	if isPurged(err) {
+		return newTarget(job, nil, kept, name, old), nil
+	}
+	if err != nil {
+		return target{}, err
+	}
+	var source *api.JobSubmission
+	if _, of, err := past.Named(*kept.Version); err == nil && *kept.CreateIndex == *past.LiveJob().CreateIndex {
+		old.CommittedLines = jobspec.Value(of.Receipt).CommittedLines
+		source, _ = d.Cluster.SourceOf(ctx, job.Ref, kept)
+	}
+	t := newTarget(job, &past, kept, name, old)
+	t.source = source
+	if _, isKnown := past.LiveSaid(); !isKnown {
+		t.back.LiveSaid = d.record.Said(job.Ref)
+	}
+	return t, nil
+}

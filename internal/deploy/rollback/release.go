@@ -1,0 +1,170 @@
+package rollback
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// Version returns one of the release's versions, or nil.
+func (r *Release) Version(number uint64) *api.Job {
+	i := slices.IndexFunc(r.Versions, func(v receipt.Version) bool { return *v.Job.Version == number })
+	if i < 0 {
+		return nil
+	}
+	return r.Versions[i].Job
+}
+
+// Job returns the version that stands for the release: the newest that has passed, or else the newest that ran.
+func (r *Release) Job() *api.Job { return r.Version(uint64(r.Number)) }
+
+// Said returns what the release's file said of counts and resources. With no receipt, its first version stands in for the file.
+func (r *Release) Said() jobspec.Sizes {
+	if said := jobspec.Value(r.Receipt).Said; said != nil {
+		return said
+	}
+	return jobspec.SizesOf(r.Versions[0].Job)
+}
+
+// IsRollbackCommand reports whether the rollback command has brought the release back. A copy of such a version does not count.
+func (r *Release) IsRollbackCommand() bool {
+	if r.Kind != WayBack || r.Receipt == nil || r.Receipt.RollbackFrom == nil || r.Receipt.IsUndo {
+		return false
+	}
+	isOldestKnown := r.left == nil
+	return isOldestKnown || r.Versions[0].HasOwnReceipt()
+}
+
+// Left returns the release that a way back has replaced. It is nil for any other, and if Nomad has dropped that release.
+func (r *Release) Left() *Release { return r.left }
+
+func (r *Release) newest() receipt.Version { return r.Versions[len(r.Versions)-1] }
+
+// newestRunning returns a stopped version only if the release has no other.
+func (r *Release) newestRunning() *api.Job {
+	for _, v := range slices.Backward(r.Versions) {
+		if !*v.Job.Stop {
+			return v.Job
+		}
+	}
+	return r.newest().Job
+}
+
+func (r *Release) wasStable() bool {
+	return slices.ContainsFunc(r.Versions, func(v receipt.Version) bool { return *v.Job.Stable })
+}
+
+// HasCodeOf reports whether a version differs from the release in nothing but counts and resources, and in what a stop changes.
+func (r *Release) HasCodeOf(version *api.Job) bool {
+	asRunning := func(job *api.Job) *api.Job {
+		job = jobspec.Stored(job).Job
+		for _, group := range job.TaskGroups {
+			if group.Scaling != nil {
+				group.Scaling.Enabled = nil
+			}
+		}
+		return job
+	}
+	return !diff.HasDrifted(asRunning(r.newestRunning()), asRunning(version), true)
+}
+
+// differsInResourcesFrom reports whether none of the release's versions has the spec of one that has its code.
+func (r *Release) differsInResourcesFrom(v receipt.Version) bool {
+	return !slices.ContainsFunc(r.Versions, func(old receipt.Version) bool { return diff.SameRelease(old.Job, v.Job) })
+}
+
+// isDeployedAgainBy reports whether a version of ours is of a file that says what the release's said.
+func (r *Release) isDeployedAgainBy(v receipt.Version) bool {
+	return r.hasSpecOf(&Release{Versions: []receipt.Version{v}, Receipt: v.Receipt})
+}
+
+// hasSpecOf reports whether the files of two releases said the same.
+func (r *Release) hasSpecOf(other *Release) bool {
+	ours, theirs := jobspec.Value(r.Receipt), jobspec.Value(other.Receipt)
+	if ours.Digest != "" && ours.Digest == theirs.Digest {
+		return true
+	}
+	if !r.HasCodeOf(other.newestRunning()) {
+		return false
+	}
+	// Where a file is not known, the sizes with which one release ended may be those with which the other began.
+	isKnown := ours.Said != nil && theirs.Said != nil
+	return diff.Same(r.Said(), other.Said()) || !isKnown && diff.Same(jobspec.SizesOf(r.newestRunning()), jobspec.SizesOf(other.Versions[0].Job))
+}
+
+// Named returns the version that to-version names, with its release.
+func (h History) Named(number uint64) (*api.Job, *Release, error) {
+	release := h.releaseWith(&number)
+	if release == nil {
+		var retained []string
+		for _, other := range h.releases {
+			for _, v := range other.Versions {
+				retained = append(retained, fmt.Sprint(*v.Job.Version))
+			}
+		}
+		return nil, nil, result.Refusef(result.CodeInput, "Nomad retains no version %d of %s. It has %s.", number, h.subject, strings.Join(retained, ", "))
+	}
+	if *release.Version(number).Stop {
+		return nil, nil, result.Refusef(result.CodeInput, "version %d of %s is a stopped one. Pick another, or use stop.", number, h.subject)
+	}
+	return release.Version(number), release, nil
+}
+
+// ToStartAgain returns a copy of a stopped live version, with its scaling policies as they were before the stop.
+// A stop disables them, and a job that started so would get no autoscaling. versions is newest first.
+func ToStartAgain(versions []*api.Job) *api.Job {
+	job := jobspec.Clone(versions[0])
+	i := slices.IndexFunc(versions, func(version *api.Job) bool { return !*version.Stop })
+	if i < 0 {
+		return job
+	}
+	for _, group := range job.TaskGroups {
+		before := jobspec.Value(versions[i].LookupTaskGroup(*group.Name)).Scaling
+		if group.Scaling != nil && before != nil {
+			group.Scaling.Enabled = before.Enabled
+		}
+	}
+	return job
+}
+
+// LiveJob is the version that Nomad has now.
+func (h History) LiveJob() *api.Job { return h.versions[0].Job }
+
+// LiveSaid returns what the file said of the live counts and resources, so that any other value is someone's tuning.
+// isKnown is false if no receipt says so. The live release's first version then stands in for the file.
+func (h History) LiveSaid() (_ jobspec.Sizes, isKnown bool) {
+	live := h.LiveRelease()
+	if live.Kind == Edited {
+		return receipt.BaselineOf(h.versions, nil).Said, true
+	}
+	return live.Said(), jobspec.Value(live.Receipt).Said != nil
+}
+
+// LastRollback returns the release that the rollback command has brought back, if that has succeeded and no other has passed since. Otherwise it returns nil.
+func (h History) LastRollback() *Release {
+	for step := h.Live(); step != nil; step = step.previous {
+		release := h.ReleaseAt(step)
+		switch {
+		case release.IsRollbackCommand() && step.IsGood:
+			return release
+		case release.IsRollbackCommand(), step.Kind == Deployed && step.IsGood:
+			return nil
+		}
+	}
+	return nil
+}
+
+// Version returns a version that Nomad retains, or nil.
+func (h History) Version(number uint64) *api.Job {
+	if release := h.releaseWith(&number); release != nil {
+		return release.Version(number)
+	}
+	return nil
+}
