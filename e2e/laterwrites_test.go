@@ -15,7 +15,7 @@ func TestARightThatTheRunWillNeedIsAskedForBeforeAnyWrite(t *testing.T) {
 	w.deploy(version("1"), as()).is("healthy")
 
 	for flag, lacking := range map[string]string{
-		"--rollback":                       ": fail-deployment, revert-job, stable-job, promote-deployment.",
+		"--rollback":                       ": fail-deployment, stable-job, promote-deployment.",
 		"--promote":                        ": promote-deployment.",
 		"--verify-url=http://127.0.0.1:1/": ": stable-job, fail-deployment.",
 	} {
@@ -25,9 +25,9 @@ func TestARightThatTheRunWillNeedIsAskedForBeforeAnyWrite(t *testing.T) {
 	equal(t, "the live version", *w.live().Version, 0)
 
 	w.deploy(version("2"), as("promote-deployment"), "--promote").is("healthy")
-	w.byID("rollback", as("revert-job")).is("rejected/access-denied").says(": stable-job, promote-deployment.").changed(false)
+	w.byID("rollback", as()).is("rejected/access-denied").says(": promote-deployment.").changed(false)
 	broken := version("3")
 	broken.Mock = mockCrash
-	o := w.deploy(broken, as("fail-deployment", "revert-job", "stable-job", "promote-deployment"), "--rollback").is("failed/task-failed")
+	o := w.deploy(broken, as("fail-deployment", "stable-job", "promote-deployment"), "--rollback").is("failed/task-failed")
 	equal(t, "rolled back", o.Jobs[0].RolledBack, true)
 }

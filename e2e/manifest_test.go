@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -139,21 +140,17 @@ func TestAFailedReleaseIsTakenBackInReverse(t *testing.T) {
 			w.listed("web", job{Script: web}, "needs: [api]"))
 	}
 	w.run("deploy", release("1", sleep)).is("healthy")
-	proxy := w.through(nil)
 	o := w.run("deploy", release("2", crash), "--rollback", "--max-failures=0").is("failed/task-failed").
 		ended("migrate:completed db:failed api:failed same:healthy web:failed").concludes("cannot be undone", "taken back")
 	equal(t, "the job that the outputs describe", o.Primary().ID, w.id+"-web")
-	var reverted []string
-	for _, path := range writes(proxy) {
-		if name, ok := strings.CutSuffix(strings.TrimPrefix(path, "/v1/job/"+w.id+"-"), "/revert"); ok {
-			reverted = append(reverted, name)
-		}
-	}
-	equal(t, "the order of reverting", fmt.Sprint(reverted), "[web api db]")
+	reverted := slices.SortedFunc(slices.Values([]string{"db", "api", "web"}), func(a, b string) int {
+		return cmp.Compare(*w.named(a).JobModifyIndex, *w.named(b).JobModifyIndex)
+	})
+	equal(t, "the order of going back", fmt.Sprint(reverted), "[web api db]")
 	equal(t, "the live value", w.named("db").TaskGroups[0].Tasks[0].Env["V"], "1")
 
 	w.run("deploy", release("2", sleep)).is("healthy")
-	w.run("rollback", release("2", sleep)).is("healthy").ended("migrate:done db:healthy api:healthy same:done web:done").concludes("would run again")
+	w.run("rollback", release("2", sleep)).is("healthy").ended("migrate:done same:healthy web:healthy db:healthy api:healthy").concludes("would run again")
 	equal(t, "the migrations that ran", w.read("runs"), "1\n2\n")
 }
 

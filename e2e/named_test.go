@@ -100,7 +100,7 @@ func TestANameTellsAnEditFromTuning(t *testing.T) {
 	w.do("deploy", sized(10, 128)).is("healthy").isRelease(3)
 	equal(t, "the resources", resources(), "30 128")
 	w.edit("web", func(task *api.Task) { task.Meta = map[string]string{"by": "hand"} })
-	w.do("rollback").is("healthy").isRelease(4).says("so a rollback keeps it", "The rollback undoes that")
+	w.do("rollback", "--to-release=2").is("healthy").isRelease(4).says("so a rollback keeps it", "The rollback undoes that")
 	equal(t, "the resources", resources(), "30 96")
 }
 
@@ -141,7 +141,7 @@ func TestRollbackRestoresAWholeRelease(t *testing.T) {
 
 	versionOfA := *w.job("a").Version
 	for _, changes := range []bool{true, false} {
-		o := w.do("rollback").is("healthy").changed(changes).isRelease(4).hides("secret-of-1")
+		o := w.do("rollback", "--restore-secrets").is("healthy").changed(changes).isRelease(4).hides("secret-of-1")
 		equal(t, "the commit", o.Release.Commit, "commit21")
 		equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "21")
 		equal(t, "the version of the job that is the same in both", *w.job("a").Version, versionOfA)

@@ -228,7 +228,7 @@ func TestAFailedRollbackNamesTheReleaseThatItHasLeft(t *testing.T) {
 	w.do("deploy", w.of("a", job{Script: "test ! -e " + w.path("broken") + " && " + sleep, Resources: "memory = 64"})).is("healthy")
 	w.do("deploy", w.of("a", job{Resources: "memory = 96"})).is("healthy")
 	w.write("broken", "")
-	w.do("rollback").is("failed/task-failed").says("memory goes from 96 to 64").concludes("To try release 1 again", "--to-release=2")
+	w.do("rollback").is("failed/task-failed").says("memory = 96", "memory = 64").concludes("To try release 1 again", "--to-release=2")
 	w.do("rollback").is("failed/task-failed").concludes("--to-release=2")
 	w.do("rollback", "--to-release=2").is("healthy")
 	w.do("status").is("healthy")

@@ -78,6 +78,6 @@ func TestAnEditThatReplacesTuningIsTheReleasesOwn(t *testing.T) {
 	w.edit("web", func(task *api.Task) { task.Resources.MemoryMB = new(200) })
 	w.do("deploy", sized(96)).is("healthy").isRelease(2)
 	w.do("stop").is("done")
-	w.do("rollback").is("healthy")
+	w.do("rollback", "--to-release=2").is("healthy")
 	equal(t, "the memory", *w.job("web").TaskGroups[0].Tasks[0].Resources.MemoryMB, 96)
 }

@@ -102,7 +102,7 @@ func TestAReleaseThatFailedItsChecksIsNotTakenForAWayBack(t *testing.T) {
 	}
 	deploy("2", "--force", expects("other"), "--verify-timeout=2s").is("failed/verify-failed")
 	deploy("3", expects("other"), "--verify-timeout=2s").is("failed/verify-failed")
-	w.byID("rollback").is("rejected/input").concludes("from version 4. To go there, set to-version")
+	w.byID("rollback").is("rejected/input").concludes("set to-version: version 5 (not known to be good)")
 	w.byID("rollback", "--to-version=4").is("healthy").changed(true)
 	equal(t, "the live build", w.liveBuild(), "2")
 }

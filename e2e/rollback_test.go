@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -33,7 +32,7 @@ func TestRollbackTwiceIsOnce(t *testing.T) {
 		w.scale(3)
 		w.eventually("three run", func() bool { return len(w.running()) == 3 && w.deployment().Status == "successful" })
 
-		o := w.byID("rollback", "--show-values").is("healthy").says(`- `, `V = "b"`, `V = "a"`).concludes("with the live counts")
+		o := w.byID("rollback", "--show-values").is("healthy").says(`- `, `V = "b"`, `V = "a"`).warns(result.CodeCountPreserved)
 		equal(w.T, "rolled back", o.Jobs[0].RolledBack, true)
 		w.byID("rollback").is("healthy").changed(false).concludes("already the way back", "to-version")
 		equal(w.T, "the live release", w.liveEnv(), "a")
@@ -65,13 +64,14 @@ func TestRollbackWhenScalingHasPushedOlderVersionsOut(t *testing.T) {
 		w.byID("rollback").is("healthy").changed(false).concludes("already the way back")
 		equal(w.T, "the live release", w.liveEnv(), "a")
 
-		// A failed edit of the count and a new release leave the same marks as that rollback.
+		// A failed edit of the count and a new release leave the same stable marks as that rollback, but other receipts.
 		w.id += "-failed"
 		deployAndScale(2, 1, 2)
 		fitsTwice.Count = "3"
 		w.deploy(fitsTwice, "--placement-timeout=1s").is("failed/unplaceable")
 		w.deploy(releaseOf("c")).is("healthy")
-		w.byID("rollback").is("rejected/input").says("too few versions", "to-version")
+		w.byID("rollback").is("healthy").changed(true)
+		equal(w.T, "the live release", w.liveEnv(), "b")
 	})
 }
 
@@ -98,7 +98,7 @@ func TestRollbackOfAManifestCanBeRunAgain(t *testing.T) {
 
 	p := w.start("rollback", "--manifest", "manifest.yml").until("registered version")
 	check(t, p.cmd.Process.Signal(os.Interrupt))
-	p.wait().is("cancelled/cancelled").warns(result.CodeMixedRollback)
+	p.wait().is("cancelled/cancelled")
 	w.run("rollback", "--manifest", "manifest.yml").is("healthy")
 	for _, id := range []string{first, second} {
 		equal(t, "the release of "+id, w.liveJob(id).TaskGroups[0].Tasks[0].Env["V"], "good")
@@ -113,8 +113,8 @@ func TestRollbackOfAPeriodicJob(t *testing.T) {
 		deploy("a")
 		for range 2 {
 			deploy("b")
-			w.byID("rollback").is("registered").changed(true)
-			w.byID("rollback").is("registered").changed(false)
+			w.byID("rollback").is("scheduled").changed(true)
+			w.byID("rollback").is("scheduled").changed(false)
 			equal(w.T, "the live release", w.liveEnv(), "a")
 		}
 	})
@@ -190,7 +190,7 @@ func TestRollbackAfterAStopLeavesTheStoppedRelease(t *testing.T) {
 	equal(t, "the live release", w.liveEnv(), "a")
 }
 
-func TestOnlyARollbackMarksAStoppedReleaseAsLeft(t *testing.T) {
+func TestOnlyARollbackLeavesAStoppedRelease(t *testing.T) {
 	bothVersions(t, func(w *world) {
 		// Nomad retains six versions, so scaling drops those before the stopped release.
 		scaleOften := func() {
@@ -284,7 +284,7 @@ func TestACountFromTheFileIsNoScaling(t *testing.T) {
 	b.Count = "0"
 	w.deploy(b).is("healthy")
 	w.byID("rollback").is("healthy")
-	equal(t, "the release and its count", fmt.Sprint(w.liveEnv(), w.liveCount()), "a1")
+	equal(t, "the release and its count", fmt.Sprint(w.liveEnv(), w.liveCount()), "b1")
 }
 
 func TestAFailedEditOfTheCountNamesTheWayBack(t *testing.T) {
@@ -294,25 +294,10 @@ func TestAFailedEditOfTheCountNamesTheWayBack(t *testing.T) {
 		b.Job = "constraint { distinct_hosts = true }"
 		w.deploy(b).is("healthy")
 		b.Count = "2"
-		const wayBack = "--to-version 1 --preserve-counts false"
-		w.deploy(b, "--placement-timeout=1s").is("failed/unplaceable").concludes(wayBack).hides("was stopped")
-		w.deploy(b, "--placement-timeout=1s", "--rollback").is("failed/unplaceable").concludes(wayBack).hides("outside it")
-
-		w.byID("rollback", "--to-version=1").is("healthy").changed(true)
-		w.byID("rollback", strings.Fields(wayBack)...).is("healthy").changed(false).hides("To restore the counts")
+		w.deploy(b, "--placement-timeout=1s").is("failed/unplaceable").concludes("To go back to version 1").hides("was stopped")
+		w.byID("rollback").is("healthy").changed(true)
 		equal(w.T, "the release and its count", fmt.Sprint(w.liveEnv(), w.liveCount()), "b1")
 	})
-}
-
-func TestARollbackSaysThatItPassesOverTheOldCounts(t *testing.T) {
-	w := current(t)
-	w.deploy(releaseOf("a")).is("healthy")
-	b := releaseOf("b")
-	b.Job = "constraint { distinct_hosts = true }"
-	w.deploy(b).is("healthy")
-	b.Count = "2"
-	w.deploy(b, "--placement-timeout=1s").is("failed/unplaceable")
-	w.byID("rollback").is("healthy").says("passing over version 1")
 }
 
 func TestAHigherCountIsNotTakenBackAtTheCostOfHealthyAllocations(t *testing.T) {
@@ -325,9 +310,8 @@ func TestAHigherCountIsNotTakenBackAtTheCostOfHealthyAllocations(t *testing.T) {
 		w.deploy(j).is("healthy")
 		first := w.runningIDs()
 		j.Count = "3"
-		w.deploy(j, "--rollback").is("failed/task-failed").concludes("It was not rolled back. If the count went back down")
-		w.byID("rollback").is("rejected/input").says("To go back to the counts of version 0")
-		w.byID("rollback", "--to-version=0").is("rejected/outage").changed(false)
+		w.deploy(j, "--rollback").is("failed/task-failed").concludes("It was not rolled back: at a count of 1")
+		w.byID("rollback").is("rejected/outage").changed(false)
 		j.Count = "1"
 		w.deploy(j).is("rejected/outage").changed(false).says("would keep only 0 of its 2 running", "-force-reschedule")
 		w.plan(j, "--allow=outage").is("planned").warns(result.CodeOutage)

@@ -18,7 +18,7 @@ func TestAFailedRollbackDoesNotLandOnAnOldStopOrCount(t *testing.T) {
 		}
 		failsBackToB := func(count int) {
 			w.write(w.id+"a", "")
-			w.byID("rollback").is("failed/task-failed").concludes("not how the job was before this run", "is running again")
+			w.byID("rollback").is("failed/task-failed").concludes("is running again")
 			equal(w.T, "the live release", w.liveEnv(), "b")
 			equal(w.T, "the allocations that run", len(w.running()), count)
 		}

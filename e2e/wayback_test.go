@@ -60,6 +60,22 @@ func TestARollbackToABuildThatIsGoneIsRefused(t *testing.T) {
 	})
 }
 
+func TestTheGoneBuildOfAGroupThatStaysHoldsUpNoRollback(t *testing.T) {
+	w := current(t)
+	var isGone atomic.Bool
+	bucket := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		if isGone.Load() {
+			rw.WriteHeader(http.StatusNotFound)
+		}
+	}))
+	t.Cleanup(bucket.Close)
+	other := "group \"other\" {\nupdate { min_healthy_time = \"1s\" }\n" + mockTask("main", `run_for = "1h"`, artifact(bucket.URL+"/build")) + "}"
+	w.deploy(job{Job: other, Task: env("1")}).is("healthy")
+	w.deploy(job{Job: other, Task: env("2")}).is("healthy")
+	isGone.Store(true)
+	w.byID("rollback").is("healthy").changed(true)
+}
+
 func TestAFailedReleaseTakesItsPeriodicJobBackToo(t *testing.T) {
 	w := withName(t)
 	nightly := func(value string) string {
@@ -86,8 +102,11 @@ func TestARollbackReachesNoFurtherThanItsFiles(t *testing.T) {
 	}
 	w.do("deploy", files("1")...).is("healthy")
 	w.do("deploy", files("2")...).is("healthy")
-	w.do("rollback", "a.hcl").is("rejected/input").says("would also take back "+w.id+"-b", "job-id")
 	w.run("rollback", "a.hcl", w.of("missing", job{})).is("rejected/not-found").changed(false)
+	for _, changes := range []bool{true, false} {
+		w.do("rollback", "a.hcl", "--prune").is("healthy").changed(changes)
+		equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "12")
+	}
 	w.do("rollback", "a.hcl", "b.hcl").is("healthy")
 	equal(t, "the jobs", w.valueOf("a")+w.valueOf("b"), "11")
 }

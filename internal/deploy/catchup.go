@@ -22,7 +22,7 @@ import (
 func (n namedPlanner) withLateSuccess(ctx context.Context) (record.Record, error) {
 	d := n.deployer
 	latest := d.record.Latest()
-	mayHavePassed := slices.Contains([]result.Status{result.AwaitingPromotion, result.Registered, result.TimedOut}, latest.Status)
+	mayHavePassed := latest.Status.OK() || latest.Status.HasNoVerdict()
 	if !mayHavePassed || latest.IsGood() || latest.IsInDoubt() || latest.IsUnfinished {
 		return d.record, nil
 	}
@@ -32,7 +32,7 @@ func (n namedPlanner) withLateSuccess(ctx context.Context) (record.Record, error
 		if job.Passed {
 			continue
 		}
-		hasPassed, err := n.hasPassedSince(ctx, job)
+		hasPassed, err := n.hasPassedSince(ctx, job, latest.Status)
 		if cluster.Is(err, cluster.Denied) || isPurged(err) {
 			// The run may be about other jobs alone.
 			return d.record, nil
@@ -41,10 +41,11 @@ func (n namedPlanner) withLateSuccess(ctx context.Context) (record.Record, error
 			return d.record, err
 		}
 	}
-	return d.record.Promoted(), nil
+	return d.record.PromotedWith(latest.Jobs), nil
 }
 
-func (n namedPlanner) hasPassedSince(ctx context.Context, job record.Job) (bool, error) {
+// hasPassedSince takes the status with which the job's run has ended.
+func (n namedPlanner) hasPassedSince(ctx context.Context, job record.Job, ended result.Status) (bool, error) {
 	d := n.deployer
 	if job.RunsToAnEnd {
 		live, err := d.Cluster.Job(ctx, job.Ref())
@@ -60,7 +61,48 @@ func (n namedPlanner) hasPassedSince(ctx context.Context, job record.Job) (bool,
 		return false, err
 	}
 	_, of, err := past.Named(job.Version)
-	return err == nil && of.IsGood, nil
+	// Nomad's mark says nothing of the probes and queries that an interrupted run had yet to make.
+	return err == nil && of.IsGood && (ended.OK() || !jobspec.Value(of.Receipt).HasChecks), nil
+}
+
+// noteKilledSuccess completes the release of a killed run, if all that it meant to register has landed and passed.
+// It is for a deploy that changes a job. One that changes none finishes that release by itself.
+func (l *ledger) noteKilledSuccess(ctx context.Context, planned *releasePlan) error {
+	d, latest := l.deployer, l.deployer.record.Latest()
+	changesAJob := slices.ContainsFunc(planned.rollouts, func(o *rollout) bool { return !o.plan.Unchanged })
+	if latest.Status != result.Started || !changesAJob {
+		return nil
+	}
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	jobs, landed := slices.Clone(latest.Jobs), map[int]*api.Job{}
+	for i, job := range jobs {
+		if job.Orphan || job.Passed && !job.InDoubt {
+			continue
+		}
+		past, err := d.planner().HistoryOf(ctx, job.Ref())
+		if err != nil || job.Intent == "" || !past.HasDeployed(job.Intent) {
+			return nil //nolint:nilerr // The release then stays unknown, and is no target.
+		}
+		landed[i] = past.LiveRelease().Versions[0].Job
+		job.CreateIndex, job.Version, job.ModifyIndex = *landed[i].CreateIndex, *landed[i].Version, *landed[i].JobModifyIndex
+		job.RunsToAnEnd = jobspec.RunsToAnEnd(landed[i])
+		if hasPassed, err := (namedPlanner{d}).hasPassedSince(ctx, job, latest.Status); err != nil || !hasPassed {
+			return err
+		}
+	}
+	for i, version := range landed {
+		job := jobs[i]
+		job.Spec, job.Digest, job.Intent, job.InDoubt, job.Reason = record.Blob{}, job.Intent, "", false, ""
+		var err error
+		if jobs[i], err = l.recordVersion(ctx, job, version, nil); err != nil {
+			return err
+		}
+	}
+	if len(landed) > 0 {
+		d.record = d.record.PromotedWith(jobs)
+	}
+	return nil
 }
 
 // catchUp is not for a run that makes the latest release's probes and queries, since those may yet fail.

@@ -39,7 +39,11 @@ func (d *Deployer) applyRelease(ctx context.Context, r CheckedRelease, planned *
 		run := rollouts[i].run
 		for _, need := range needs[i] {
 			if needed := rollouts[need].run; !needed.result.Status.OK() {
-				run.skip("It needs %s, which did not succeed.", needed.job.Ref.ID)
+				if r.isWayBack {
+					run.skip("It goes back after %s, which did not succeed.", needed.job.Ref.ID)
+				} else {
+					run.skip("It needs %s, which did not succeed.", needed.job.Ref.ID)
+				}
 				return
 			}
 		}

@@ -162,6 +162,7 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		Release:      l.releaseOf(jobs),
 		MadeVersions: slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.madeVersion != nil }),
 		OnlyFinishes: e.effect == finishesRelease,
+		IsOfAllFiles: e.effect == makesRelease && l.deployer.Name.JobID == "" && l.restores.Number == 0 && l.leaves == 0,
 	}
 	outcome.Release.Status = l.statusOfWhole(status, jobs, e.runs)
 	outcome.Release.OnlyRetries = outcome.MadeVersions && !slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.changesSpec })

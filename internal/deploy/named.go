@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -55,9 +56,9 @@ func (n namedPlanner) showWith(ctx context.Context, planned *releasePlan, untouc
 
 // intendedJobs returns the release that a deploy begins: the latest one, with what the files say now.
 func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []record.Job {
-	willWrite := map[jobspec.Ref]bool{}
+	willWrite, planOf := map[jobspec.Ref]bool{}, map[jobspec.Ref]*plan.Plan{}
 	for _, o := range planned.rollouts {
-		willWrite[o.plan.Job.Ref] = !o.plan.Unchanged
+		willWrite[o.plan.Job.Ref], planOf[o.plan.Job.Ref] = !o.plan.Unchanged, o.plan
 	}
 	latest := n.deployer.record.Latest()
 	isPartial := n.deployer.Name.JobID != ""
@@ -80,6 +81,9 @@ func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []
 		// A job that has failed may be taken back, though its file is unchanged.
 		mayBeTakenBack := file.Options.Rollback && !job.Passed && job.Reason != "" && !job.RunsToAnEnd
 		job.Orphan, job.InDoubt = false, job.InDoubt || willWrite[file.Ref] || mayBeTakenBack
+		if p := planOf[file.Ref]; job.InDoubt && p != nil {
+			job.Intent = p.Digest()
+		}
 		if hasFile := file.Spec.File != ""; hasFile {
 			job.Said, job.OwnsResources = jobspec.SizesOf(file.Spec.Job), !file.Options.PreserveResources
 		}
@@ -112,6 +116,9 @@ func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 		if err := l.catchUp(ctx); err != nil {
 			return notBegun(err)
 		}
+	}
+	if err := l.noteKilledSuccess(ctx, planned); err != nil {
+		return notBegun(err)
 	}
 	l.noteOutsideWaysBack(ctx, planned)
 	intended, err := l.withSkippedOnceJobsPassed(ctx, namedPlanner{d}.intendedJobs(files, planned), files, rest.loadedJobs())

@@ -15,7 +15,7 @@ import (
 // checkLaterReleases refuses a run of a whole name that would undo a later run's release. The jobs' own
 // receipts do not show that where the later run has added a job, has pruned one, or has found one unchanged.
 func (d *Deployer) checkLaterReleases(planned *releasePlan, r CheckedRelease) result.Findings {
-	i := slices.IndexFunc(d.record.Releases, func(release record.Release) bool { return release.Run.IsLaterThan(d.Origin.Run) })
+	i := slices.IndexFunc(d.record.Releases, func(release record.Release) bool { return release.LastRun().IsLaterThan(d.Origin.Run) })
 	if i < 0 || d.Name.JobID != "" || r.isWayBack {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (d *Deployer) checkLaterReleases(planned *releasePlan, r CheckedRelease) re
 	if !changesAJob && !dropsAJob {
 		return nil
 	}
-	finding := d.planner().OlderRun(fmt.Sprintf("release %d", later.Number), later.Run, later.Commit)
+	finding := d.planner().OlderRun(fmt.Sprintf("release %d", later.Number), later.LastRun(), later.Commit)
 	return d.Name.Options.Weigh(result.Findings{finding})
 }
 

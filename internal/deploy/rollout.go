@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
@@ -194,6 +195,9 @@ func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
 		// The job is the live one with another image, so what was known of its text still holds.
 		ofLive, _ := o.planner.ReceiptOf(ctx, p.Job.Ref, p.Live)
 		written.CommittedLines, written.Said = jobspec.Value(ofLive).CommittedLines, o.planner.LastSaid(ctx, p.Job.Ref)
+		written.ReplacedImages = slices.DeleteFunc(slices.Concat(jobspec.Value(ofLive).ReplacedImages, imagesOf(p.Live, nil)), func(name string) bool {
+			return slices.Contains(imagesOf(p.Spec.Job, nil), name)
+		})
 		if keys := secrets.KeysOf(p.Live); len(keys) > 0 {
 			if past, err := o.planner.HistoryOf(ctx, p.Job.Ref); err == nil {
 				written.Config = past.ConfigOf(keys)

@@ -29,6 +29,9 @@ func (l *ledger) settle(ctx context.Context, e ending) ([]record.Job, error) {
 			jobs[i], err = l.settleJob(ctx, earlier, r)
 			jobs[i].Reason = reasonAfter(r, earlier)
 		}
+		if !jobs[i].InDoubt {
+			jobs[i].Intent = ""
+		}
 		return err
 	})
 	// A new job that was never registered is no part of the release.

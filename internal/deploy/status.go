@@ -49,7 +49,7 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 	}
 	recorded := d.Name.jobsOf(latest.Jobs, latest.Members())
 	if len(recorded) == 0 {
-		stopped := result.Errorf(result.CodeStopped, "release %d has stopped every job of this name. To run them again, deploy or roll back.", latest.Number)
+		stopped := result.Errorf(result.CodeStopped, "release %d has stopped every job of this name. To run them again, deploy their files.", latest.Number)
 		return result.Result{Schema: result.Schema, Status: result.Failed, Reason: stopped.Code, Findings: result.Findings{stopped}}
 	}
 	return d.statusOf(ctx, recorded)

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight/image"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -18,8 +21,8 @@ type Job struct {
 	Artifacts []result.Artifact
 	// Images has what the registries have said. What that means depends on the live job, so Check's findings lack it.
 	Images []image.Use
-	// Gone has the artifacts that CheckDownloads could not get. What that means depends on the live job.
-	Gone result.Findings
+	// Gone has the artifacts that CheckDownloads could not get, by their group. What that means depends on the live job.
+	Gone map[string]result.Findings
 }
 
 // Result is the start of the job's result.
@@ -58,7 +61,19 @@ func CheckAll(ctx context.Context, jobs []release.Job, remotes Remotes) ([]Job, 
 func CheckDownloads(ctx context.Context, job release.Job, remotes Remotes) Job {
 	unpinned := job
 	unpinned.Options.PinArtifacts, unpinned.Options.PinImages = false, nil
+	goneAmong := func(findings result.Findings) result.Findings {
+		return slices.DeleteFunc(findings, func(f result.Finding) bool { return f.Code != result.CodeArtifact && f.Code != result.CodeChecksum })
+	}
 	checked, findings := Check(ctx, unpinned, remotes, time.Now())
-	gone := slices.DeleteFunc(findings, func(f result.Finding) bool { return f.Code != result.CodeArtifact && f.Code != result.CodeChecksum })
-	return Job{Job: job, Artifacts: checked.Artifacts, Images: checked.Images, Gone: gone}
+	downloads := Job{Job: job, Artifacts: checked.Artifacts, Images: checked.Images, Gone: map[string]result.Findings{}}
+	if len(goneAmong(findings)) == 0 {
+		return downloads
+	}
+	// Each source is fetched only once in a run, so to ask again costs nothing.
+	for i, group := range job.Spec.Job.TaskGroups {
+		unpinned.Spec = job.Spec.Edit(jobspec.DropSource, func(one *api.Job) { one.TaskGroups = one.TaskGroups[i : i+1] })
+		_, findings := Check(ctx, unpinned, remotes, time.Now())
+		downloads.Gone[*group.Name] = goneAmong(findings)
+	}
+	return downloads
 }

@@ -15,7 +15,7 @@ const terms = " " +
 	"rejected timed cancelled unknown started input file manifest secret volume invalid placeholder ignored field time " +
 	"zone schedule count artifact limit layout insecure unverified checksum symlink escape link flattened fragile image " +
 	"floating driver config template variable missing preview conflict policy script last node resources preserved reset " +
-	"outage mixed rollback returns differs overlap nomad warning connection access denied found verify record drift orphan " +
+	"outage mixed rollback spec differs overlap nomad warning connection access denied found verify record drift orphan " +
 	"takeover older check index unplaceable task unhealthy deployment inconclusive stopped recovered partial still running " +
 	"checks unseen drain deadline timeout contact lost error rolled back github internal " +
 	// The commands that we offer.

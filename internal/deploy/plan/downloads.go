@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -24,11 +25,10 @@ func (pl Planner) checkAllDownloads(ctx context.Context, plans []*Plan, jobs []p
 // checkDownloads judges a job's images, and its artifacts that are gone. Those matter only if an allocation would start.
 func (pl Planner) checkDownloads(ctx context.Context, p *Plan, job preflight.Job) result.Findings {
 	findings := pl.checkImages(ctx, p, job.Images)
-	startsAny := jobspec.IsParent(p.Spec.Job) || slices.ContainsFunc(p.Spec.Job.TaskGroups, func(group *api.TaskGroup) bool {
-		return p.startsAllocations(*group.Name)
-	})
-	if startsAny {
-		findings = append(findings, job.Gone...)
+	for _, group := range slices.Sorted(maps.Keys(job.Gone)) {
+		if jobspec.IsParent(p.Spec.Job) || p.startsAllocations(group) {
+			findings = append(findings, job.Gone[group]...)
+		}
 	}
 	return findings
 }

@@ -66,7 +66,7 @@ func (pl Planner) checkNewerDecisions(ctx context.Context, p *Plan) (findings re
 	if later != nil {
 		findings = append(findings, pl.OlderRun(fmt.Sprintf("job %q", p.Job.Ref.ID), later.Run, later.Commit).At(p.Job.Place()))
 	}
-	return p.Job.Options.Weigh(append(findings, p.checkKeepsValues()...)), err
+	return p.Job.Options.Weigh(slices.Concat(findings, p.checkKeepsValues(), pl.checkReplacedImages(ctx, p))), err
 }
 
 // checkKeepsValues refuses the bare file of a job that a manifest has given config or secrets.
@@ -78,4 +78,21 @@ func (p *Plan) checkKeepsValues() result.Findings {
 	return result.Findings{result.Errorf(result.CodeOutage,
 		"job %q has config or secrets from a manifest: %s. Deployed by its file alone, it would lose them. To keep them, deploy the manifest, with job-id.",
 		p.Job.Ref.ID, result.Some(names)).WithAllowAdvice("To drop them, set allow to outage.").At(p.Job.Place())}
+}
+
+// checkReplacedImages warns where a file brings back an image that a deploy by job-id has replaced.
+func (pl Planner) checkReplacedImages(ctx context.Context, p *Plan) (findings result.Findings) {
+	// checkRolledBack reads the same receipt, and reports an error.
+	ofLive, _ := pl.ReceiptOf(ctx, p.Job.Ref, p.Live)
+	for _, name := range jobspec.Value(ofLive).ReplacedImages {
+		isIn := func(job *api.Job) bool {
+			return slices.ContainsFunc(job.TaskGroups, func(group *api.TaskGroup) bool { return hasImage(group, name) })
+		}
+		if p.Spec.File != "" && isIn(p.Spec.Job) && !isIn(p.Live) {
+			findings = append(findings, result.Warnf(result.CodeDrift,
+				"a deploy by job-id has given job %q another image, and the file brings back %s. To keep that image, put it in the file.",
+				p.Job.Ref.ID, name).At(p.Job.Place()))
+		}
+	}
+	return findings
 }

@@ -28,7 +28,7 @@ func (pl Planner) withReceipts(ctx context.Context, ref jobspec.Ref, jobs []*api
 	versions := make([]receipt.Version, len(jobs))
 	return versions, parallel.FirstError(len(jobs), len(jobs), func(i int) error {
 		source, err := pl.Cluster.SourceOf(ctx, ref, jobs[i])
-		versions[i] = receipt.Version{Job: jobs[i], Receipt: receipt.In(source)}
+		versions[i] = receipt.NewVersion(jobs[i], receipt.In(source))
 		if versions[i].Receipt == nil {
 			versions[i].InSource = jobspec.StoredSizes(source)
 		}

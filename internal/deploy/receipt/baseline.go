@@ -17,6 +17,14 @@ type Version struct {
 	Receipt *Receipt
 	// InSource is what its stored source says of sizes. It is nil if that is not known.
 	InSource jobspec.Sizes
+	// Sizes and Shape are those of Job.
+	Sizes jobspec.Sizes
+	Shape diff.Shape
+}
+
+// NewVersion takes a version and the receipt in its source, which may be nil.
+func NewVersion(job *api.Job, stored *Receipt) Version {
+	return Version{Job: job, Receipt: stored, Sizes: jobspec.SizesOf(job), Shape: diff.ShapeOf(job)}
 }
 
 // Baseline is what the file said at our last deploy. A value of today's file that it lacks is an edit.
@@ -39,7 +47,7 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 		if v.HasOwnReceipt() && v.Receipt.Said != nil {
 			return Baseline{Said: v.Receipt.Said}
 		}
-		known = slices.Concat(known, jobspec.SizesOf(v.Job), v.InSource)
+		known = slices.Concat(known, v.Sizes, v.InSource)
 		hasASource = hasASource || v.InSource != nil || v.Receipt != nil && v.Receipt.Said != nil
 		// Nomad gives the source of version 0 to any version that comes with none, so this only shows what a file has once said.
 		if v.Receipt != nil && v.Receipt.Version == 0 {
@@ -64,7 +72,7 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 			return Baseline{Said: known, IsInDoubt: !hasASource}
 		case mayGoBack && v.isStaleCheckout(older):
 			// Its sizes are a file's, and no tuning.
-			return Baseline{Said: jobspec.SizesOf(v.Job)}
+			return Baseline{Said: v.Sizes}
 		case followsDirectly:
 			// v is a scaling, a stop or an edit of the version before it.
 			i++
@@ -124,14 +132,14 @@ func (v Version) hasCopyOfDroppedReceipt(older []Version) bool {
 		return false
 	}
 	isRetained := slices.ContainsFunc(older, func(other Version) bool { return *other.Job.Version == v.Receipt.Version })
-	return !isRetained && (v.Receipt.Version > 0 || haveSameResources(v.Receipt.Said, jobspec.SizesOf(v.Job)))
+	return !isRetained && (v.Receipt.Version > 0 || haveSameResources(v.Receipt.Said, v.Sizes))
 }
 
 // isStaleCheckout reports whether v has changed the code, and has brought back resources that an earlier file of ours had.
 func (v Version) isStaleCheckout(older []Version) bool {
-	sizes := jobspec.SizesOf(v.Job)
+	sizes := v.Sizes
 	hadThem := func(other Version) bool { return other.Receipt != nil && haveSameResources(other.Receipt.Said, sizes) }
-	changesBoth := diff.HasDrifted(older[0].Job, v.Job, true) && !haveSameResources(jobspec.SizesOf(older[0].Job), sizes)
+	changesBoth := diff.HasDrifted(older[0].Job, v.Job, true) && !haveSameResources(older[0].Sizes, sizes)
 	return changesBoth && slices.ContainsFunc(older, hadThem)
 }
 

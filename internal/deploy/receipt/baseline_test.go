@@ -25,7 +25,7 @@ func (p *past) live() receipt.Version { return p.versions[len(p.versions)-1] }
 func (p *past) add(step string, job *api.Job, stable bool, stored *receipt.Receipt, meant int) {
 	job = jobspec.Canonical(job)
 	job.Version, job.Stable = new(uint64(len(p.versions))), &stable
-	p.versions, p.meant, p.steps = append(p.versions, receipt.Version{Job: job, Receipt: stored}), append(p.meant, meant), append(p.steps, step)
+	p.versions, p.meant, p.steps = append(p.versions, receipt.NewVersion(job, stored)), append(p.meant, meant), append(p.steps, step)
 }
 
 func jobWith(code string, memory int) *api.Job {

@@ -16,6 +16,8 @@ type Outcome struct {
 	MadeVersions bool
 	// OnlyFinishes is true for a run that can only finish the latest release, as promote does.
 	OnlyFinishes bool
+	// IsOfAllFiles is true for a deploy that was given all of the name's jobs.
+	IsOfAllFiles bool
 }
 
 // Begun returns the record with a release that is about to be written.
@@ -25,10 +27,10 @@ func (r Record) Begun(release Release) Record {
 	return r
 }
 
-// Promoted returns the record with its latest release as healthy, and every job of that as passed.
-func (r Record) Promoted() Record {
+// PromotedWith returns the record with its latest release as healthy, and with jobs, all passed, as its jobs.
+func (r Record) PromotedWith(jobs []Job) Record {
 	release := r.Latest()
-	release.Status, release.Jobs, release.StoredJobs = result.Healthy, slices.Clone(release.Jobs), Blob{}
+	release.Status, release.Jobs, release.StoredJobs = result.Healthy, slices.Clone(jobs), Blob{}
 	for i, job := range release.Jobs {
 		release.Jobs[i].Passed = job.Passed || !job.Orphan
 	}
@@ -76,6 +78,8 @@ func (r Record) changeBy(o Outcome) change {
 	// Such an attempt has left no trace in the jobs, and belongs in the history all the same.
 	isFailedAttempt := o.MadeVersions && !release.Status.OK()
 	hasPassedAtLast := release.IsGood() && !r.Running().IsGood()
+	// A rollback that has only undone an edit must be known as one, or another would go further.
+	hasGoneBack := o.MadeVersions && (release.Restores != 0 || release.Leaves != 0)
 	triesCanariesAgain := o.MadeVersions && release.Status == result.AwaitingPromotion && latest.Status == result.Failed
 	switch {
 	case len(r.Releases) == 0 && !o.MadeVersions && (!release.Status.OK() || len(release.Jobs) == 0):
@@ -88,7 +92,7 @@ func (r Record) changeBy(o Outcome) change {
 		return updatesJobs
 	case o.finishes(latest):
 		return replacesLatest
-	case hasOtherJobs, isFailedAttempt, hasPassedAtLast, triesCanariesAgain:
+	case hasOtherJobs, isFailedAttempt, hasPassedAtLast, hasGoneBack, triesCanariesAgain:
 		return addsRelease
 	}
 	return updatesJobs
@@ -108,6 +112,9 @@ func (r Record) Ended(o Outcome) Record {
 		release.Origin, release.Restores, release.Leaves, release.RestoresSecrets = latest.Origin, latest.Restores, latest.Leaves, latest.RestoresSecrets
 	case updatesJobs:
 		release = latest
+		if run := o.Release.Run; o.IsOfAllFiles && o.Release.Status.OK() && run != latest.Run && !latest.LastRun().IsLaterThan(run) && run.ID != 0 {
+			release.ConfirmedBy = run
+		}
 		// The run has deployed the release again.
 		release.WasLeft = latest.WasLeft && !(o.MadeVersions && o.Release.IsGood())
 		if !reflect.DeepEqual(o.Release.Jobs, latest.Jobs) {

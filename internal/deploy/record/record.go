@@ -52,6 +52,8 @@ type Release struct {
 	RestoresSecrets bool `json:"restores_secrets,omitempty"`
 	// OnlyRetries is true if the run has rolled jobs out anew, and has changed none.
 	OnlyRetries bool `json:"only_retries,omitempty"`
+	// ConfirmedBy is the latest run that has deployed all of the release's files again, and has found nothing to change.
+	ConfirmedBy receipt.Run `json:"confirmed_by,omitzero"`
 	// IsUnfinished is true if the run has not got to one of its jobs, or has taken one back.
 	IsUnfinished bool `json:"is_unfinished,omitempty"`
 	// WasLeft is true if someone has taken one of its jobs back to an earlier release, outside the name.
@@ -94,6 +96,8 @@ type Job struct {
 	Reason result.Code `json:"reason,omitempty"`
 	// InDoubt is true if a run was about to write the job, and has not recorded what came of it.
 	InDoubt bool `json:"in_doubt,omitempty"`
+	// Intent is the Digest that such a run was about to register.
+	Intent string `json:"intent,omitempty"`
 	// Orphan is true for a job that the files no longer have, and that still runs.
 	Orphan bool `json:"orphan,omitempty"`
 }
@@ -119,6 +123,9 @@ func (r Release) Job(ref jobspec.Ref) (Job, bool) {
 	}
 	return r.Jobs[i], true
 }
+
+// LastRun is the latest run that has asked for the release.
+func (r Release) LastRun() receipt.Run { return cmp.Or(r.ConfirmedBy, r.Run) }
 
 // Members returns the jobs that are no orphans.
 func (r Release) Members() []Job {

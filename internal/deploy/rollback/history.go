@@ -65,7 +65,7 @@ func (h *History) add(v receipt.Version) {
 		h.goBack(v, h.releaseWith(v.Receipt.RollbackTo))
 	case v.HasOwnReceipt():
 		h.addDeploy(v)
-	case *before.Job.Version+1 != *v.Job.Version && !live.HasCodeOf(v.Job):
+	case *before.Job.Version+1 != *v.Job.Version && !live.hasCodeOf(v):
 		// Nomad has kept one old version beyond a gap. What it has dropped says nothing about v.
 		h.begin(v, Deployed, live.Step)
 		if before.Job.VersionTag != nil {
@@ -76,9 +76,9 @@ func (h *History) add(v receipt.Version) {
 		live.Versions = append(live.Versions, v)
 	case original != nil, v.HasReceiptOfAnotherDeploy(before):
 		h.goBack(v, original)
-	case !live.HasCodeOf(v.Job) && (live.Receipt != nil || live.Kind == Edited):
+	case !live.hasCodeOf(v) && (live.Receipt != nil || live.Kind == Edited):
 		h.begin(v, Edited, live.Step)
-	case !live.HasCodeOf(v.Job), live.Receipt == nil && isEditOfAFilesSizes(before, v):
+	case !live.hasCodeOf(v), live.Receipt == nil && isEditOfAFilesSizes(before, v):
 		h.begin(v, Deployed, live.Step)
 	default:
 		// Someone has scaled, tuned or started the job.
@@ -156,16 +156,17 @@ func (h History) originalOf(v receipt.Version) *Release {
 	live := h.LiveRelease()
 	before := live.newest()
 	// A scaling keeps the source and the spec, and may well come to an old count.
-	if reflect.DeepEqual(before.Receipt, v.Receipt) && diff.SameRelease(before.Job, v.Job) {
+	if reflect.DeepEqual(before.Receipt, v.Receipt) && before.Shape.SameButForCounts(v.Shape) {
 		return nil
 	}
-	changesCode := !live.HasCodeOf(v.Job)
+	changesCode := !live.hasCodeOf(v)
 	for _, release := range slices.Backward(h.releases[:len(h.releases)-1]) {
+		hasItsSpec := func(old receipt.Version) bool { return old.Shape.SameButForCounts(v.Shape) }
 		// Where only sizes change, anything but an exact copy of another release is tuning.
 		isCopy := func(old receipt.Version) bool {
-			return diff.SameRelease(old.Job, v.Job) && diff.SameCounts(old.Job, v.Job) && !release.hasSpecOf(live)
+			return old.Shape == v.Shape && !release.hasSpecOf(live)
 		}
-		if changesCode && release.HasCodeOf(v.Job) && !release.differsInResourcesFrom(v) || slices.ContainsFunc(release.Versions, isCopy) {
+		if changesCode && slices.ContainsFunc(release.Versions, hasItsSpec) || slices.ContainsFunc(release.Versions, isCopy) {
 			return release
 		}
 	}
@@ -174,7 +175,7 @@ func (h History) originalOf(v receipt.Version) *Release {
 
 // isEditOfAFilesSizes is for versions with no receipt. It reports whether their stored sources show that a file has changed a size.
 func isEditOfAFilesSizes(before, v receipt.Version) bool {
-	isAsInSource := v.InSource != nil && diff.Same(v.InSource, jobspec.SizesOf(v.Job))
+	isAsInSource := v.InSource != nil && diff.Same(v.InSource, v.Sizes)
 	return isAsInSource && before.InSource != nil && !diff.Same(before.InSource, v.InSource)
 }
 
@@ -198,7 +199,7 @@ func (h History) releaseWithStep(step *Step) *Release {
 
 // conclude fills in the step, once the release has all its versions.
 func (r *Release) conclude(deployments []*api.Deployment) {
-	r.Number, r.IsStopped = int(*r.newestRunning().Version), *r.newest().Job.Stop
+	r.Number, r.IsStopped = int(*r.newestRunning().Job.Version), *r.newest().Job.Stop
 	r.Commit, r.RestoresSecrets = jobspec.Value(r.Receipt).Commit, r.IsRollbackCommand() && r.Receipt.RestoresSecrets
 	// The newest version that has a verdict decides.
 	for _, v := range slices.Backward(r.Versions) {

@@ -14,7 +14,7 @@ func OfRecord(r record.Record, only []jobspec.Ref) Timeline {
 	b := recordReader{Timeline: Timeline{subject: "this name", unit: "release"}, only: only, stepOf: map[int]*Step{}}
 	for _, release := range r.Releases {
 		b.add(release)
-		b.stepOf[release.Number] = b.Live()
+		b.stepOf[release.Number], b.last = b.Live(), release
 	}
 	return b.Timeline
 }
@@ -49,6 +49,8 @@ type recordReader struct {
 	only []jobspec.Ref
 	// stepOf has the step of each release, by its number.
 	stepOf map[int]*Step
+	// last is the release before the one that is being added.
+	last record.Release
 	// run is the one that has made the live step, and stop is the release that has since stopped some of its jobs, or nil.
 	run  record.Origin
 	stop *Step
@@ -63,14 +65,22 @@ func (b *recordReader) add(release record.Release) {
 	live := b.Live()
 	isRollback := release.Restores != 0 || release.Leaves != 0
 	isSame := maps.Equal(step.jobs, live.jobs)
+	// A rollback of other jobs says nothing of those that are asked about.
+	hasNewVersions := len(b.only) == 0 || slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool {
+		was, _ := b.last.Job(entry.Ref())
+		return was.ModifyIndex != entry.ModifyIndex
+	})
 	switch {
 	case release.Status == result.Done && !isRollback:
 		live.IsStopped, b.stop = live.IsStopped || !isSame, step
 		return
-	case isRollback && (!isSame || len(b.only) == 0 && release.IsGood()):
+	case isRollback && (!isSame || release.IsGood() && hasNewVersions):
 		step.Kind, step.previous = WayBack, b.stepOf[release.Restores]
 		if release.Restores == 0 {
 			step.previous = b.lastGoodWithChangesOf(step)
+		}
+		if isSame && step.previous == nil {
+			step.previous = live
 		}
 	case isSame && b.wasTakenBack(release):
 		step.Kind, step.previous, step.IsGood = WayBack, live, false

@@ -30,7 +30,7 @@ func (r *Release) Said() jobspec.Sizes {
 	if said := jobspec.Value(r.Receipt).Said; said != nil {
 		return said
 	}
-	return jobspec.SizesOf(r.Versions[0].Job)
+	return r.Versions[0].Sizes
 }
 
 // IsRollbackCommand reports whether the rollback command has brought the release back. A copy of such a version does not count.
@@ -48,36 +48,26 @@ func (r *Release) Left() *Release { return r.left }
 func (r *Release) newest() receipt.Version { return r.Versions[len(r.Versions)-1] }
 
 // newestRunning returns a stopped version only if the release has no other.
-func (r *Release) newestRunning() *api.Job {
+func (r *Release) newestRunning() receipt.Version {
 	for _, v := range slices.Backward(r.Versions) {
 		if !*v.Job.Stop {
-			return v.Job
+			return v
 		}
 	}
-	return r.newest().Job
+	return r.newest()
 }
 
 func (r *Release) wasStable() bool {
 	return slices.ContainsFunc(r.Versions, func(v receipt.Version) bool { return *v.Job.Stable })
 }
 
-// HasCodeOf reports whether a version differs from the release in nothing but counts and resources, and in what a stop changes.
-func (r *Release) HasCodeOf(version *api.Job) bool {
-	asRunning := func(job *api.Job) *api.Job {
-		job = jobspec.Stored(job).Job
-		for _, group := range job.TaskGroups {
-			if group.Scaling != nil {
-				group.Scaling.Enabled = nil
-			}
-		}
-		return job
-	}
-	return !diff.HasDrifted(asRunning(r.newestRunning()), asRunning(version), true)
+// HasCodeOf reports whether a job differs from the release in nothing but counts and resources, and in what a stop changes.
+func (r *Release) HasCodeOf(job *api.Job) bool {
+	return r.newestRunning().Shape.Code == diff.ShapeOf(job).Code
 }
 
-// differsInResourcesFrom reports whether none of the release's versions has the spec of one that has its code.
-func (r *Release) differsInResourcesFrom(v receipt.Version) bool {
-	return !slices.ContainsFunc(r.Versions, func(old receipt.Version) bool { return diff.SameRelease(old.Job, v.Job) })
+func (r *Release) hasCodeOf(v receipt.Version) bool {
+	return r.newestRunning().Shape.Code == v.Shape.Code
 }
 
 // isDeployedAgainBy reports whether a version of ours is of a file that says what the release's said.
@@ -91,12 +81,12 @@ func (r *Release) hasSpecOf(other *Release) bool {
 	if ours.Digest != "" && ours.Digest == theirs.Digest {
 		return true
 	}
-	if !r.HasCodeOf(other.newestRunning()) {
+	if !r.hasCodeOf(other.newestRunning()) {
 		return false
 	}
 	// Where a file is not known, the sizes with which one release ended may be those with which the other began.
 	isKnown := ours.Said != nil && theirs.Said != nil
-	return diff.Same(r.Said(), other.Said()) || !isKnown && diff.Same(jobspec.SizesOf(r.newestRunning()), jobspec.SizesOf(other.Versions[0].Job))
+	return diff.Same(r.Said(), other.Said()) || !isKnown && r.newestRunning().Shape == other.Versions[0].Shape
 }
 
 // Named returns the version that to-version names, with its release.
@@ -104,10 +94,8 @@ func (h History) Named(number uint64) (*api.Job, *Release, error) {
 	release := h.releaseWith(&number)
 	if release == nil {
 		var retained []string
-		for _, other := range h.releases {
-			for _, v := range other.Versions {
-				retained = append(retained, fmt.Sprint(*v.Job.Version))
-			}
+		for _, v := range h.versions {
+			retained = append(retained, fmt.Sprint(*v.Job.Version))
 		}
 		return nil, nil, result.Refusef(result.CodeInput, "Nomad retains no version %d of %s. It has %s.", number, h.subject, strings.Join(retained, ", "))
 	}
@@ -167,4 +155,10 @@ func (h History) Version(number uint64) *api.Job {
 		return release.Version(number)
 	}
 	return nil
+}
+
+// HasDeployed reports whether the live release is a deploy of ours with a receipt's Digest.
+func (h History) HasDeployed(digest string) bool {
+	live := h.LiveRelease()
+	return live.Kind == Deployed && live.Receipt != nil && live.Receipt.Digest == digest
 }

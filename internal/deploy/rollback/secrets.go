@@ -56,7 +56,7 @@ func (h History) ConfigOf(keys secrets.Keys) map[string]string {
 // configDigestOf asks the receipt of a release that has read a key. A receipt lists the config, so any other value is a secret.
 func (h History) configDigestOf(key string) (digest string, isConfig, isKnown bool) {
 	for _, release := range slices.Backward(h.releases) {
-		if release.Receipt != nil && key != "" && secrets.KeysOf(release.newestRunning())[secrets.NameOf(key)] == key {
+		if release.Receipt != nil && key != "" && secrets.KeysOf(release.newestRunning().Job)[secrets.NameOf(key)] == key {
 			digest, isConfig = release.Receipt.Config[key]
 			return digest, isConfig, true
 		}

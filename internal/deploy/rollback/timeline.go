@@ -132,7 +132,7 @@ func (t Timeline) candidates() string {
 		names = append(names, name)
 	}
 	if len(names) == 0 {
-		return "No other is kept, so deploy the old files instead."
+		return fmt.Sprintf("There is no %s to go back to, so deploy the old files instead.", t.unit)
 	}
 	return fmt.Sprintf("To go to one of these, set to-%s: %s.", t.unit, strings.Join(names[:min(len(names), most)], ", "))
 }

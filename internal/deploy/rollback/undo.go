@@ -28,7 +28,7 @@ func (h History) Undo(first uint64) (Undo, error) {
 	}
 	before, release := h.lastSettledBefore(first)
 	switch {
-	case before != nil && diff.SameRelease(before, live.newest().Job) && diff.SameCounts(before, live.newest().Job):
+	case before != nil && !*before.Stop && diff.ShapeOf(before) == live.newest().Shape:
 		return Undo{}, result.Refusef(result.CodeInput, "this release was healthy before, so the cause is most likely outside it.")
 	case before != nil:
 		return Undo{Version: before, Release: release, IsExact: true}, nil

@@ -117,7 +117,7 @@ func (m *merger) warnOfRenames(file *api.Job) {
 	}
 	b := m.baseline()
 	for _, task := range tasksOnlyIn(liveSizes, fileSizes) {
-		m.hasRenames = true
+		m.mayLoseTuning = true
 		if b.Baseline == nil {
 			return
 		}

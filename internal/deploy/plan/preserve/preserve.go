@@ -24,8 +24,8 @@ type Merged struct {
 	Findings result.Findings
 	// OverridesFile is true if a kept value differs from the file's.
 	OverridesFile bool
-	// hasRenames is true if a group or a task gives way to another, and so loses any tuning.
-	hasRenames bool
+	// mayLoseTuning is true if a count gives way to the file's, or a group or a task gives way to another.
+	mayLoseTuning bool
 	// ChangesResources is true if a task that exists gets any resources but its live ones.
 	ChangesResources bool
 	// FileMemory has the file's memory, in MB, of each task that keeps another limit.
@@ -33,7 +33,7 @@ type Merged struct {
 }
 
 // DependsOnPast reports whether a Merge with no Record has left something open.
-func (m Merged) DependsOnPast() bool { return m.OverridesFile || m.hasRenames }
+func (m Merged) DependsOnPast() bool { return m.OverridesFile || m.mayLoseTuning }
 
 // merger is the state of one call of Merge.
 type merger struct {
@@ -122,13 +122,22 @@ func (m *merger) keepCount(group, inFile *api.TaskGroup, at jobspec.Path) {
 	group.Count = &count
 }
 
-// warnOfReset warns where a count changes although the file names none.
+// warnOfReset warns where a count changes although the file names none, or has not changed its own.
 func (m *merger) warnOfReset(group, inFile *api.TaskGroup, at jobspec.Path) {
 	liveCount := *m.live.LookupTaskGroup(*inFile.Name).Count
 	if group.Count == nil && liveCount != *inFile.Count {
 		m.Findings = append(m.Findings, result.Warnf(result.CodeCountReset,
 			"group %q goes from a count of %d to %d, as the file has no count. Give it one, or set preserve-counts to true.",
 			*inFile.Name, liveCount, *inFile.Count).At(m.file.Place(at)))
+	}
+	if group.Count == nil || liveCount == *inFile.Count || m.rules.Counts != "auto" {
+		return
+	}
+	m.mayLoseTuning = true
+	if b := m.baseline(); b.Baseline != nil && slices.Equal(b.Said.Counts(*inFile.Name), []int{*inFile.Count}) {
+		m.Findings = append(m.Findings, result.Warnf(result.CodeCountReset,
+			"someone has scaled group %q to %d, and it goes back to the file's %d. To keep such a count, give the group a scaling block, or set preserve-counts to true.",
+			*inFile.Name, liveCount, *inFile.Count).At(m.file.Place(at.Field("Count"))))
 	}
 }
 

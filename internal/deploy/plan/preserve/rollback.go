@@ -26,7 +26,11 @@ func ForWayBack(old *jobspec.Spec, live *api.Job, record *Record, rules Rules, b
 			if count, hasRun := record.countThatRan(live, *group.Name); rules.Counts != "false" {
 				isUsable := hasRun && (count > 0 || !*live.Stop)
 				count = withinBounds(countOnWayBack(group, count, isUsable, rules, back), group.Scaling)
-				m.OverridesFile = m.OverridesFile || count != *group.Count
+				if said := back.Said.Counts(*group.Name); count != *group.Count && !slices.Contains(said, count) {
+					m.OverridesFile = true
+					m.Findings = append(m.Findings, result.Warnf(result.CodeCountPreserved,
+						"group %q keeps a count of %d, where the old release had %d. For the old count, set preserve-counts to false.", *group.Name, count, *group.Count))
+				}
 				group.Count = &count
 			}
 			for _, task := range group.Tasks {

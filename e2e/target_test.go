@@ -1,0 +1,247 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+// These tests are about which release a rollback goes to, and what stays as it is.
+
+// kindOfRun is a world of several jobs, whose runs have a name or none.
+type kindOfRun struct {
+	named
+	hasName bool
+}
+
+func withJobsAndBothKindsOfRun(t *testing.T, test func(w kindOfRun)) {
+	t.Parallel()
+	for kind, hasName := range map[string]bool{"unnamed": false, "named": true} {
+		t.Run(kind, func(t *testing.T) { test(kindOfRun{named{current(t)}, hasName}) })
+	}
+}
+
+func (w kindOfRun) perform(command string, args ...string) *outcome {
+	w.Helper()
+	if w.hasName {
+		return w.do(command, args...)
+	}
+	return w.run(append([]string{command, "--timeout=2m"}, args...)...)
+}
+
+// release deploys the job a with a value.
+func (w kindOfRun) release(value string, flags ...string) *outcome {
+	w.Helper()
+	return w.perform("deploy", append(flags, w.of("a", job{Task: env(value)}))...)
+}
+
+// rollsBackTo runs a rollback twice. The second must change nothing.
+func (w kindOfRun) rollsBackTo(value string, args ...string) {
+	w.Helper()
+	for _, changes := range []bool{true, false} {
+		w.perform("rollback", append(args, "a.hcl")...).is("healthy").changed(changes)
+		equal(w.T, "the live release", w.valueOf("a"), value)
+	}
+}
+
+func TestARollbackUndoesAnEditFromOutsideAndNoMore(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		w.release("1").is("healthy")
+		w.release("2").is("healthy")
+		w.edit("a", func(task *api.Task) { task.Env["V"] = "a bad fix" })
+		w.rollsBackTo("2")
+		if w.hasName {
+			w.edit("a", func(task *api.Task) { task.Env["V"] = "another" })
+			w.rollsBackTo("2", "--to-release=2")
+		}
+	})
+}
+
+func TestTuningAStopAndAStartMakeNoRelease(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		b := w.of("b", job{})
+		w.release("1", b).is("healthy")
+		w.release("2", b).is("healthy")
+		w.edit("a", func(task *api.Task) { task.Resources.MemoryMB = new(128) })
+		w.perform("stop", "--job-id", w.id+"-b").is("done")
+		w.perform("deploy", "--job-id", w.id+"-b").is("healthy")
+		if w.hasName {
+			w.rollsBackTo("1", b, "--prune")
+		} else {
+			w.rollsBackTo("1", b)
+		}
+		equal(w.T, "the tuned memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 128)
+		equal(w.T, "the other job's being stopped", *w.job("b").Stop, false)
+	})
+}
+
+func TestNoRollbackReturnsToWhatSomeoneHasLeft(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		w.release("1").is("healthy")
+		w.release("2").is("healthy")
+		w.run("rollback", "a.hcl").is("healthy")
+		w.release("3").is("healthy")
+		w.rollsBackTo("1")
+
+		w.release("4").is("healthy")
+		_, _, err := w.agent.API.Jobs().Revert(w.id+"-a", *w.job("a").Version-1, nil, nil, "", "")
+		check(w.T, err)
+		w.perform("rollback", "a.hcl").is("healthy")
+		equal(w.T, "the live release after a revert by hand", w.valueOf("a"), "1")
+	})
+}
+
+func TestAReleaseThatPassedWithNobodyWatchingIsGood(t *testing.T) {
+	slow := job{Task: env("2"), Update: `min_healthy_time = "6s"`}
+	for how, deploySecond := range map[string]func(w kindOfRun){
+		"no wait":   func(w kindOfRun) { w.release("2", "--wait=false").is("registered") },
+		"a timeout": func(w kindOfRun) { w.perform("deploy", w.of("a", slow), "--timeout=5s").is("timed-out/timeout") },
+		"a kill": func(w kindOfRun) {
+			args := []string{"deploy", w.of("a", slow)}
+			if w.hasName {
+				args = append(args, "--release", w.id)
+			}
+			w.start(args...).until("registered version").kill()
+		},
+	} {
+		t.Run(how, func(t *testing.T) {
+			withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+				w.release("1").is("healthy")
+				deploySecond(w)
+				w.settle("a")
+				w.release("3").is("healthy")
+				w.rollsBackTo("2")
+			})
+		})
+	}
+}
+
+func TestTheFirstReleaseOfANameGoesBackToWhatRanBeforeIt(t *testing.T) {
+	w := kindOfRun{named{current(t)}, true}
+	w.run("deploy", w.of("a", job{Task: env("1")})).is("healthy")
+	w.release("2").is("healthy")
+	w.rollsBackTo("1")
+	w.do("status").is("healthy")
+}
+
+func TestOnlyWhatTheLastReleaseHasChangedGoesBack(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		deploy := func(a, b, migration string) {
+			w.release(a, w.of("b", job{Task: env(b)}), w.of("m", job{Type: "batch", Task: env(migration)})).is("healthy")
+		}
+		deploy("1", "1", "1")
+		deploy("2", "2", "1")
+		deploy("2", "2", "2")
+		w.perform("rollback", "a.hcl", "b.hcl", "m.hcl").is("rejected/input").says("batch job").changed(false)
+		deploy("3", "2", "2")
+		w.rollsBackTo("2", "b.hcl", "m.hcl")
+		equal(w.T, "the job that the last release has not changed", w.valueOf("b"), "2")
+	})
+}
+
+// asRun makes the next runs those of one workflow's push.
+func (w *world) asRun(id int) {
+	w.env["GITHUB_WORKFLOW_REF"], w.env["GITHUB_RUN_ID"] = "acme/shop/.github/workflows/deploy.yml@refs/heads/main", fmt.Sprint(id)
+	w.env["GITHUB_EVENT_NAME"], w.env["GITHUB_RUN_ATTEMPT"] = "push", "1"
+}
+
+func TestTheStepsOfOneRunAreOneRelease(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		for run, value := range []string{"1", "2"} {
+			w.asRun(run + 1)
+			w.release(value).is("healthy")
+			w.perform("deploy", w.of("b", job{Task: env(value)})).is("healthy")
+		}
+		w.asRun(3)
+		w.rollsBackTo("1", "b.hcl")
+		equal(w.T, "the other job", w.valueOf("b"), "1")
+	})
+}
+
+func TestAPushDoesNotBringBackWhatARollbackHasLeft(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		deploy := func(run int, a, b string) *outcome {
+			w.asRun(run)
+			return w.release(a, w.of("b", job{Task: env(b)}))
+		}
+		deploy(1, "1", "1").is("healthy")
+		deploy(2, "2", "2").is("healthy")
+		w.perform("rollback", "a.hcl", "b.hcl").is("healthy")
+		w.edit("a", func(task *api.Task) { task.Resources.MemoryMB = new(128) })
+		deploy(3, "2", "2").is("rejected/rolled-back-spec").changed(false).says("re-run this run")
+		w.perform("plan", "a.hcl", "b.hcl").is("planned").warns(result.CodeRolledBackSpec)
+
+		w.env["GITHUB_RUN_ATTEMPT"] = "2"
+		w.perform("deploy", "a.hcl", "b.hcl").is("healthy").warns(result.CodeRolledBackSpec)
+		w.perform("rollback", "a.hcl", "b.hcl").is("healthy")
+		equal(w.T, "a warning, though one job is mended", deploy(4, "2", "mended").is("healthy").hasWarning(result.CodeRolledBackSpec), false)
+	})
+}
+
+func TestALaterRunThatChangedNothingStillWinsUnderAName(t *testing.T) {
+	w := kindOfRun{named{current(t)}, true}
+	w.asRun(1)
+	w.release("1").is("healthy")
+	w.asRun(3)
+	w.release("1").is("healthy").changed(false)
+	w.asRun(2)
+	w.release("2").is("superseded/older-run")
+}
+
+func TestARollbackKeepsTodaysSecrets(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		deploy := func(code, config, secret string) {
+			w.of("a", job{Task: env(code), Script: `echo "$MODE $KEY" > ` + w.path("seen") + "; " + sleep})
+			w.write("m.yml", "version: 1\njobs:\n  a: {file: a.hcl, config: {MODE: "+config+"}, secrets: KEY}\n")
+			w.env["DEPLOY_SECRET_KEY"] = secret
+			w.perform("deploy", "--manifest=m.yml").is("healthy")
+		}
+		rollBack := func(want string, flags ...string) (first *outcome) {
+			w.Helper()
+			first = w.perform("rollback", append(flags, "--manifest=m.yml")...).is("healthy").changed(true).hides("secret-one", "secret-two")
+			w.perform("rollback", "--manifest=m.yml").is("healthy").changed(false)
+			equal(w.T, "what the task sees", w.read("seen"), want+"\n")
+			return first
+		}
+		deploy("1", "old", "secret-one")
+		deploy("2", "new", "secret-two")
+		rollBack("old secret-two").says("keep today's values: KEY", "restore-secrets")
+		rollBack("old secret-one", "--restore-secrets").says("old values again: KEY")
+		deploy("1", "old", "a-wrong-secret")
+		rollBack("old secret-one").says("old values again: KEY")
+	})
+}
+
+func TestARollbackThatFailsLeavesAutoRevertItsWayBack(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		for _, value := range []string{"1", "2"} {
+			script := "test ! -e " + w.path("broken"+value) + " && " + sleep
+			w.perform("deploy", w.of("a", job{Task: env(value), Script: script, Update: "min_healthy_time = \"1s\"\nauto_revert = true"})).is("healthy")
+		}
+		w.write("broken1", "")
+		w.perform("rollback", "a.hcl").is("failed/task-failed").concludes("Version 1 is running again")
+		equal(w.T, "the live release", w.valueOf("a"), "2")
+		check(w.T, os.Remove(w.path("broken1")))
+		w.rollsBackTo("1")
+	})
+}
+
+func TestADeploySaysWhatItUndoes(t *testing.T) {
+	withAndWithoutAName(t, func(w *world, deploy func(job, ...string) *outcome) {
+		// A count of 0 needs no docker.
+		idle := job{Job: "group \"idle\" {\ncount = 0\ntask \"web\" {\ndriver = \"docker\"\nconfig { image = \"localhost:1/api:2.6\" }\n}\n}"}
+		deploy(idle, "--images=skip").is("healthy")
+		args := []string{"--image=localhost:1/api:2.7", "--images=skip"}
+		if strings.HasSuffix(w.Name(), "/named") {
+			args = append(args, "--release", w.id)
+		}
+		w.byID("deploy", args...).is("healthy")
+		w.scale(2)
+		deploy(idle, "--images=skip").is("healthy").says("the file brings back localhost:1/api:2.6", "someone has scaled group \"app\" to 2")
+	})
+}
