@@ -186,7 +186,7 @@ func TestAPlanWithNoRightToVariablesSeesAnEditOfConfig(t *testing.T) {
 // inRun makes the next commands those of a run of one workflow.
 func (w *world) inRun(id int) {
 	w.env["GITHUB_WORKFLOW_REF"], w.env["GITHUB_RUN_ID"] = "acme/shop/.github/workflows/deploy.yml@refs/heads/main", fmt.Sprint(id)
-	w.env["GITHUB_EVENT_NAME"] = "push"
+	w.env["GITHUB_EVENT_NAME"], w.env["GITHUB_RUN_ATTEMPT"] = "push", "1"
 }
 
 func TestAnOlderRunUndoesNoLaterOne(t *testing.T) {

@@ -144,20 +144,15 @@ func TestOnlyWhatTheLastReleaseHasChangedGoesBack(t *testing.T) {
 	})
 }
 
-// asRun makes the next runs those of one workflow's push.
-func (w *world) asRun(id int) {
-	w.env["GITHUB_WORKFLOW_REF"], w.env["GITHUB_RUN_ID"] = "acme/shop/.github/workflows/deploy.yml@refs/heads/main", fmt.Sprint(id)
-	w.env["GITHUB_EVENT_NAME"], w.env["GITHUB_RUN_ATTEMPT"] = "push", "1"
-}
 
 func TestTheStepsOfOneRunAreOneRelease(t *testing.T) {
 	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
 		for run, value := range []string{"1", "2"} {
-			w.asRun(run + 1)
+			w.inRun(run + 1)
 			w.release(value).is("healthy")
 			w.perform("deploy", w.of("b", job{Task: env(value)})).is("healthy")
 		}
-		w.asRun(3)
+		w.inRun(3)
 		w.rollsBackTo("1", "b.hcl")
 		equal(w.T, "the other job", w.valueOf("b"), "1")
 	})
@@ -166,7 +161,7 @@ func TestTheStepsOfOneRunAreOneRelease(t *testing.T) {
 func TestAPushDoesNotBringBackWhatARollbackHasLeft(t *testing.T) {
 	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
 		deploy := func(run int, a, b string) *outcome {
-			w.asRun(run)
+			w.inRun(run)
 			return w.release(a, w.of("b", job{Task: env(b)}))
 		}
 		deploy(1, "1", "1").is("healthy")
@@ -185,11 +180,11 @@ func TestAPushDoesNotBringBackWhatARollbackHasLeft(t *testing.T) {
 
 func TestALaterRunThatChangedNothingStillWinsUnderAName(t *testing.T) {
 	w := kindOfRun{named{current(t)}, true}
-	w.asRun(1)
+	w.inRun(1)
 	w.release("1").is("healthy")
-	w.asRun(3)
+	w.inRun(3)
 	w.release("1").is("healthy").changed(false)
-	w.asRun(2)
+	w.inRun(2)
 	w.release("2").is("superseded/older-run")
 }
 
