@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,7 +24,10 @@ func TestMain(m *testing.M) {
 	if records := os.Getenv(csiRecords); records != "" {
 		panic(serveCSI(records))
 	}
-	os.Exit(runSuite(m))
+	// Every test here runs the program, and most need an agent.
+	if flag.Parse(); !testing.Short() {
+		os.Exit(runSuite(m))
+	}
 }
 
 func runSuite(m *testing.M) int {

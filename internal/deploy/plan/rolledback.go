@@ -18,6 +18,12 @@ type wayBackOf struct {
 	isUndone bool
 }
 
+// isUndoneWith reports whether the run would undo the rollback for this job, and for each other job that it has moved.
+func (w wayBackOf) isUndoneWith(all []wayBackOf) bool {
+	isAnyMended := slices.ContainsFunc(all, func(other wayBackOf) bool { return other.rollback == w.rollback && !other.isUndone })
+	return w.isUndone && !isAnyMended
+}
+
 // checkRolledBack refuses a deploy that would bring back, unchanged, every job that a rollback has moved.
 func (pl Planner) checkRolledBack(ctx context.Context, plans []*Plan) result.Findings {
 	found := make([]wayBackOf, len(plans))
@@ -39,8 +45,7 @@ func (pl Planner) checkRolledBack(ctx context.Context, plans []*Plan) result.Fin
 	}
 	var findings result.Findings
 	for i, p := range plans {
-		isAnyMended := slices.ContainsFunc(found, func(other wayBackOf) bool { return other.rollback == found[i].rollback && !other.isUndone })
-		if found[i].isUndone && !isAnyMended {
+		if found[i].isUndoneWith(found) {
 			findings = append(findings, p.Job.Options.Weigh(result.Findings{pl.rolledBackSpec(p)})...)
 		}
 	}
