@@ -139,3 +139,12 @@ func (c *Client) Evaluate(ctx context.Context, ref Ref, reschedule bool) (string
 		return c.api.Jobs().EvaluateWithOpts(ref.ID, api.EvalOptions{ForceReschedule: reschedule}, q)
 	})
 }
+
+// Resume has a deployment go on. For one that is not paused, it changes only the description.
+func (c *Client) Resume(ctx context.Context, ref Ref, deploymentID string) error {
+	_, err := write(ctx, c, submitting(ref, "resume the deployment of", PauseDeployment), (*Error).passes,
+		func(q *api.WriteOptions) (*api.DeploymentUpdateResponse, *api.WriteMeta, error) {
+			return c.api.Deployments().Pause(deploymentID, false, q)
+		})
+	return err
+}

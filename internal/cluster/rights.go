@@ -24,6 +24,7 @@ const (
 	PurgeJob          Right = "purge-job"
 	ForcePeriodicJob  Right = "force-periodic-job"
 	FailDeployment    Right = "fail-deployment"
+	PauseDeployment   Right = "pause-deployment"
 	PromoteDeployment Right = "promote-deployment"
 )
 

@@ -23,7 +23,15 @@ func runPromote(ctx context.Context, r *run) result.Result {
 		bounded, cancel := poll.WithDeadline(ctx, r.deadline)
 		defer cancel()
 		definitions := load.Definitions(bounded, r.settings, sources)
+		deployer := r.deployer()
+		if len(jobs) == 0 {
+			var findings result.Findings
+			deployer.Name.Options.Verify, findings = load.RunsChecks(bounded, r.settings, sources)
+			if early, hasEnded := r.earlyResult(ctx, nil, findings); hasEnded {
+				return early
+			}
+		}
 		r.announceCluster()
-		return r.deployer().Promote(ctx, jobs, definitions)
+		return deployer.Promote(ctx, jobs, definitions)
 	})
 }

@@ -139,12 +139,8 @@ func (r *run) announceCluster() {
 }
 
 func (r *run) deployer() *deploy.Deployer {
-	prometheusHeaders := http.Header{}
-	for _, header := range r.cfg.PrometheusHeaders {
-		prometheusHeaders.Add(header.Name, header.Value)
-	}
 	return &deploy.Deployer{
-		Verifier: verify.New(prometheusHeaders),
+		Verifier: verify.New(verify.Headers{Probes: headersOf(r.cfg.VerifyHeaders), Prometheus: headersOf(r.cfg.PrometheusHeaders)}),
 		IsDryRun: r.cfg.DryRun || !r.cfg.Command.Writes, Remotes: r.remotes(),
 		Origin: r.origin(), IsByHand: r.isByHand(), IsUnattended: r.isUnattended(),
 		Name: r.name(), Owners: record.NewOwners(r.cluster, r.recordPlace()),
@@ -163,4 +159,12 @@ func (r *run) nodeOperator(region string) *nodes.Operator {
 		Cluster: r.cluster, Consul: r.consul, Observer: r.host.Observer, Deadline: r.deadline,
 		Region: region, Selection: r.cfg.Nodes,
 	}
+}
+
+func headersOf(pairs []config.Pair) http.Header {
+	headers := http.Header{}
+	for _, header := range pairs {
+		headers.Add(header.Name, header.Value)
+	}
+	return headers
 }

@@ -54,7 +54,14 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 	}
 	bounded, cancel := poll.WithDeadline(ctx, r.deadline)
 	defer cancel()
-	checked, byJob := preflight.CheckAll(bounded, loaded.Jobs, r.remotes())
+	jobs := loaded.Jobs
+	if r.cfg.Command.Offline {
+		// With a cluster, tests are checked when they are planned.
+		for _, job := range loaded.Jobs {
+			jobs = slices.Concat(jobs, job.Rehearsals())
+		}
+	}
+	checked, byJob := preflight.CheckAll(bounded, jobs, r.remotes())
 	// With a cluster, images and the policy are judged later, on the job as it will be registered.
 	if r.cfg.Command.Offline {
 		parallel.Each(len(checked), len(checked), func(i int) {
@@ -62,7 +69,7 @@ func (r *run) withCheckedJobs(ctx context.Context, next func(deploy.CheckedRelea
 			byJob[i] = slices.Concat(byJob[i], job.ImageFindings(), script.Check(bounded, job.Scripts, job.Spec.Job, job.Options.Weigh))
 		})
 	}
-	findings = append(findings, slices.Concat(byJob...)...)
+	checked, findings = checked[:len(loaded.Jobs)], append(findings, slices.Concat(byJob...)...)
 	if early, hasEnded := r.earlyResult(ctx, resultsOf(checked), findings); hasEnded {
 		return early
 	}

@@ -12,7 +12,7 @@ func runStatus(ctx context.Context, r *run) result.Result {
 	status := func(jobs []release.Job) result.Result {
 		r.announceCluster()
 		if len(r.cfg.Options.Verify.Checks) > 0 {
-			r.host.Observer.Warn(result.Warnf(result.CodeVerify, "status makes no probes or queries. To make them, deploy the unchanged jobs."))
+			r.host.Observer.Warn(result.Warnf(result.CodeVerify, "status makes no probes, queries or tests. To make them, deploy the unchanged jobs."))
 		}
 		return r.deployer().Status(ctx, jobs)
 	}

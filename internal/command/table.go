@@ -40,10 +40,13 @@ func table() []row {
 		defining = []string{"image", "secret-values"}
 		checking = []string{"max-count", "artifacts", "pin-artifacts", "script", "images", "pin-images", "image-credentials"}
 		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-templates"}
-		judging  = []string{"consul-address", "consul-token", "consul-ca-cert", "max-failures", "placement-timeout", "stable-for", "log-lines"}
+		judging  = []string{
+			"consul-address", "consul-token", "consul-ca-cert", "consul-client-cert", "consul-client-key",
+			"max-failures", "placement-timeout", "stable-for", "log-lines",
+		}
 
 		onJobs    = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})
-		verifying = []string{"verify-url", "verify-query", "verify-for", "verify-timeout", "prometheus-address"}
+		verifying = []string{"verify-url", "verify-query", "verify-job", "verify-for", "verify-timeout", "prometheus-address"}
 		named     = []string{"release", "prune"}
 		onNodes   = slices.Concat(always, connecting, []string{"node"})
 	)
@@ -53,7 +56,7 @@ func table() []row {
 			Summary: "Deploy jobs, and wait until they run", FindsManifest: true,
 			Examples: [2]string{"deploy --var tag=1.4.2 web.nomad.hcl", "deploy --manifest nomad-deploy.yml --environment staging"},
 			Subject:  config.JobDefinitions, Writes: true,
-			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, named, verifying, []string{"prometheus-header", "commit", "wait", "promote", "rollback", "node", "min-nodes"}),
+			Inputs: slices.Concat(onJobs, defining, checking, planning, judging, named, verifying, []string{"prometheus-header", "verify-header", "commit", "wait", "promote", "rollback", "node", "min-nodes"}),
 		}},
 		{run: runCheck, Command: config.Command{
 			Name: "check", Help: "Check job files, schedules, artifacts and policy. Needs no cluster.",
@@ -88,7 +91,7 @@ func table() []row {
 			Summary:  "Promote healthy canaries",
 			Examples: [2]string{"promote web", "promote --rollback web.nomad.hcl"},
 			Subject:  config.JobNames, Writes: true, TakesName: true,
-			Inputs: slices.Concat(onJobs, judging, named, verifying, []string{"prometheus-header", "rollback", "secret-values", "preserve-counts", "policy-override"}),
+			Inputs: slices.Concat(onJobs, judging, named, verifying, []string{"prometheus-header", "verify-header", "rollback", "secret-values", "preserve-counts", "policy-override"}),
 		}},
 		{run: runRollback, Command: config.Command{
 			Name: "rollback", Help: "Go back to the last good release, or to `to-release` or `to-version`, and wait for it.",

@@ -45,6 +45,8 @@ type jobRun struct {
 	// digestOfSpec gives the plan's Digest, or "" in a run that has no plan.
 	digestOfSpec func() string
 
+	// runsAgainFor names the job whose change has an unchanged batch job run again, if there is one.
+	runsAgainFor string
 	// isTakenBack is true once a way back from the run's own version has begun.
 	isTakenBack bool
 	// hasNeverPassed is true if the run has failed on a release that had never been healthy.

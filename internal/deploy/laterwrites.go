@@ -45,7 +45,10 @@ func writesAfterRollout(job release.Job, version, live *api.Job, promotes bool) 
 		return nil
 	}
 	if len(job.Options.Verify.Checks) > 0 {
-		writes = writesFor(job, "the probes and queries", cluster.StableJob, cluster.FailDeployment)
+		writes = writesFor(job, "the checks", cluster.StableJob, cluster.FailDeployment)
+	}
+	if tests, _ := job.Options.Verify.Split(); len(tests) > 0 {
+		writes = append(writes, writesFor(job, "the end of a test", cluster.DeregisterJob)...)
 	}
 	if live == nil {
 		// A first deploy has no canaries, and nothing to go back to.

@@ -58,7 +58,7 @@ func (n namedPlanner) showWith(ctx context.Context, planned *releasePlan, untouc
 func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []record.Job {
 	willWrite, planOf := map[jobspec.Ref]bool{}, map[jobspec.Ref]*plan.Plan{}
 	for _, o := range planned.rollouts {
-		willWrite[o.plan.Job.Ref], planOf[o.plan.Job.Ref] = !o.plan.Unchanged, o.plan
+		willWrite[o.plan.Job.Ref], planOf[o.plan.Job.Ref] = !o.plan.Unchanged || o.run.runsAgainFor != "", o.plan
 	}
 	latest := n.deployer.record.Latest()
 	isPartial := n.deployer.Name.JobID != ""

@@ -51,6 +51,9 @@ func showPlan(ctx context.Context, r *jobRun, p *plan.Plan) error {
 	if r.job.Options.Force {
 		return showNewRollout(ctx, r, p, "A deploy would roll out anew from version %d, as force is set.", version)
 	}
+	if r.runsAgainFor != "" {
+		return showNewRollout(ctx, r, p, "No changes, but it needs %s, which changes, so a deploy would run it again.", r.runsAgainFor)
+	}
 	if r.planner().WouldKeepAFailure(ctx, p) {
 		return showNewRollout(ctx, r, p, "A deploy would roll out anew from version %d, to replace what has failed.", version)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
@@ -129,17 +130,33 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 	if err := refuseLaterRunsCanaries(ctx, r, live); err != nil {
 		return nil, err
 	}
-	findings := slices.Concat(r.job.Options.Verify.Fit(live), rehearseChecks(ctx, r.deployer.Verifier, r.job))
+	r.job.Options.Verify = r.job.Options.Verify.WithoutUnfitDefaults(live)
+	findings := slices.Concat(r.job.Options.Verify.Fit(live), r.deployer.rehearseChecks(ctx, r.job), checkCanariesHavePassed(r, past, snapshot))
 	if findings.Refused() {
 		return nil, findings.Only(result.Error)[0].Err()
 	}
 	return func(ctx context.Context) error {
-		r.gate = newGate(r)
+		if r.gate = newGate(r); r.gate != nil {
+			r.gate.survey(ctx)
+		}
 		r.watchUnplanned(live)
 		r.promotes = true
 		r.conclude(ctx)
 		return nil
 	}, nil
+}
+
+// checkCanariesHavePassed refuses a promotion with no checks, of canaries that were deployed with checks and have not passed them.
+func checkCanariesHavePassed(r *jobRun, past rollback.History, now verdict.Snapshot) result.Findings {
+	live := past.LiveJob()
+	deployment := verdict.DeploymentOf(now.Deployments, *live.CreateIndex, *live.Version)
+	wasDeployedWithChecks := jobspec.Value(past.LiveRelease().Receipt).HasChecks
+	if !wasDeployedWithChecks || len(r.job.Options.Verify.Checks) > 0 || !verdict.IsUnderWay(deployment) || haveCanariesPassed(deployment) {
+		return nil
+	}
+	return r.job.Options.Weigh(result.Findings{result.Errorf(result.CodeVerify,
+		"version %d of job %q was deployed with checks, and its canaries have not passed them. Run that deploy again, or give promote the same checks.",
+		*live.Version, r.job.Ref.ID).WithAllowAdvice("To promote them unchecked, set allow to verify.")})
 }
 
 func wantsCanaries(d *api.Deployment) bool {

@@ -73,6 +73,9 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease) (*releaseP
 		started.Targets = job.Targets
 		planned.rollouts = append(planned.rollouts, &rollout{run: d.newJobRun(job.Job, started), planner: plans.Planner, plan: job.Plan, deployID: deployID})
 	}
+	if !findings.Refused() && !r.isWayBack {
+		findings = append(findings, d.rerunAfterNeeds(ctx, planned)...)
+	}
 	findings = d.withHeldPorts(ctx, findings, planned, r)
 	if !findings.Refused() {
 		findings = append(findings, d.checkLaterReleases(planned, r)...)
@@ -86,10 +89,13 @@ func (d *Deployer) planRelease(ctx context.Context, r CheckedRelease) (*releaseP
 		}
 		findings = append(findings, takeovers...)
 	}
-	if !d.IsDryRun && !findings.Refused() {
+	if !findings.Refused() {
 		rehearsals := make([]result.Findings, len(r.Jobs))
-		parallel.Each(len(r.Jobs), d.Readers, func(i int) { rehearsals[i] = rehearseChecks(ctx, d.Verifier, r.Jobs[i].Job) })
-		findings = slices.Concat(findings, plans.CheckAccess(ctx), slices.Concat(rehearsals...), d.checkLaterWrites(ctx, planned.laterWrites()))
+		parallel.Each(len(r.Jobs), d.Readers, func(i int) { rehearsals[i] = d.rehearseChecks(ctx, r.Jobs[i].Job) })
+		findings = append(findings, slices.Concat(rehearsals...)...)
+	}
+	if !d.IsDryRun && !findings.Refused() {
+		findings = slices.Concat(findings, plans.CheckAccess(ctx), d.checkLaterWrites(ctx, planned.laterWrites()))
 	}
 
 	d.warn(findings.Only(result.Warning))

@@ -39,7 +39,9 @@ func (o *rollout) apply(ctx context.Context) error {
 	if err := context.Cause(bounded); err != nil {
 		return err
 	}
-	o.run.gate = newGate(o.run)
+	if o.run.gate = newGate(o.run); o.run.gate != nil && o.plan.Live != nil {
+		o.run.gate.survey(bounded)
+	}
 	if err := o.begin(bounded); err != nil {
 		return err
 	}
@@ -100,6 +102,9 @@ func (o *rollout) submit(ctx context.Context) error {
 		return err
 	}
 	switch {
+	case r.runsAgainFor != "":
+		r.log("unchanged, but it needs %s, which has changed; running it again", r.runsAgainFor)
+		err = o.register(ctx, plan.WithNewMarker(p.Spec))
 	case r.job.Options.Force && p.Live != nil, r.planner().WouldKeepAFailure(ctx, p):
 		err = o.register(ctx, plan.WithNewMarker(p.Spec))
 	case !p.Unchanged:

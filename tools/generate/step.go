@@ -39,7 +39,7 @@ func (s actionStep) String() string {
 
 // A caller cannot put a secret in an input, and some keep these among their secrets.
 func isEither(in config.Input) bool {
-	return slices.Contains([]string{"address", "ca-cert", "client-cert", "consul-address", "consul-ca-cert", "prometheus-address"}, in.Name)
+	return slices.Contains([]string{"address", "ca-cert", "client-cert", "consul-address", "consul-ca-cert", "consul-client-cert", "prometheus-address"}, in.Name)
 }
 
 func mayBeSecret(in config.Input) bool { return in.IsSecret() || isEither(in) }

@@ -73,3 +73,9 @@ func (r *Release) firstReceipt() *receipt.Receipt {
 	}
 	return r.Receipt
 }
+
+// WasDeployedAfter reports whether a deploy of ours has made the live release after a time, by the clock of Nomad's leader.
+func (h History) WasDeployedAfter(nanoseconds int64) bool {
+	live := h.LiveRelease()
+	return live.Kind == Deployed && live.Versions[0].HasOwnReceipt() && live.began() > nanoseconds
+}

@@ -1,5 +1,5 @@
-// Package verify judges a release by what it really does: it makes HTTP probes and Prometheus
-// queries. A check passes only on evidence. Without any it is inconclusive, and never a failure.
+// Package verify judges a release by what it really does: it makes HTTP probes and Prometheus queries, and says
+// what a test in the cluster is. A check passes only on evidence. Without any it is inconclusive, and never a failure.
 package verify
 
 import (
@@ -8,24 +8,31 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 )
 
-// Kind tells a probe from a query.
+// Kind tells probes, queries and tests apart.
 type Kind int
 
 // The kinds of Check.
 const (
 	Probe Kind = iota
 	Query
+	Test
 )
 
-// Check is one item of verify-url or verify-query.
+// Check is one item of verify-url, verify-query or verify-job.
 type Check struct {
 	Kind Kind
 	// Job says whose check it is, or is empty.
 	Job string
 	// Text is the item without that.
 	Text string
+	// IsDefault is true for a check from a manifest's defaults, which is meant for the services that it fits.
+	IsDefault bool
+	// Spec is a test's job, once its file has been read.
+	Spec *jobspec.Spec
 
 	// subject is the URL or the PromQL, with its placeholders.
 	subject string

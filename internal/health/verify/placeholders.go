@@ -43,6 +43,9 @@ func checkPlaceholders(text string) error {
 
 // labels returns the ports that the check names.
 func (c Check) labels() (labels []string) {
+	if c.Kind == Test {
+		return nil
+	}
 	for _, name := range namesIn(c.Text) {
 		if label, isEndpoint := strings.CutPrefix(name, endpointPrefix); isEndpoint {
 			labels = append(labels, label)
@@ -56,7 +59,7 @@ func (c Check) NamesEndpoints() bool { return len(c.labels()) > 0 }
 
 // NamesAllocations reports whether the check tells one version's allocations from another's, and so can judge canaries.
 func (c Check) NamesAllocations() bool {
-	return c.NamesEndpoints() || slices.Contains(namesIn(c.Text), allocationsName)
+	return c.Kind == Test || c.NamesEndpoints() || slices.Contains(namesIn(c.Text), allocationsName)
 }
 
 // Subject is what is under test.
@@ -64,6 +67,10 @@ type Subject struct {
 	Job     string
 	Version uint64
 	Allocs  []Alloc
+	// Reached has the probes that the version before has answered.
+	Reached []Check
+	// MayBeOld is true if the old version still serves, and the checks cannot tell it from the canaries.
+	MayBeOld bool
 }
 
 // Alloc is an allocation, with address:port for each label of its ports.

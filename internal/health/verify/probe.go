@@ -1,11 +1,13 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -31,6 +33,8 @@ func (v *Verifier) probe(ctx context.Context, r request) answer {
 	}
 	req.Header.Set("User-Agent", "nomad-deploy")
 	req.Header.Set("Cache-Control", "no-cache")
+	maps.Copy(req.Header, v.headers.Probes)
+	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
 	client := v.direct
 	proxy, _ := http.ProxyFromEnvironment(req)
 	usesProxy := proxy != nil && r.allocID == ""
@@ -60,16 +64,27 @@ func (v *Verifier) probe(ctx context.Context, r request) answer {
 	case mayBeProxys:
 		a.state, a.advice = inconclusive, "That may be the answer of the runner's proxy. Use https, or name the host in NO_PROXY."
 	case class == 3:
-		a.what += ", a redirect that leaves the host, drops TLS or does not end"
+		// An app that sends its visitors elsewhere has shown nothing of its health.
+		a.state, a.what = inconclusive, a.what+", a redirect to "+redirectOf(response)+", which leaves the host, drops TLS or does not end"
+		a.advice = "Probe a path that does not redirect, or give the app the header that it looks for in verify-header, such as Host or X-Forwarded-Proto."
 	case class != 2:
 	case strings.Contains(a.body, r.contains):
 		return answer{state: passed, what: a.what}
 	case err != nil:
 		a.what += ", with a body that broke off (" + describeSilence(ctx, err) + ")"
 	default:
-		a.what += ", without the text"
+		a.what, a.lacksText = a.what+", without the text", true
 	}
 	return a
+}
+
+// redirectOf leaves out the query and any password, as a login page's address may hold a token.
+func redirectOf(response *http.Response) string {
+	to, err := response.Location()
+	if err != nil {
+		return "nowhere"
+	}
+	return (&url.URL{Scheme: to.Scheme, Host: to.Host, Path: to.Path}).String()
 }
 
 func describeSilence(ctx context.Context, err error) string {
@@ -93,7 +108,7 @@ func unreached(r request, address *url.URL, cause error) answer {
 	case r.allocID != "" && ip.IsLoopback():
 		a.advice = "That is the node's own loopback, which only a runner on that node reaches, and no container action. Is the task listening there?"
 	case r.allocID != "":
-		a.advice = "The runner must reach the nodes' own addresses and ports. Put it in their network, or probe a public URL, or use verify-query."
+		a.advice = "The runner must reach the nodes' own addresses and ports. Put it in their network, or test from inside the cluster with verify-job."
 	default:
 		a.advice = "Check the URL, and that the runner has a way there."
 	}

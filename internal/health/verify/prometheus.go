@@ -10,9 +10,12 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -21,11 +24,29 @@ type reply struct {
 	Status    string `json:"status"`
 	ErrorType string `json:"errorType"`
 	Error     string `json:"error"`
+	// Thanos and Prometheus warn of a store that is down, and VictoriaMetrics sets IsPartial.
+	Warnings  []string `json:"warnings"`
+	IsPartial bool     `json:"isPartial"`
 	Data      struct {
 		ResultType string          `json:"resultType"`
 		Result     json.RawMessage `json:"result"`
 	} `json:"data"`
 }
+
+// isBadQuery reports whether the server has refused the query itself. VictoriaMetrics gives the HTTP status as the type.
+func (r reply) isBadQuery() bool {
+	return slices.Contains([]string{"bad_data", "400", "422"}, r.ErrorType)
+}
+
+// lacksData reports whether the answer may rest on only a part of the data. Prometheus starts a remark on the query itself with "PromQL".
+func (r reply) lacksData() bool {
+	return r.IsPartial || slices.ContainsFunc(r.Warnings, func(warning string) bool { return !strings.HasPrefix(warning, "PromQL ") })
+}
+
+// blip is how long a server may be unavailable before a run is refused.
+const blip = 10 * time.Second
+
+var errUnavailable = errors.New("and is not available")
 
 // point is a time, and a number as text.
 type point [2]json.RawMessage
@@ -57,7 +78,7 @@ func (v *Verifier) askPrometheus(ctx context.Context, address, query string) (r 
 	if err != nil {
 		return r, causeOf(err)
 	}
-	maps.Copy(req.Header, v.headers)
+	maps.Copy(req.Header, v.headers.Prometheus)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("User-Agent", "nomad-deploy")
 	response, err := v.prometheus.Do(req)
@@ -71,6 +92,9 @@ func (v *Verifier) askPrometheus(ctx context.Context, address, query string) (r 
 		return r, causeOf(err)
 	case len(body) == maxBody && response.StatusCode == http.StatusOK:
 		return reply{Status: "error", Error: "the answer has over 1 MiB, and so many series"}, nil
+	}
+	if response.StatusCode >= http.StatusBadGateway && json.Unmarshal(body, &r) != nil {
+		return r, fmt.Errorf("it answers %d %s, %w", response.StatusCode, http.StatusText(response.StatusCode), errUnavailable)
 	}
 	isDenied := response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden
 	if json.Unmarshal(body, &r) != nil || r.Status != "success" && r.Status != "error" || isDenied {
@@ -86,11 +110,14 @@ func (v *Verifier) Rehearse(ctx context.Context, rules Rules) (findings result.F
 			continue
 		}
 		r, err := v.askPrometheus(ctx, rules.Prometheus, c.fill(standIn()).subject)
+		for end := time.Now().Add(blip); errors.Is(err, errUnavailable) && time.Now().Before(end) && poll.Pause(ctx, time.Second) == nil; {
+			r, err = v.askPrometheus(ctx, rules.Prometheus, c.fill(standIn()).subject)
+		}
 		switch {
 		case err != nil:
 			return append(findings, result.Errorf(result.CodeVerify,
 				"there is no Prometheus to ask at %s: %v. Check prometheus-address and prometheus-header.", rules.Prometheus, err))
-		case r.ErrorType == "bad_data":
+		case r.isBadQuery():
 			findings = append(findings, result.Errorf(result.CodeVerify, "Prometheus cannot parse the query of %q: %s. Mend it.", c.Text, r.Error))
 		case r.Data.ResultType == "matrix", r.Data.ResultType == "string":
 			findings = append(findings, result.Errorf(result.CodeVerify,
@@ -117,6 +144,10 @@ func (c Check) judge(r reply) answer {
 	case r.Status != "success":
 		a := unclear("an error from Prometheus", "Try the query in Prometheus itself.")
 		a.body = r.Error
+		return a
+	case r.lacksData():
+		a := unclear("an answer from only a part of the data", "Check that all of the server's stores are up.")
+		a.body = strings.Join(r.Warnings, "\n")
 		return a
 	case r.Data.ResultType == "scalar":
 		all = make([]series, 1)

@@ -39,10 +39,28 @@ func (r Rules) WithoutAJob() (findings result.Findings) {
 	return findings
 }
 
-// OfCanaries returns the rules with the checks that can judge the canaries of these groups.
-func (r Rules) OfCanaries(groups []*api.TaskGroup) Rules {
-	r.Checks = slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool {
+// OfCanaries returns the rules with the checks to make before the canaries of these groups are promoted. Those are the ones that
+// can tell canaries from the old version. If there is none, it is those that name no allocation, and isBlind is true.
+func (r Rules) OfCanaries(groups []*api.TaskGroup) (_ Rules, isBlind bool) {
+	all := r.Checks
+	r.Checks = slices.DeleteFunc(slices.Clone(all), func(c Check) bool {
 		return !c.NamesAllocations() || !slices.ContainsFunc(groups, c.findsItsPortsIn)
+	})
+	if len(r.Checks) > 0 {
+		return r, false
+	}
+	r.Checks = slices.DeleteFunc(slices.Clone(all), Check.NamesAllocations)
+	return r, true
+}
+
+// WithoutUnfitDefaults leaves out the checks of a manifest's defaults that are not meant for a job.
+func (r Rules) WithoutUnfitDefaults(job *api.Job) Rules {
+	r.Checks = slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool {
+		if !c.IsDefault {
+			return false
+		}
+		job := jobspec.Canonical(job)
+		return !jobspec.RunsForever(job) || !slices.ContainsFunc(job.TaskGroups, c.findsItsPortsIn)
 	})
 	return r
 }

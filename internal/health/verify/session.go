@@ -17,6 +17,7 @@ import (
 type Session struct {
 	verifier *Verifier
 	rules    Rules
+	subject  Subject
 	tracks   []*track
 	began    time.Time
 	// passingSince is zero until a round has passed.
@@ -24,8 +25,8 @@ type Session struct {
 	hasEnded     bool
 	// hasLasted is true once the checks have kept passing for long enough.
 	hasLasted bool
-	// wasInconclusive is true if the last round was, after the checks had begun to pass.
-	wasInconclusive bool
+	// inconclusiveSince is zero unless the last round was inconclusive, after the checks had begun to pass.
+	inconclusiveSince time.Time
 }
 
 // track is one check's part of a session.
@@ -41,11 +42,33 @@ type track struct {
 
 // Begin starts a session. A check that finds no allocation to ask is inconclusive.
 func (v *Verifier) Begin(rules Rules, subject Subject) *Session {
-	s := &Session{verifier: v, rules: rules, began: time.Now()}
+	s := &Session{verifier: v, rules: rules, subject: subject, began: time.Now()}
 	for _, check := range rules.Checks {
-		s.tracks = append(s.tracks, &track{check: check, requests: check.requests(subject)})
+		t := &track{check: check, requests: check.requests(subject)}
+		t.hasAnswered.Store(slices.Contains(subject.Reached, check))
+		s.tracks = append(s.tracks, t)
 	}
 	return s
+}
+
+// Reached returns the probes that get an answer from a subject now, whatever that says. A closed port is then no fault of the runner's.
+func (v *Verifier) Reached(ctx context.Context, rules Rules, subject Subject) (reached []Check) {
+	const asked = 3
+	hasAnswered := make([]atomic.Bool, len(rules.Checks))
+	parallel.Each(len(rules.Checks), len(rules.Checks), func(i int) {
+		if c := rules.Checks[i]; c.Kind == Probe {
+			requests := c.requests(subject)
+			parallel.Each(min(len(requests), asked), asked, func(k int) {
+				hasAnswered[i].CompareAndSwap(false, v.ask(ctx, requests[k], "").state != inconclusive)
+			})
+		}
+	})
+	for i, c := range rules.Checks {
+		if hasAnswered[i].Load() {
+			reached = append(reached, c)
+		}
+	}
+	return reached
 }
 
 // HasFailed is true for a session that has ended on a check that fails.
@@ -71,16 +94,20 @@ func (s *Session) next(now state, at time.Time) (hasEnded bool, pause time.Durat
 	const retry = time.Second
 	switch {
 	case now == passed:
-		s.passingSince, s.wasInconclusive = cmp.Or(s.passingSince, at), false
+		if !s.inconclusiveSince.IsZero() {
+			// The time with no evidence does not count.
+			s.passingSince = s.passingSince.Add(at.Sub(s.inconclusiveSince))
+		}
+		s.passingSince, s.inconclusiveSince = cmp.Or(s.passingSince, at), time.Time{}
 		left := s.rules.For - at.Sub(s.passingSince)
 		s.hasLasted = left <= 0
 		return s.hasLasted, min(left, max(retry, s.rules.For/60), 15*time.Second)
 	case s.passingSince.IsZero():
 		return at.Sub(s.began) >= s.rules.Timeout, retry
-	case now == inconclusive && !s.wasInconclusive:
-		// One lost request does not throw away a long check.
-		s.wasInconclusive = true
-		return false, retry
+	case now == inconclusive:
+		// A server that is away for a moment does not throw away a long check.
+		s.inconclusiveSince = cmp.Or(s.inconclusiveSince, at)
+		return at.Sub(s.inconclusiveSince) >= s.rules.Timeout, retry
 	}
 	return true, 0
 }
@@ -92,6 +119,9 @@ func (s *Session) state() (worst state) {
 	return worst
 }
 
+const blindAdvice = "Either the canaries serve the wrong text, or this URL leads to the old version until they are promoted. " +
+	"To check the canaries, add a check that names them, as with ${endpoint.LABEL}. To check only the whole rollout, set allow to verify."
+
 func (s *Session) askAll(ctx context.Context, t *track) []answer {
 	answers := make([]answer, len(t.requests))
 	var misses atomic.Int32
@@ -102,6 +132,9 @@ func (s *Session) askAll(ctx context.Context, t *track) []answer {
 			return
 		}
 		answers[i] = s.verifier.ask(ctx, t.requests[i], s.rules.Prometheus)
+		if s.subject.MayBeOld && answers[i].lacksText {
+			answers[i].state, answers[i].advice = inconclusive, blindAdvice
+		}
 		if answers[i].state == inconclusive {
 			misses.Add(1)
 		} else {

@@ -24,13 +24,15 @@ const (
 type Verifier struct {
 	// direct is for allocations' own addresses. A proxy's error about one would pass for the release's.
 	direct, proxied, prometheus *http.Client
-	// headers go to Prometheus alone.
-	headers http.Header
-	turns   chan struct{}
+	headers                     Headers
+	turns                       chan struct{}
 }
 
-// New takes the headers for Prometheus.
-func New(headers http.Header) *Verifier {
+// Headers has those of verify-header, and those that go to Prometheus alone.
+type Headers struct{ Probes, Prometheus http.Header }
+
+// New contacts nothing.
+func New(headers Headers) *Verifier {
 	client := func(proxy func(*http.Request) (*url.URL, error), follow func(*http.Request, []*http.Request) error) *http.Client {
 		// A connection that stays open would keep asking one backend of a load balancer.
 		return &http.Client{CheckRedirect: follow, Transport: &http.Transport{
@@ -73,6 +75,8 @@ type answer struct {
 	advice string
 	// wasRefused is true if the host is there, and nothing listens on the port.
 	wasRefused bool
+	// lacksText is true if the answer was a good one, but for its body.
+	lacksText bool
 }
 
 func (v *Verifier) ask(ctx context.Context, r request, prometheus string) answer {

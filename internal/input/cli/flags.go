@@ -35,7 +35,10 @@ func (p *parser) offerFlags(cmd *cobra.Command, command config.Command) {
 	for _, flags := range p.sectionsOf(command) {
 		cmd.Flags().AddFlagSet(flags)
 	}
-	paths := []string{"manifest", "working-directory", "var-file", "script", "payload", "ca-cert", "client-cert", "client-key", "consul-ca-cert"}
+	paths := []string{
+		"manifest", "working-directory", "var-file", "script", "payload", "ca-cert", "client-cert", "client-key",
+		"consul-ca-cert", "consul-client-cert", "consul-client-key", "verify-job",
+	}
 	for _, in := range p.inputs {
 		if !slices.Contains(paths, in.Name) {
 			// This fails only for a flag that the command does not use.

@@ -56,6 +56,7 @@ type Config struct {
 	Options          Options
 
 	PrometheusHeaders []Pair
+	VerifyHeaders     []Pair
 
 	Timeout  time.Duration
 	Parallel int

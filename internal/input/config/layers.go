@@ -32,7 +32,7 @@ func (c *Config) Over(name string, layers ...Values) (*Config, result.Findings) 
 	for _, layer := range slices.Backward(layers) {
 		maps.Copy(merged, layer)
 		// These add up. An input must not take a job's own checks away.
-		for _, name := range []string{"allow", "verify-url", "verify-query"} {
+		for _, name := range []string{"allow", "verify-url", "verify-query", "verify-job"} {
 			given[name] = slices.Concat(given[name], layer[name])
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verify"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -22,6 +23,32 @@ func (l *loader) assignChecks() {
 			}
 		}
 		j.Options.Verify = j.Options.Verify.Of(j.names(l.Config.IDSuffix)...)
+	}
+	if l.manifest != nil {
+		l.fitDefaultChecks()
+	}
+}
+
+// fitDefaultChecks leaves each job those checks of the manifest's defaults that fit it. One that fits no job stays, and so is refused.
+func (l *loader) fitDefaultChecks() {
+	defaults := l.manifest.Defaults.Inputs
+	items := slices.Concat(defaults["verify-url"], defaults["verify-query"], defaults["verify-job"])
+	var fitting []verify.Check
+	fitted := make([]verify.Rules, len(l.jobs))
+	for i, j := range l.jobs {
+		for k, check := range j.Options.Verify.Checks {
+			j.Options.Verify.Checks[k].IsDefault = check.Job == "" && isAmong(check, items)
+		}
+		if fitted[i] = j.Options.Verify; l.needsDefinitions() {
+			fitted[i] = fitted[i].WithoutUnfitDefaults(j.Spec.Job)
+		}
+		fitting = append(fitting, fitted[i].Checks...)
+	}
+	for i, j := range l.jobs {
+		j.Options.Verify.Checks = slices.DeleteFunc(j.Options.Verify.Checks, func(check verify.Check) bool {
+			fitsAnother := slices.ContainsFunc(fitting, func(other verify.Check) bool { return other.Text == check.Text })
+			return fitsAnother && !slices.Contains(fitted[i].Checks, check)
+		})
 	}
 }
 

@@ -66,15 +66,19 @@ type job struct {
 	entry *manifest.Job
 }
 
+// newLoader returns a loader whose evaluator the caller must close.
+func newLoader(settings Settings, sources Sources) *loader {
+	sources.Provenance = cmp.Or(sources.Provenance, &provenance.Tracker{})
+	files := fileReader{cfg: settings.Config, sources: sources, evaluator: jobspec.NewEvaluator(sources.Executable), credentials: credentials{}, paths: &pathsRead{}}
+	return &loader{Settings: settings, sources: sources, files: files, definedAt: map[jobspec.Ref]result.Place{}}
+}
+
 // Load loads every job of the run. If a finding refuses the run, the Release
 // has the jobs that could be read.
 func Load(ctx context.Context, settings Settings, sources Sources) (release.Release, result.Findings) {
 	cfg := settings.Config
-	sources.Provenance = cmp.Or(sources.Provenance, &provenance.Tracker{})
-	evaluator := jobspec.NewEvaluator(sources.Executable)
-	defer evaluator.Close()
-	files := fileReader{cfg: cfg, sources: sources, evaluator: evaluator, credentials: credentials{}, paths: &pathsRead{}}
-	l := &loader{Settings: settings, sources: sources, files: files, definedAt: map[jobspec.Ref]result.Place{}}
+	l := newLoader(settings, sources)
+	defer l.files.evaluator.Close()
 	l.settleRunRegion(ctx)
 	switch {
 	case l.findings.Refused():
@@ -84,6 +88,7 @@ func Load(ctx context.Context, settings Settings, sources Sources) (release.Rele
 		l.addFiles(ctx)
 	default:
 		l.addByID()
+		l.addTestsByID(ctx, l.jobs[0])
 	}
 
 	steps := []func(){l.linkCopies, l.keepOnlyJobID, l.refuseSeveralJobs, func() { l.assignCheckIndexes(ctx) }}
@@ -156,7 +161,7 @@ func (l *loader) addFiles(ctx context.Context) {
 		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{l.files.evaluator, vars.Options, cfg.Options}, skipped)
 		l.report(findings...)
 		for _, spec := range specs {
-			l.add(ctx, spec, cfg.Options)
+			l.addTests(ctx, l.add(ctx, spec, cfg.Options), vars.Options)
 		}
 	}
 	if !l.findings.Refused() && len(l.jobs) == 0 {

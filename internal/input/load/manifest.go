@@ -90,6 +90,7 @@ func (l *loader) addEntry(ctx context.Context, entry *manifest.Job, defaults, sh
 	}
 	added := l.add(ctx, spec, opts)
 	added.FromManifest, added.entry, added.Once = true, entry, entry.Once
+	l.addTests(ctx, added, vars)
 	added.ListsValues = len(entry.Config)+len(entry.Secrets) > 0
 	if entry.Once && l.needsDefinitions() {
 		l.report(added.checkOnce(l.Config.Release != "")...)

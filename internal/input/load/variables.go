@@ -77,10 +77,13 @@ func (v variables) under(above variables) variables {
 	return v
 }
 
-// declaredIn names the variables that the jobs take.
+// declaredIn names the variables that the jobs and their tests take.
 func declaredIn(jobs []*job) (declared []string) {
 	for _, j := range jobs {
 		declared = append(declared, j.Spec.Declared...)
+		for _, check := range j.Options.Verify.Checks {
+			declared = append(declared, jobspec.Value(check.Spec).Declared...)
+		}
 	}
 	return declared
 }

@@ -5,12 +5,15 @@ package release
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/verify"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight/script"
@@ -78,6 +81,28 @@ func (j Job) Place() result.Place {
 		return result.Place{}
 	}
 	return j.Spec.Place("")
+}
+
+// TestJob returns the job of one run of a test of j's. Where its file names no namespace or region, it has those of j.
+func (j Job) TestJob(test verify.Check, subject verify.Subject, stage result.Stage, limit time.Duration) Job {
+	spec := test.TestJob(subject, stage, limit)
+	ref := jobspec.Ref{ID: *spec.Job.ID, Namespace: cmp.Or(jobspec.Value(spec.Job.Namespace), j.Ref.Namespace), Region: *cmp.Or(spec.Job.Region, &j.Ref.Region)}
+	spec.Job.Namespace, spec.Job.Region = &ref.Namespace, nil
+	if ref.Region != "" {
+		spec.Job.Region = &ref.Region
+	}
+	opts := j.Options
+	opts.Verify, opts.Force, opts.Rollback, opts.MaxFailures = verify.Rules{}, false, false, verdict.Auto
+	return Job{Ref: ref, Spec: spec, Options: opts, Scripts: j.Scripts}
+}
+
+// Rehearsals returns a job for each of j's tests, to check and plan before there is anything to test.
+func (j Job) Rehearsals() (jobs []Job) {
+	tests, _ := j.Options.Verify.Split()
+	for _, test := range tests {
+		jobs = append(jobs, j.TestJob(test, verify.Subject{Job: j.Ref.ID}, result.OnRollout, time.Hour))
+	}
+	return jobs
 }
 
 // Result is the start of the job's result.
