@@ -88,7 +88,7 @@ func (d *Deployer) warn(warnings result.Findings) {
 }
 
 func (d *Deployer) secretsOf(job release.Job) secrets.Store {
-	return secrets.Store{Cluster: d.Cluster, Observer: d.Observer, Job: job.Ref, Kept: d.record.Keys(job.Ref)}
+	return secrets.Store{Cluster: d.Cluster, Observer: d.Observer, Job: job.Ref, Kept: d.record.Keys(job.Ref), HasName: d.Name != nil}
 }
 
 // tidySecrets removes the values that a job no longer needs. was is the job before this run, or nil.

@@ -21,15 +21,8 @@ type Store struct {
 	Job      jobspec.Ref
 	// Kept has the keys that a named release's record needs for a rollback. They go only if there is no other room.
 	Kept []string
-}
-
-// withoutKept returns a copy of items without the keys that a record needs.
-func (s Store) withoutKept(items map[string]string) map[string]string {
-	rest := maps.Clone(items)
-	for _, key := range s.Kept {
-		delete(rest, key)
-	}
-	return rest
+	// HasName is false for a run with no name, which goes by the list in the variable instead.
+	HasName bool
 }
 
 // Plan says under which keys a version of the job finds its values.

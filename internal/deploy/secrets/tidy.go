@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/hashicorp/nomad/api"
 )
 
-// Tidy removes the values that nothing needs: no retained version, no allocation, no child, and no run that is about to register.
+// Tidy removes the values that nothing needs: no retained version, no allocation, no child, no name, and no run that is about to register.
 func (s Store) Tidy(ctx context.Context) error {
 	_, err := s.removeUnneeded(ctx, false)
 	return err
@@ -16,7 +18,6 @@ func (s Store) Tidy(ctx context.Context) error {
 // Purge is Tidy for a job that has been purged, so that no rollback and no register is expected.
 // It reports whether any value has had to stay, as something still reads it.
 func (s Store) Purge(ctx context.Context) (isAnyLeft bool, _ error) {
-	s.Kept = nil
 	return s.removeUnneeded(ctx, true)
 }
 
@@ -44,15 +45,40 @@ func (s Store) removeUnneeded(ctx context.Context, wasPurged bool) (isAnyLeft bo
 		for key := range unneeded {
 			delete(stored, key)
 		}
+		if err == nil && s.HasName && !wasPurged {
+			err = s.listKept(ctx, stored)
+		}
 		isAnyLeft = len(unreadBy(stored)) > 0
 		return err
 	})
 	return isAnyLeft && err == nil, err
 }
 
+// listKept brings the list of what the name keeps up to date.
+func (s Store) listKept(ctx context.Context, stored map[string]string) error {
+	listed := withKeptList(stored)
+	if maps.Equal(listed, stored) {
+		return nil
+	}
+	readers, err := s.readers(ctx)
+	if err != nil || s.wouldRestart(readers.active) {
+		return err
+	}
+	clear(stored)
+	maps.Copy(stored, listed)
+	return nil
+}
+
+// wouldRestart reports whether any change to the variable would restart tasks of these jobs, all at once.
+func (s Store) wouldRestart(active []*api.Job) bool {
+	return slices.ContainsFunc(s.wholeReadersIn(active...), func(r wholeReader) bool { return r.restarts })
+}
+
 // unneeded asks Nomad as little as it can, as most runs have nothing to remove.
 func (s Store) unneeded(ctx context.Context, stored map[string]string, wasPurged bool) (map[string]string, error) {
-	stored = s.withoutKept(stored)
+	if !wasPurged {
+		stored = s.withoutKept(stored)
+	}
 	if len(unreadBy(stored)) == 0 {
 		return nil, nil
 	}
@@ -71,8 +97,7 @@ func (s Store) unneeded(ctx context.Context, stored map[string]string, wasPurged
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(s.wholeReadersIn(active...), func(r wholeReader) bool { return r.restarts }) {
-		// To remove an item would restart all of those tasks at once.
+	if s.wouldRestart(active) {
 		return nil, nil
 	}
 	return unreadBy(unread, active...), nil
