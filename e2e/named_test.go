@@ -339,10 +339,10 @@ func TestCanariesAndNamespacesInANamedRelease(t *testing.T) {
 
 func TestARecordOfALaterFormatIsRefused(t *testing.T) {
 	w := withName(t)
-	head := &api.Variable{Path: "nomad-deploy/" + w.id + "/~/head", Items: api.VariableItems{"format": "2", "new": "thing"}}
+	head := &api.Variable{Path: "nomad-deploy/" + w.id + "/~/head", Items: api.VariableItems{"format": "3", "new": "thing"}}
 	stored, _, err := w.agent.API.Variables().Create(head, nil)
 	check(t, err)
-	w.do("deploy", w.of("a", job{})).is("rejected/record").says("format 2").wroteNothing()
+	w.do("deploy", w.of("a", job{})).is("rejected/record").says("format 3").wroteNothing()
 	after, _, err := w.agent.API.Variables().Read(head.Path, nil)
 	check(t, err)
 	equal(t, "the record's modify index", after.ModifyIndex, stored.ModifyIndex)

@@ -1,4 +1,4 @@
-# The least policy to deploy a release that is named shop.
+# The least policy to deploy a release that is named shop. For jobs in another namespace than the run's, see namespaces.hcl.
 namespace "default" {
   capabilities = ["submit-job", "read-job", "read-logs"]
 

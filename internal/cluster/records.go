@@ -54,13 +54,9 @@ func (c *Client) DeleteRecord(ctx context.Context, at Ref, path string) error {
 	return err
 }
 
-// VariablePaths returns the paths that start with prefix, of those that the token may list.
-func (c *Client) VariablePaths(ctx context.Context, at Ref, prefix string) (paths []string, _ error) {
-	listed, err := get(ctx, c, onVariable(at, "list", "list", prefix), c.api.Variables().PrefixList, prefix)
-	for _, variable := range listed {
-		paths = append(paths, variable.Path)
-	}
-	return paths, err
+// ListVariables returns the variables whose paths start with prefix, of those that the token may list.
+func (c *Client) ListVariables(ctx context.Context, at Ref, prefix string) ([]*api.VariableMetadata, error) {
+	return get(ctx, c, onVariable(at, "list", "list", prefix), c.api.Variables().PrefixList, prefix)
 }
 
 // AcquireLock returns a Conflict while someone else has the variable's lock.

@@ -50,7 +50,14 @@ func (d *Deployer) applyRelease(ctx context.Context, r CheckedRelease, planned *
 				return
 			}
 		}
-		run.finish(func() error { return rollouts[i].apply(ctx) })
+		run.finish(func() error {
+			if planned.onJobStart != nil {
+				if err := planned.onJobStart(rollouts[i]); err != nil {
+					return err
+				}
+			}
+			return rollouts[i].apply(ctx)
+		})
 		if planned.onJobEnd != nil {
 			planned.onJobEnd(run)
 		}

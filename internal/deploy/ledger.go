@@ -36,7 +36,7 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 	if d.IsDryRun {
 		named, err := d.withRecord(ctx)
 		if err != nil {
-			return notBegun(err)
+			return notBegun(d.Name.withHintAtNamespace(err))
 		}
 		return work(ctx, &ledger{deployer: named, store: store, saved: named.record})
 	}
@@ -44,12 +44,12 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 	defer cancel()
 	lock, err := store.Lock(bounded, d.Observer, d.Origin)
 	if err != nil {
-		return notBegun(err)
+		return notBegun(d.Name.withHintAtNamespace(err))
 	}
 	isEmpty := false
 	defer func() { lock.Release(ctx, isEmpty) }()
 	lock.Hold(ctx, func(ctx context.Context) {
-		named, err := d.withRecord(ctx)
+		named, err := d.withMigratedRecord(ctx)
 		if err != nil {
 			res = notBegun(err)
 			return
@@ -66,7 +66,7 @@ func (d *Deployer) withLedger(ctx context.Context, work func(context.Context, *l
 func (l *ledger) begin(ctx context.Context, jobs []record.Job, seen holders) error {
 	ctx, cancel := l.deployer.withDeadline(ctx)
 	defer cancel()
-	if err := l.store.CheckAccess(ctx); err != nil {
+	if err := l.checkAccess(ctx, jobs); err != nil {
 		return err
 	}
 	before := l.deployer.record
@@ -166,13 +166,16 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 	case e.effect == removesJobs:
 		outcome.Release.Commit = before.Running().Commit
 	}
-	ended, isForgotten := before.Ended(outcome), e.forgets && len(jobs) == 0
+	ended, isForgotten := before.Ended(outcome).WithoutSpecsOf(e.purged()), e.forgets && len(jobs) == 0
 	left := slices.DeleteFunc(slices.Clone(e.jobs), func(j record.Job) bool {
 		_, stays := ended.Latest().Job(j.Ref())
 		return stays
 	})
 	// After the save, no later run would know of these claims.
 	untidy := l.forEach(len(left), func(i int) error { return l.deployer.Owners.Disown(ctx, left[i].Name, l.store.Path()) })
+	if isForgotten {
+		untidy = cmp.Or(untidy, l.store.ForgetOnceJobs(ctx))
+	}
 	was := l.saved
 	err = l.save(ctx, func(saved record.Record) record.Record {
 		if isForgotten {

@@ -1,12 +1,14 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan/preserve"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
@@ -46,11 +48,54 @@ func (d *Deployer) withRecord(ctx context.Context) (_ *Deployer, err error) {
 	return &named, err
 }
 
+// withMigratedRecord is withRecord for a run that has the lock.
+func (d *Deployer) withMigratedRecord(ctx context.Context) (*Deployer, error) {
+	named, err := d.withRecord(ctx)
+	if err != nil {
+		return nil, d.Name.withHintAtNamespace(err)
+	}
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	named.record, err = d.Name.Store.Migrate(ctx, named.record)
+	return named, err
+}
+
+// withHintAtNamespace says why the record was looked for where the token has no right. It returns any other error as it is.
+func (n *Name) withHintAtNamespace(err error) error {
+	if !cluster.Is(err, cluster.Denied) {
+		return err
+	}
+	return result.Refusef(result.CodeAccessDenied,
+		"%v The record is in the run's namespace, whichever the job files name. If the token is for another namespace, set namespace to that one.", err)
+}
+
+// checkAccess refuses a token that could not record what becomes of the jobs that the run may write.
+func (l *ledger) checkAccess(ctx context.Context, jobs []record.Job) error {
+	var namespaces []string
+	for _, job := range jobs {
+		if job.InDoubt {
+			namespaces = append(namespaces, job.Namespace)
+		}
+	}
+	return cmp.Or(l.store.CheckAccess(ctx), l.store.CheckNamespaces(ctx, namespaces))
+}
+
+// checkNamespacesOf is for a deploy, which may have something to keep even of a job that it finds unchanged.
+func (l *ledger) checkNamespacesOf(ctx context.Context, files []release.Job) error {
+	ctx, cancel := l.deployer.withDeadline(ctx)
+	defer cancel()
+	namespaces := make([]string, len(files))
+	for i, file := range files {
+		namespaces[i] = file.Ref.Namespace
+	}
+	return l.store.CheckNamespaces(ctx, namespaces)
+}
+
 // withExistingRecord is withRecord for a command that has nothing to show without one.
 func (d *Deployer) withExistingRecord(ctx context.Context) (*Deployer, error) {
 	named, err := d.withRecord(ctx)
 	if err != nil {
-		return nil, err
+		return nil, d.Name.withHintAtNamespace(err)
 	}
 	if len(named.record.Releases) == 0 {
 		return nil, d.Name.noRecord()

@@ -18,13 +18,20 @@ type namedPlanner struct{ deployer *Deployer }
 func (n namedPlanner) show(ctx context.Context, r CheckedRelease) result.Result {
 	d, err := n.deployer.withRecord(ctx)
 	n.deployer = d
+	knowsRecord := err == nil
 	if cluster.Is(err, cluster.Denied) {
-		d.Observer.Warn(result.Warnf(result.CodeRecord, "%v So the plan knows nothing of drift, orphans and once jobs.", err))
+		d.Observer.Warn(result.Warnf(result.CodeRecord, "%v Without the record, the plan knows nothing of drift, orphans and once jobs.", d.Name.withHintAtNamespace(err)))
 	} else if err != nil {
 		return notBegun(err)
 	}
-	rest, haveRun := n.withoutWhatHasRun(r, result.Planned)
-	planned, refused := d.planRelease(ctx, rest)
+	once, err := d.onceJobsOf(ctx, r)
+	if err != nil && !cluster.Is(err, cluster.Denied) {
+		return notBegun(err)
+	}
+	if err != nil && knowsRecord {
+		d.Observer.Warn(result.Warnf(result.CodeRecord, "%v So the plan may show a once job that a deploy would skip.", err))
+	}
+	planned, _, haveRun, refused := once.plan(ctx, r)
 	if refused != nil {
 		return *refused
 	}
@@ -82,6 +89,7 @@ func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []
 		job.Orphan, job.InDoubt = false, job.InDoubt || willWrite[file.Ref] || mayBeTakenBack
 		if hasFile := file.Spec.File != ""; hasFile {
 			job.Said, job.OwnsResources = jobspec.SizesOf(file.Spec.Job), !file.Options.PreserveResources
+			job.Once = file.Once
 		}
 		if !isPartial {
 			job.Needs = nil
@@ -96,18 +104,24 @@ func (n namedPlanner) intendedJobs(files []release.Job, planned *releasePlan) []
 // deploy is Deploy with what the record adds.
 func (l *ledger) deploy(ctx context.Context, r CheckedRelease) result.Result {
 	d := l.deployer
-	rest, haveRun := namedPlanner{d}.withoutWhatHasRun(r, result.Completed)
-	planned, refused := d.planAfterOnceJobs(ctx, rest)
+	files := r.loadedJobs()
+	if err := l.checkNamespacesOf(ctx, files); err != nil {
+		return notBegun(err)
+	}
+	once, err := d.onceJobsOf(ctx, r)
+	if err != nil {
+		return notBegun(err)
+	}
+	planned, rest, haveRun, refused := once.plan(ctx, r)
 	if refused != nil {
 		return *refused
 	}
-	// A script's placement changes a run's job, and the fingerprint is that of the file.
-	files := r.loadedJobs()
-	planned.onJobEnd = func(run *jobRun) {
-		if run.job.Once && run.result.Status == result.Completed {
-			l.noteRun(ctx, files[slices.IndexFunc(files, func(file release.Job) bool { return file.Ref == run.job.Ref })])
-		}
+	log := onceLog{onceJobs: once, ledger: l}
+	if err := log.noteSkipped(ctx); err != nil {
+		return notBegun(err)
 	}
+	planned.onJobStart = func(o *rollout) error { return log.noteStart(ctx, o) }
+	planned.onJobEnd = func(run *jobRun) { log.noteEnd(ctx, run) }
 	if !planned.repeatsChecksOf(d.record.Latest()) {
 		if err := l.noteOutsidePromotion(ctx); err != nil {
 			return notBegun(err)

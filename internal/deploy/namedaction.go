@@ -51,7 +51,8 @@ func (l *ledger) perform(ctx context.Context, jobs []release.Job, a action) resu
 	if refused != nil {
 		return *refused
 	}
-	if len(recorded)+len(former) == 0 || d.IsDryRun {
+	purgesKeptSpecs := slices.ContainsFunc(prepared.runs, func(r *jobRun) bool { return r.purges && d.record.IsFormer(r.job.Ref) })
+	if len(recorded)+len(former) == 0 && !purgesKeptSpecs || d.IsDryRun {
 		return d.actOnAll(ctx, prepared)
 	}
 

@@ -33,29 +33,42 @@ func (n *Name) keepsOnce(job release.Job) bool {
 	return job.Once && !isForced
 }
 
-// planAfterOnceJobs is planRelease for a deploy. A once job is never cut off halfway,
-// so if the plan would replace one that is running, it waits for that, and plans again.
-func (d *Deployer) planAfterOnceJobs(ctx context.Context, r CheckedRelease) (*releasePlan, *result.Result) {
-	planned, refused := d.planRelease(ctx, r)
-	if refused != nil {
-		return nil, refused
-	}
-	hasWaited := false
-	for _, o := range planned.rollouts {
-		live := o.plan.Live
-		isReplaced := !o.plan.Unchanged || o.run.job.Options.Force
-		if !d.Name.keepsOnce(o.run.job) || !isReplaced || live == nil || !jobspec.RunsToAnEnd(live) || jobspec.HasEnded(live) {
+// plan is planRelease without the once jobs that have completed. It also returns what it has planned, and those jobs' results.
+func (once *onceJobs) plan(ctx context.Context, r CheckedRelease) (planned *releasePlan, rest CheckedRelease, haveRun []result.Job, refused *result.Result) {
+	d, hasWaited := once.deployer, false
+	for {
+		rest, haveRun = once.withoutWhatHasRun(r)
+		if planned, refused = d.planRelease(ctx, rest); refused != nil {
+			return nil, rest, nil, refused
+		}
+		if running := d.runningOnceJobs(planned); len(running) > 0 && !hasWaited && !d.IsDryRun {
+			// A once job is never cut off halfway.
+			for _, o := range running {
+				if err := awaitEarlierAttempt(ctx, o.run, *o.plan.Live.Version); err != nil {
+					return nil, rest, nil, new(notBegun(err))
+				}
+			}
+			hasWaited = true
 			continue
 		}
-		hasWaited = true
-		if err := awaitEarlierAttempt(ctx, o.run, *live.Version); err != nil {
-			return nil, new(notBegun(err))
+		hasLearnt, findings := once.learnFrom(ctx, planned)
+		d.warn(findings.Only(result.Warning))
+		if findings.Refused() {
+			return nil, rest, nil, new(refuse(ctx, planned.runs(), findings))
+		}
+		if !hasLearnt {
+			return planned, rest, haveRun, nil
 		}
 	}
-	if !hasWaited {
-		return planned, nil
-	}
-	return d.planRelease(ctx, r)
+}
+
+// runningOnceJobs returns the rollouts that would replace a once job which has not ended.
+func (d *Deployer) runningOnceJobs(planned *releasePlan) []*rollout {
+	return slices.DeleteFunc(slices.Clone(planned.rollouts), func(o *rollout) bool {
+		live := o.plan.Live
+		isReplaced := !o.plan.Unchanged || o.run.job.Options.Force
+		return !d.Name.keepsOnce(o.run.job) || !isReplaced || live == nil || !jobspec.RunsToAnEnd(live) || jobspec.HasEnded(live)
+	})
 }
 
 // awaitEarlierAttempt waits until no allocation of a job is left to end. One that was never placed has done nothing, and may be replaced.
@@ -76,12 +89,13 @@ func awaitEarlierAttempt(ctx context.Context, r *jobRun, version uint64) error {
 }
 
 // withoutWhatHasRun takes the once jobs that have run out of a release, and returns their results.
-func (n namedPlanner) withoutWhatHasRun(r CheckedRelease, status result.Status) (rest CheckedRelease, haveRun []result.Job) {
-	d := n.deployer
-	hasRun := map[jobspec.Ref]bool{}
+func (once *onceJobs) withoutWhatHasRun(r CheckedRelease) (rest CheckedRelease, haveRun []result.Job) {
+	d, hasRun, status := once.deployer, once.completed, result.Completed
+	if d.IsDryRun {
+		status = result.Planned
+	}
 	for _, job := range r.Jobs {
-		if d.Name.keepsOnce(job.Job) && d.record.HasRun(d.Name.fingerprintsOf(job.Job)) {
-			hasRun[job.Ref] = true
+		if hasRun[job.Ref] {
 			recorded, _ := d.record.Latest().Job(job.Ref)
 			ended := job.Result()
 			ended.Status, ended.Version, ended.Message = status, &recorded.Version, "This spec has run before, and once keeps it from running again."
@@ -139,14 +153,4 @@ func (n namedPlanner) warnOfAttemptUnderWay(ctx context.Context, ref jobspec.Ref
 			ref.ID, *live.Version))
 	}
 	return err
-}
-
-// noteRun records at once that a once job has completed, since the run may be killed while later jobs roll out.
-func (l *ledger) noteRun(ctx context.Context, job release.Job) {
-	ctx, cancel := outlasting(ctx)
-	defer cancel()
-	if err := l.save(ctx, func(r record.Record) record.Record { return r.WithRun(l.deployer.Name.fingerprintsOf(job)[0]) }); err != nil {
-		l.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
-			"the record does not know that job %q has run. Deploy again before Nomad forgets the job. %v", job.Ref.ID, err))
-	}
 }

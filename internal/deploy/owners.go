@@ -41,7 +41,11 @@ func (p *releasePlan) jobsToTake(d *Deployer) (jobs []jobToTake) {
 // checkTakeovers refuses a named run that would change another name's job. A run with no name only warns.
 func (d *Deployer) checkTakeovers(ctx context.Context, jobs []jobToTake) (holders, result.Findings) {
 	claims, errs := make([]record.Claims, len(jobs)), make([]error, len(jobs))
-	parallel.Each(len(jobs), d.Readers, func(i int) { claims[i], errs[i] = d.Owners.Of(ctx, record.NameOf(jobs[i].Ref)) })
+	owners := d.Owners
+	if d.Name != nil {
+		owners = owners.Presuming(d.Name.Store.Path())
+	}
+	parallel.Each(len(jobs), d.Readers, func(i int) { claims[i], errs[i] = owners.Of(ctx, record.NameOf(jobs[i].Ref)) })
 	seen := holders{}
 	var findings result.Findings
 	for i, job := range jobs {

@@ -107,6 +107,16 @@ func finishPurge(ctx context.Context, r *jobRun, was *api.Job) error {
 	return nil
 }
 
+// purged returns the jobs that the run has purged.
+func (e ending) purged() (jobs []jobspec.Ref) {
+	for _, r := range e.runs {
+		if r.purges && r.result.Status.OK() {
+			jobs = append(jobs, r.job.Ref)
+		}
+	}
+	return jobs
+}
+
 // isGoneForGood reports whether the run has purged its job, and has left nothing of it.
 func (r *jobRun) isGoneForGood() bool { return r.purges && r.result.Status.OK() && !r.hasValuesLeft }
 

@@ -16,6 +16,8 @@ type releasePlan struct {
 	rollouts []*rollout
 	volumes  []volume.Plan
 	holders  holders
+	// onJobStart, if set, is called just before a job's rollout. Its error ends that.
+	onJobStart func(*rollout) error
 	// onJobEnd, if set, is called as soon as a job's rollout has ended.
 	onJobEnd func(*jobRun)
 }

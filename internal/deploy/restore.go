@@ -46,6 +46,8 @@ func (l *ledger) restore(ctx context.Context, target record.Release, isOurChoice
 		// Such a job has the old spec again, and its rollout may still need a wait, a promotion or another try.
 		isHalfwayBack := followsUnfinishedRollback && now.Reason != ""
 		switch {
+		case job.Purged && !now.HasSpec():
+			d.Observer.Warn(result.Warnf(result.CodeRecord, "job %q does not go back, as a purge has removed the specs that it had. To have it as it was, deploy its file.", job.ID))
 		case job.CanBeRestored() && (!isSame || !now.Passed || now.Orphan || isHalfwayBack):
 			differing = append(differing, job)
 		case isSame:

@@ -183,11 +183,12 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r
 	if l.revertsOneJob {
 		candidates = l.deployer.record.Entries(job.Ref())
 	}
+	specOf := l.store.SpecReader()
 	for _, candidate := range candidates {
 		if !candidate.HasSpec() {
 			continue
 		}
-		kept, err := l.store.Spec(ctx, candidate.Spec)
+		kept, err := specOf(ctx, candidate.Spec)
 		if err != nil {
 			return record.Job{}, err
 		}

@@ -16,7 +16,7 @@ const terms = " " +
 	"zone schedule count artifact limit layout insecure unverified checksum symlink escape link flattened fragile image " +
 	"floating driver config template variable missing preview conflict policy script last node resources preserved reset " +
 	"outage mixed rollback returns differs overlap nomad warning connection access denied found verify record drift orphan " +
-	"takeover older check index unplaceable task unhealthy deployment inconclusive stopped recovered partial still running " +
+	"takeover older once check index unplaceable task unhealthy deployment inconclusive stopped recovered partial still running " +
 	"checks unseen drain deadline timeout contact lost error rolled back github internal " +
 	// The commands that we offer.
 	"deploy stop status alloc logs eval reschedule force promote namespace version release environment suffix preserve counts false " +

@@ -52,6 +52,7 @@ func planPolicy(r release.Release, name, recordNamespace string) policy {
 	}
 	for _, job := range r.Jobs {
 		p.namespaces.add(job.Ref.Namespace, "plan-job", "read-job")
+		p.addVariable(job.Ref.Namespace, recordPath(name), "read")
 	}
 	for _, v := range r.Volumes {
 		if v.Type == volume.CSI {
@@ -75,6 +76,7 @@ func deployPolicy(r release.Release, name, recordNamespace string) policy {
 	for _, job := range r.Jobs {
 		namespace := job.Ref.Namespace
 		p.addNamespace(namespace)
+		p.addVariable(namespace, recordPath(name), "read", "write", "destroy", "list")
 		if path, _ := secrets.Path(job.Ref.ID); len(job.Values) > 0 {
 			p.addVariable(namespace, path, "read", "write", "destroy")
 		}

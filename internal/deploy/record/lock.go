@@ -35,7 +35,7 @@ type Lock struct {
 	variable api.Variable
 }
 
-// Lock waits until no other run has the record.
+// Lock waits until no other run has the record, and none that came earlier waits for it.
 func (s *Store) Lock(ctx context.Context, observer result.Observer, by Origin) (*Lock, error) {
 	id := make([]byte, 16)
 	_, _ = rand.Read(id) // It never fails.
@@ -47,20 +47,56 @@ func (s *Store) Lock(ctx context.Context, observer result.Observer, by Origin) (
 	s.lockRun = rand.Text()
 	items := api.VariableItems{holderItem: cmp.Or(by.URL, by.Actor, "someone"), runItem: s.lockRun}
 	l := &Lock{store: s, observer: observer, variable: api.Variable{Namespace: s.at.Namespace, Path: s.lockPath(), Items: items, Lock: lock}}
-	for tries := 0; ; tries++ {
-		err := s.cluster.AcquireLock(ctx, s.at, l.variable)
-		if !cluster.Is(err, cluster.Conflict) {
+	var waiting []*api.VariableMetadata
+	var err error
+	// Load will need the region's name, which the client remembers.
+	parallel.Do(func() { waiting, err = s.tickets(ctx) }, func() { _, _ = s.cluster.HomeRegion(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	if len(waiting) == 0 {
+		if err := s.cluster.AcquireLock(ctx, s.at, l.variable); !cluster.Is(err, cluster.Conflict) {
 			return l, err
+		}
+	}
+	return l, l.acquireInTurn(ctx)
+}
+
+// acquireInTurn takes the lock after the runs that have waited for longer.
+func (l *Lock) acquireInTurn(ctx context.Context) error {
+	s := l.store
+	ticket := s.newTicket()
+	defer ticket.leave(ctx)
+	for tries := 0; ; tries++ {
+		isFirst, err := ticket.isFirst(ctx)
+		if err == nil && isFirst {
+			err = s.cluster.AcquireLock(ctx, s.at, l.variable)
+		}
+		if err == nil && isFirst {
+			// The request may have been so long on its way that a later run has come and gone.
+			if err = ticket.renew(ctx); err != nil {
+				l.Release(ctx, false)
+			}
+			return err
+		}
+		if err != nil && !cluster.Is(err, cluster.Conflict) {
+			return err
 		}
 		if tries%30 == 0 {
 			held, _ := s.cluster.Variable(ctx, s.at, s.lockPath())
-			observer.Event(result.Event{Text: fmt.Sprintf(
-				"waiting for another run of this release to end (%s); if it was killed, that takes under a minute", held.Items[holderItem])})
+			l.observer.Event(result.Event{Text: fmt.Sprintf(
+				"waiting for another run of this release to end (%s); if it was killed, that takes under a minute", cmp.Or(held.Items[holderItem], "someone"))})
 		}
-		if err := poll.Pause(ctx, time.Second); err != nil {
-			return nil, err
+		if err := poll.Pause(ctx, lookEvery); err != nil {
+			return err
 		}
 	}
+}
+
+// hasLock is false if the lock has run out, and another run has had it since.
+func (s *Store) hasLock(ctx context.Context) (bool, error) {
+	lock, err := s.cluster.Variable(ctx, s.at, s.lockPath())
+	return err == nil && lock.Items[runItem] == s.lockRun, err
 }
 
 // Hold calls work, and renews the lock meanwhile. If another run has taken it, work's context ends.

@@ -31,10 +31,21 @@ type Owners struct {
 	cluster *cluster.Client
 	// at has the namespace and the region of the records.
 	at jobspec.Ref
+	// presumed is the record that most likely holds the jobs, or "".
+	presumed string
 }
 
 // NewOwners contacts nothing. at has the run's namespace and region.
-func NewOwners(client *cluster.Client, at jobspec.Ref) Owners { return Owners{client, at} }
+func NewOwners(client *cluster.Client, at jobspec.Ref) Owners {
+	return Owners{cluster: client, at: at}
+}
+
+// Presuming returns Owners that reads no further spelling of a job once it has found that a record holds it.
+// That saves a request for each job, and is for a run that only asks whether the job is still its own.
+func (o Owners) Presuming(record string) Owners {
+	o.presumed = record
+	return o
+}
 
 // Claims lists the records that have a job, in the order in which they took it.
 type Claims []string
@@ -88,7 +99,7 @@ func (o Owners) inEachPlace(job Name, do func(place Owners) error) error {
 	if err := do(o); err != nil || own == o.at {
 		return err
 	}
-	if err := do(Owners{o.cluster, own}); !cluster.Is(err, cluster.Denied) {
+	if err := do(Owners{o.cluster, own, o.presumed}); !cluster.Is(err, cluster.Denied) {
 		return err
 	}
 	return nil
@@ -106,6 +117,9 @@ func (o Owners) variablesOf(ctx context.Context, job Name) (variables []*api.Var
 			return nil, err
 		}
 		variables = append(variables, variable)
+		if o.presumed != "" && claimsIn(variable.Items).Holder() == o.presumed {
+			break
+		}
 	}
 	return variables, nil
 }

@@ -85,6 +85,10 @@ type Job struct {
 	InDoubt bool `json:"in_doubt,omitempty"`
 	// Orphan is true for a job that the files no longer have, and that still runs.
 	Orphan bool `json:"orphan,omitempty"`
+	// Purged is true if a purge of the job has removed what Spec names.
+	Purged bool `json:"purged,omitempty"`
+	// Once is true if the name writes down each attempt at the job in its OnceMemory.
+	Once bool `json:"once,omitempty"`
 }
 
 // Name is a job among those of a release.

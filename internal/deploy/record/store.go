@@ -1,7 +1,7 @@
 package record
 
 import (
-	"cmp"
+	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,17 +11,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/hashicorp/nomad/api"
+	"sync"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
-
-// format is the version of what is stored. docs/record-format.md describes it.
-const format = 1
 
 // The items of a record's head.
 const (
@@ -36,6 +32,7 @@ type Store struct {
 	cluster *cluster.Client
 	// at has the namespace and the region.
 	at   jobspec.Ref
+	name string
 	base string
 	// headIndex is the modify index of the head as it was last read or written.
 	headIndex uint64
@@ -43,11 +40,21 @@ type Store struct {
 	lockRun string
 	// spelling is set by Load.
 	spelling spelling
+	// namespaces has those of every job that the record has had since it was loaded.
+	namespaces map[string]bool
+	// accessTo has Nomad's answer for each other namespace in which the run has asked to write.
+	accessTo map[string]error
+
+	packer      packer
+	editingOnce sync.Mutex
 }
 
 // NewStore contacts nothing. at has the run's namespace and region.
 func NewStore(client *cluster.Client, at jobspec.Ref, name, environment, suffix string) *Store {
-	return &Store{cluster: client, at: at, base: Path(name, environment, suffix)}
+	return &Store{
+		cluster: client, at: at, name: name, base: Path(name, environment, suffix),
+		namespaces: map[string]bool{}, accessTo: map[string]error{}, packer: packer{gzip: gzip.NewWriter(nil)},
+	}
 }
 
 var plainWord = regexp.MustCompile(`^[a-zA-Z0-9_-]{0,24}$`)
@@ -96,6 +103,7 @@ func (s *Store) Load(ctx context.Context) (Record, error) {
 	if errors.Is(err, errGone) {
 		err = s.damaged(err)
 	}
+	s.noteNamespaces(loaded)
 	return loaded, err
 }
 
@@ -106,26 +114,27 @@ func (s *Store) loadOnce(ctx context.Context) (loaded Record, _ error) {
 	}
 	s.headIndex = head.ModifyIndex
 	version, err := strconv.Atoi(head.Items[formatItem])
-	if version > format {
+	if version > latestFormat {
 		return loaded, result.Refusef(result.CodeRecord,
-			"the record %s has format %d, and this release of nomad-deploy reads format %d. Use a later release.", s.Where(), version, format)
+			"the record %s has format %d, and this release of nomad-deploy reads format %d. Use a later release.", s.Where(), version, latestFormat)
 	}
 	if err = errors.Join(err, json.Unmarshal([]byte(head.Items[releasesItem]), &loaded.Releases)); err != nil {
 		return loaded, s.damaged(err)
 	}
 	loaded.Ran = strings.Fields(head.Items[ranItem])
+	lists := s.newListReader()
 	if former := head.Items[formerItem]; former != "" {
 		if err := json.Unmarshal([]byte(former), &loaded.StoredFormer); err != nil {
 			return loaded, s.damaged(err)
 		}
-		if loaded.Former, err = s.getJobs(ctx, loaded.StoredFormer); err != nil {
+		if loaded.Former, err = lists.read(ctx, loaded.StoredFormer); err != nil {
 			return loaded, err
 		}
 	}
 	releases := loaded.Releases
 	isLost := make([]bool, len(releases))
 	err = parallel.FirstError(len(releases), len(releases), func(i int) (err error) {
-		releases[i].Jobs, err = s.getJobs(ctx, releases[i].StoredJobs)
+		releases[i].Jobs, err = lists.read(ctx, releases[i].StoredJobs)
 		// Only the latest release says which jobs the name has, so a run can do without any other.
 		if isLost[i] = errors.Is(err, errGone) && i < len(releases)-1; isLost[i] {
 			return nil
@@ -144,17 +153,9 @@ func (s *Store) loadOnce(ctx context.Context) (loaded Record, _ error) {
 	return loaded, err
 }
 
-func (s *Store) getJobs(ctx context.Context, list Blob) ([]Job, error) {
-	jobs, err := getBlob[[]Job](ctx, s, jobLists, list)
-	return s.spelling.resolvedJobs(jobs), err
-}
-
-func (s *Store) putJobs(ctx context.Context, jobs []Job) (Blob, error) {
-	return putBlob(ctx, s, jobLists, s.spelling.storedJobs(jobs))
-}
-
 // Save returns the record with the place of every release's jobs. It fails if someone else has saved since the last Load or Save.
 func (s *Store) Save(ctx context.Context, r Record) (_ Record, err error) {
+	s.noteNamespaces(r)
 	r.Releases = slices.Clone(r.Releases)
 	for i, release := range r.Releases {
 		if release.StoredJobs == (Blob{}) {
@@ -167,7 +168,7 @@ func (s *Store) Save(ctx context.Context, r Record) (_ Record, err error) {
 	if err != nil {
 		return r, err
 	}
-	items := map[string]string{formatItem: strconv.Itoa(format), releasesItem: string(releases), ranItem: strings.Join(r.Ran, " ")}
+	items := map[string]string{formatItem: strconv.Itoa(formatOf(r)), releasesItem: string(releases), ranItem: strings.Join(r.Ran, " ")}
 	if len(r.Former) > 0 {
 		if r.StoredFormer == (Blob{}) {
 			if r.StoredFormer, err = s.putJobs(ctx, r.Former); err != nil {
@@ -186,61 +187,6 @@ func (s *Store) Save(ctx context.Context, r Record) (_ Record, err error) {
 		s.headIndex = index
 	}
 	return r, err
-}
-
-// CheckAccess finds out now whether the token may keep specs and claim jobs, which is only done once a release has begun.
-func (s *Store) CheckAccess(ctx context.Context) error {
-	return cmp.Or(
-		s.cluster.MayWriteVariable(ctx, s.at, s.base+"/"+string(specs)+"/probe"),
-		s.cluster.MayWriteVariable(ctx, s.at, ownersPath(Name{})))
-}
-
-// PutSpec keeps a job as Nomad has stored it.
-func (s *Store) PutSpec(ctx context.Context, job *api.Job) (Blob, error) {
-	return putBlob(ctx, s, specs, job)
-}
-
-// Spec returns a job that PutSpec has kept, or nil if someone has deleted it.
-func (s *Store) Spec(ctx context.Context, blob Blob) (*api.Job, error) {
-	job, err := getBlob[*api.Job](ctx, s, specs, blob)
-	if errors.Is(err, errGone) {
-		return nil, nil
-	}
-	return job, err
-}
-
-// Tidy deletes the blobs that a saved record does not name, also those of a run that was killed.
-// A record with no releases goes altogether. It deletes nothing unless the lock is still ours.
-func (s *Store) Tidy(ctx context.Context, saved Record) error {
-	paths, err := s.cluster.VariablePaths(ctx, s.at, s.base+"/")
-	if err != nil {
-		return err
-	}
-	// If the lock has run out and another run has had it, the list may have what that run has saved.
-	if lock, err := s.cluster.Variable(ctx, s.at, s.lockPath()); err != nil || lock.Items[runItem] != s.lockRun {
-		return err
-	}
-	isNeeded := map[string]bool{s.lockPath(): true, s.headPath(): true}
-	if len(saved.Releases) == 0 && len(saved.Ran) == 0 {
-		// The head goes first, so that it never names what is gone.
-		if err := s.cluster.DeleteRecord(ctx, s.at, s.headPath()); err != nil {
-			return err
-		}
-	}
-	for _, path := range s.partPaths(jobLists, saved.StoredFormer) {
-		isNeeded[path] = true
-	}
-	for _, release := range saved.Releases {
-		paths := s.partPaths(jobLists, release.StoredJobs)
-		for _, job := range release.Jobs {
-			paths = append(paths, s.partPaths(specs, job.Spec)...)
-		}
-		for _, path := range paths {
-			isNeeded[path] = true
-		}
-	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { return isNeeded[path] })
-	return parallel.FirstError(len(paths), cluster.DefaultParallel, func(i int) error { return s.cluster.DeleteRecord(ctx, s.at, paths[i]) })
 }
 
 // Describe names the record at a Path as its user would.

@@ -28,7 +28,7 @@ func allowable() []string {
 		result.CodeIgnoredField, result.CodeResourcesPreserved, result.CodeCountPreserved, result.CodeVolume, result.CodePolicy,
 		result.CodeOutage, result.CodeImage, result.CodeImageUnverified, result.CodeImageFloating, result.CodeDriverConfig,
 		result.CodeTemplate, result.CodeVariableMissing, result.CodePreviewConflict, result.CodeVerify, result.CodeTakeover, result.CodeOrphan,
-		result.CodeResourcesReset, result.CodeOlderRun,
+		result.CodeResourcesReset, result.CodeOlderRun, result.CodeOnceUnknown,
 	}
 	words := make([]string, len(codes))
 	for i, code := range codes {

@@ -55,6 +55,7 @@ const (
 	CodeOrphan             Code = "orphan"
 	CodeTakeover           Code = "takeover"
 	CodeOlderRun           Code = "older-run"
+	CodeOnceUnknown        Code = "once-unknown"
 	CodeCheckIndex         Code = "check-index"
 )
 
