@@ -20,6 +20,8 @@ type sample struct {
 	arrivals []arrival
 	// memory is the sum of the peak resident sizes of the process and its children.
 	memory int64
+	// ownMemory is the peak resident size of the process alone.
+	ownMemory int64
 	// physical is the most that they held at once, with the pages that they share counted once.
 	physical int64
 }
@@ -78,6 +80,7 @@ func (b *bench) measure(r run) *sample {
 		panic(fmt.Sprintf("%s exited %d, not %d:\n%s", r.args, code, r.exit, s.output))
 	}
 	s.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	s.ownMemory = peaks[fmt.Sprint(cmd.Process.Pid)]
 	for _, peak := range peaks {
 		s.memory += peak
 	}
