@@ -173,9 +173,7 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 	})
 	// After the save, no later run would know of these claims.
 	untidy := l.forEach(len(left), func(i int) error { return l.deployer.Owners.Disown(ctx, left[i].Name, l.store.Path()) })
-	if isForgotten {
-		untidy = cmp.Or(untidy, l.store.ForgetOnceJobs(ctx))
-	}
+	untidy = cmp.Or(untidy, l.removePurged(ctx, e.purged(), isForgotten))
 	was := l.saved
 	err = l.save(ctx, func(saved record.Record) record.Record {
 		if isForgotten {

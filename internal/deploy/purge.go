@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -115,6 +116,21 @@ func (e ending) purged() (jobs []jobspec.Ref) {
 		}
 	}
 	return jobs
+}
+
+// removePurged deletes what the name keeps of the jobs that the run has purged, or of all its jobs if the record goes too.
+func (l *ledger) removePurged(ctx context.Context, purged []jobspec.Ref, isForgotten bool) error {
+	if len(purged) == 0 && !isForgotten {
+		return nil
+	}
+	if isOurs, err := l.store.HasLock(ctx); !isOurs {
+		return err
+	}
+	err := l.store.DeleteSpecs(ctx, l.saved, func(job record.Job) bool { return isForgotten || slices.Contains(purged, job.Ref()) })
+	if isForgotten {
+		err = cmp.Or(err, l.store.ForgetOnceJobs(ctx))
+	}
+	return err
 }
 
 // isGoneForGood reports whether the run has purged its job, and has left nothing of it.

@@ -93,8 +93,8 @@ func (l *Lock) acquireInTurn(ctx context.Context) error {
 	}
 }
 
-// hasLock is false if the lock has run out, and another run has had it since.
-func (s *Store) hasLock(ctx context.Context) (bool, error) {
+// HasLock is false if the lock has run out, and another run has had it since.
+func (s *Store) HasLock(ctx context.Context) (bool, error) {
 	lock, err := s.cluster.Variable(ctx, s.at, s.lockPath())
 	return err == nil && lock.Items[runItem] == s.lockRun, err
 }

@@ -109,9 +109,6 @@ func (s *Store) EditOnceMemory(ctx context.Context, namespace string, change fun
 
 // ForgetOnceJobs deletes the memory in each namespace that the record has had a job in. It is for a name that is purged as a whole.
 func (s *Store) ForgetOnceJobs(ctx context.Context) error {
-	if isOurs, err := s.hasLock(ctx); !isOurs {
-		return err
-	}
 	for namespace := range s.namespaces {
 		if err := s.cluster.DeleteRecord(ctx, s.in(namespace), s.oncePath()); err != nil && !cluster.Is(err, cluster.Denied) {
 			return err

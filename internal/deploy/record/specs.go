@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -102,7 +103,23 @@ func (s *Store) withPolicyFor(namespace string, err error) error {
 			`namespace %q { variables { path %q { capabilities = ["read", "write", "destroy", "list"] } } }`, err, namespace, Folder(s.name)+"*")
 }
 
-// WithoutSpecsOf returns the record with the jobs as purged in every release, so that Tidy deletes their specs.
+// DeleteSpecs deletes the specs of the entries that a purge ends. It comes before the save, as
+// nothing might lead to them after that, and unlike Tidy it needs no right to list them.
+func (s *Store) DeleteSpecs(ctx context.Context, r Record, isPurged func(Job) bool) error {
+	found := map[stored]bool{}
+	for _, release := range r.Releases {
+		for _, job := range release.Jobs {
+			if !job.Purged && isPurged(job) {
+				for _, path := range s.partPaths(specs, job.Spec) {
+					found[stored{job.Spec.Namespace, path}] = true
+				}
+			}
+		}
+	}
+	return s.delete(ctx, slices.Collect(maps.Keys(found)))
+}
+
+// WithoutSpecsOf returns the record with the jobs as purged in every release.
 func (r Record) WithoutSpecsOf(purged []jobspec.Ref) Record {
 	return r.withJobs(func(job Job) (_ Job, isChanged bool) {
 		if job.Purged || !job.HasSpec() || !slices.Contains(purged, job.Ref()) {

@@ -29,7 +29,7 @@ func (s *Store) Tidy(ctx context.Context, saved Record) error {
 		return err
 	}
 	// If the lock has run out and another run has had it, the lists may have what that run has saved.
-	if isOurs, err := s.hasLock(ctx); !isOurs {
+	if isOurs, err := s.HasLock(ctx); !isOurs {
 		return err
 	}
 	if len(saved.Releases) == 0 && len(saved.Ran) == 0 {
@@ -38,8 +38,12 @@ func (s *Store) Tidy(ctx context.Context, saved Record) error {
 			return err
 		}
 	}
-	return parallel.FirstError(len(unneeded), cluster.DefaultParallel, func(i int) error {
-		return s.cluster.DeleteRecord(ctx, s.in(unneeded[i].namespace), unneeded[i].path)
+	return s.delete(ctx, unneeded)
+}
+
+func (s *Store) delete(ctx context.Context, variables []stored) error {
+	return parallel.FirstError(len(variables), cluster.DefaultParallel, func(i int) error {
+		return s.cluster.DeleteRecord(ctx, s.in(variables[i].namespace), variables[i].path)
 	})
 }
 
