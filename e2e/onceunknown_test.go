@@ -49,7 +49,7 @@ func TestAOnceJobWhoseEndNobodyKnowsIsRefused(t *testing.T) {
 			w := withName(t)
 			w.gatedMigration("true")
 			w.interruptMigration(w.manifest(fmt.Sprintf("  migrate: {file: migrate.hcl, once: %t}\n", c.hadOnce)), c.signal)
-			w.forget("default", "migrate")
+			w.forgetMigration("default")
 
 			manifest := w.manifest("  migrate: {file: migrate.hcl, once: true}\n")
 			for _, command := range []string{"plan", "deploy"} {
@@ -86,7 +86,7 @@ func TestAFailedOnceJobRunsAgainAfterNomadHasForgottenIt(t *testing.T) {
 	w := withName(t)
 	manifest := w.withMigration("test -e " + w.path("mended"))
 	w.do("deploy", manifest).is("failed/task-failed")
-	w.forget("default", "migrate")
+	w.forgetMigration("default")
 	w.write("mended", "")
 	w.do("deploy", manifest).is("completed").changed(true)
 }
@@ -100,7 +100,7 @@ func TestAddingOnceToACompletedJobDoesNotRunItAgain(t *testing.T) {
 		return w.do("deploy", w.manifest(entry)).is("completed")
 	}
 	deploy(false, "one", "the-old-secret")
-	w.forget("default", "migrate")
+	w.forgetMigration("default")
 	deploy(true, "one", "the-new-secret").changed(false).isRelease(1).skipsByOnce()
 	deploy(true, "one", "the-new-secret").changed(false).skipsByOnce()
 	deploy(true, "two", "the-new-secret").changed(true)

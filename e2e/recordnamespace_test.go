@@ -47,10 +47,10 @@ func (w named) valueInNamespace(name string) string {
 	return live.TaskGroups[0].Tasks[0].Env["V"]
 }
 
-// forget does to a batch job what Nomad's garbage collector does, and leaves other tests' jobs alone.
-func (w named) forget(namespace, name string) {
+// forgetMigration does to the job migrate what Nomad's garbage collector does, and leaves other tests' jobs alone.
+func (w named) forgetMigration(namespace string) {
 	w.Helper()
-	id := w.id + "-" + name
+	id := w.id + "-migrate"
 	w.eventually("the job has ended", func() bool {
 		live, _, err := w.agent.API.Jobs().Info(id, &api.QueryOptions{Namespace: namespace})
 		return err == nil && *live.Status == "dead"
@@ -101,7 +101,7 @@ func TestAMigrationRunsOnceWhicheverNamespaceTheShellHas(t *testing.T) {
 	w.of("migrate", job{Type: "batch", Job: fmt.Sprintf("namespace = %q", w.id)})
 	manifest := w.manifest("  migrate: {file: migrate.hcl, once: true}\n")
 	w.do("deploy", manifest).is("completed").changed(true)
-	w.forget(w.id, "migrate")
+	w.forgetMigration(w.id)
 
 	w.env["NOMAD_NAMESPACE"] = w.id
 	w.do("plan", manifest).is("planned").changed(false).skipsByOnce()
