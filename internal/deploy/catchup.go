@@ -23,7 +23,7 @@ func (n namedPlanner) withLateSuccess(ctx context.Context) (record.Record, error
 	d := n.deployer
 	latest := d.record.Latest()
 	mayHavePassed := latest.Status.OK() || latest.Status.HasNoVerdict()
-	if !mayHavePassed || latest.IsGood() || latest.IsInDoubt() || latest.IsUnfinished {
+	if latest.Number == 0 || !mayHavePassed || latest.IsGood() || latest.IsInDoubt() || latest.IsUnfinished {
 		return d.record, nil
 	}
 	ctx, cancel := d.withDeadline(ctx)

@@ -27,11 +27,16 @@ func loweringOf(group *api.TaskGroup, now verdict.Snapshot) (l lowering) {
 		case a.TaskGroup != *group.Name:
 		case verdict.IsRunning(a):
 			l.running++
-		case holdsItsSlot(a) && a.FollowupEvalID != "":
+		case holdsItsSlot(a) && (a.FollowupEvalID != "" || isYetToBeRescheduled(a, now.Job)):
 			l.awaitingReplacement++
 		}
 	}
 	return l
+}
+
+// isYetToBeRescheduled is for a failed allocation to which the scheduler has given no time for its replacement, as when its deployment failed first.
+func isYetToBeRescheduled(a *api.AllocationListStub, live *api.Job) bool {
+	return a.RescheduleTracker == nil && verdict.MayReschedule(live.LookupTaskGroup(a.TaskGroup))
 }
 
 func isLowered(group *api.TaskGroup, live *api.Job) bool {

@@ -207,7 +207,9 @@ func (r *Release) conclude(deployments []*api.Deployment) {
 			continue
 		}
 		// A periodic or parameterized job has nothing to be healthy, and a batch job gets no mark.
-		if *v.Job.Stable || !jobspec.RunsForever(v.Job) {
+		// Neither does a deploy of no allocations, which has passed unless someone has raised its count since.
+		isIdleDeploy := v.HasOwnReceipt() && jobspec.IsScaledToZero(v.Job) && v.Job == r.newestRunning().Job
+		if *v.Job.Stable || !jobspec.RunsForever(v.Job) || isIdleDeploy {
 			r.Number, r.IsGood = int(*v.Job.Version), true
 			return
 		}
