@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -143,7 +142,6 @@ func TestOnlyWhatTheLastReleaseHasChangedGoesBack(t *testing.T) {
 		equal(w.T, "the job that the last release has not changed", w.valueOf("b"), "2")
 	})
 }
-
 
 func TestTheStepsOfOneRunAreOneRelease(t *testing.T) {
 	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {

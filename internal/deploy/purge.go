@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -105,6 +106,31 @@ func finishPurge(ctx context.Context, r *jobRun, was *api.Job) error {
 		r.note("The config and secrets of its children that still run are kept. Purge again once they have ended.")
 	}
 	return nil
+}
+
+// purged returns the jobs that the run has purged.
+func (e ending) purged() (jobs []jobspec.Ref) {
+	for _, r := range e.runs {
+		if r.purges && r.result.Status.OK() {
+			jobs = append(jobs, r.job.Ref)
+		}
+	}
+	return jobs
+}
+
+// removePurged deletes what the name keeps of the jobs that the run has purged, or of all its jobs if the record goes too.
+func (l *ledger) removePurged(ctx context.Context, purged []jobspec.Ref, isForgotten bool) error {
+	if len(purged) == 0 && !isForgotten {
+		return nil
+	}
+	if isOurs, err := l.store.HasLock(ctx); !isOurs {
+		return err
+	}
+	err := l.store.DeleteSpecs(ctx, l.saved, func(job record.Job) bool { return isForgotten || slices.Contains(purged, job.Ref()) })
+	if isForgotten {
+		err = cmp.Or(err, l.store.ForgetOnceJobs(ctx))
+	}
+	return err
 }
 
 // isGoneForGood reports whether the run has purged its job, and has left nothing of it.

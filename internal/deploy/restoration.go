@@ -112,6 +112,9 @@ func (r restoration) sortJobs(restoresSecrets bool) (differing, same []record.Jo
 		// Such a job has the old spec again, and its rollout may still need a wait, a promotion or another try.
 		isHalfwayBack := followsUnfinishedRollback && now.Reason != ""
 		switch {
+		case then.Purged && !now.HasSpec():
+			r.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
+				"job %q does not go back, as a purge has removed the specs that it had. To have it as it was, deploy its file.", then.ID))
 		case !then.RunsToAnEnd && (!isSame || !now.Passed || now.Orphan && !then.Orphan || isHalfwayBack):
 			differing = append(differing, then)
 		case isSame:
