@@ -84,6 +84,10 @@ inputs:
     description: "A Consul token that may read those services and their nodes. Default: `CONSUL_HTTP_TOKEN`."
   consul-ca-cert:
     description: "The authority of Consul's certificate, as a path or PEM text. Default: `CONSUL_CACERT`."
+  consul-client-cert:
+    description: "A client certificate for Consul, as a path or PEM text. Default: `CONSUL_CLIENT_CERT`."
+  consul-client-key:
+    description: "That certificate's key, as a path or PEM text. Default: `CONSUL_CLIENT_KEY`."
   max-count:
     description: "The most allocations that one job may ask for. Checked before the job is sent anywhere. Default: `50000`."
   artifacts:
@@ -142,17 +146,24 @@ inputs:
     description: "If the rollout of a service or system job fails or times out, go back to its last good release, and wait for that. Default: `false`."
   log-lines:
     description: "Lines of a failed or dispatched task's logs to show. In a public repository none are shown unless this is set, since a secret that we never saw cannot be redacted. Default: `25`."
+  follow-logs:
+    description: "Print tasks' output as it comes: `auto` (of batch jobs, dispatches and `verify-job`), `true` (also of a service's new allocations) or `false`. In a public repository none is printed unless this or `log-lines` is set. Default: `auto`."
   verify-url:
     description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line. An empty value is refused."
     default: none
   verify-query:
     description: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test. One a line. An empty value is refused."
     default: none
+  verify-job:
+    description: "A batch job's file. It runs in the cluster as a test, on the canaries and on the whole rollout, and must complete. With several jobs, put `JOB: ` in front. One a line. An empty value is refused."
+    default: none
+  verify-header:
+    description: "Headers as `Name: value`, for every probe. `Host` may be one. One a line."
   verify-for:
-    description: "How long every check must keep passing. Unset: they must pass once. An empty value is refused."
+    description: "How long every probe and query must keep passing. Unset: they must pass once. An empty value is refused."
     default: none
   verify-timeout:
-    description: "How long the checks may take to pass for the first time. Default: `1m`."
+    description: "How long the probes and queries may take to pass for the first time, or stay inconclusive later. Default: `1m`."
   prometheus-address:
     description: "The URL of any server with Prometheus's query API."
   prometheus-header:

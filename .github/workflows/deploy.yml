@@ -111,6 +111,9 @@ on:
       consul-ca-cert:
         description: "The authority of Consul's certificate, as a path or PEM text. Default: `CONSUL_CACERT`."
         type: string
+      consul-client-cert:
+        description: "A client certificate for Consul, as a path or PEM text. Default: `CONSUL_CLIENT_CERT`."
+        type: string
       max-count:
         description: "The most allocations that one job may ask for. Checked before the job is sent anywhere. Default: `50000`."
         type: string
@@ -196,6 +199,9 @@ on:
       log-lines:
         description: "Lines of a failed or dispatched task's logs to show. In a public repository none are shown unless this is set, since a secret that we never saw cannot be redacted. Default: `25`."
         type: string
+      follow-logs:
+        description: "Print tasks' output as it comes: `auto` (of batch jobs, dispatches and `verify-job`), `true` (also of a service's new allocations) or `false`. In a public repository none is printed unless this or `log-lines` is set. Default: `auto`."
+        type: string
       verify-url:
         description: "`URL`, or `URL contains TEXT`: it must answer 2xx. `${endpoint.LABEL}` makes one probe for each allocation. With several jobs, put `JOB: ` in front. One a line. An empty value is refused."
         type: string
@@ -204,12 +210,16 @@ on:
         description: "A PromQL query, a comparison and a number, as in `sum(rate(errors[1m])) < 0.01`. `${allocations}` has the IDs of the allocations under test. One a line. An empty value is refused."
         type: string
         default: none
+      verify-job:
+        description: "A batch job's file. It runs in the cluster as a test, on the canaries and on the whole rollout, and must complete. With several jobs, put `JOB: ` in front. One a line. An empty value is refused."
+        type: string
+        default: none
       verify-for:
-        description: "How long every check must keep passing. Unset: they must pass once. An empty value is refused."
+        description: "How long every probe and query must keep passing. Unset: they must pass once. An empty value is refused."
         type: string
         default: none
       verify-timeout:
-        description: "How long the checks may take to pass for the first time. Default: `1m`."
+        description: "How long the probes and queries may take to pass for the first time, or stay inconclusive later. Default: `1m`."
         type: string
       prometheus-address:
         description: "The URL of any server with Prometheus's query API."
@@ -291,6 +301,18 @@ on:
         description: "The authority of Consul's certificate, as a path or PEM text. Default: `CONSUL_CACERT`."
       CONSUL_CACERT:
         description: "`consul-ca-cert`, under a name that a repository or an environment can store."
+      consul-client-cert:
+        description: "A client certificate for Consul, as a path or PEM text. Default: `CONSUL_CLIENT_CERT`."
+      CONSUL_CLIENT_CERT:
+        description: "`consul-client-cert`, under a name that a repository or an environment can store."
+      consul-client-key:
+        description: "That certificate's key, as a path or PEM text. Default: `CONSUL_CLIENT_KEY`."
+      CONSUL_CLIENT_KEY:
+        description: "`consul-client-key`, under a name that a repository or an environment can store."
+      verify-header:
+        description: "Headers as `Name: value`, for every probe. `Host` may be one. One a line."
+      NOMAD_VERIFY_HEADER:
+        description: "`verify-header`, under a name that a repository or an environment can store."
       prometheus-address:
         description: "The URL of any server with Prometheus's query API."
       NOMAD_PROMETHEUS_ADDRESS:
@@ -461,6 +483,8 @@ jobs:
           CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}
           CONSUL_HTTP_TOKEN: ${{ secrets.CONSUL_HTTP_TOKEN }}
           CONSUL_CACERT: ${{ secrets.CONSUL_CACERT }}
+          CONSUL_CLIENT_CERT: ${{ secrets.CONSUL_CLIENT_CERT }}
+          CONSUL_CLIENT_KEY: ${{ secrets.CONSUL_CLIENT_KEY }}
         with:
           command: ${{ inputs.command == 'none' && 'deploy' || inputs.command }}
           job: ${{ inputs.job }}
@@ -494,6 +518,8 @@ jobs:
           consul-address: ${{ inputs.consul-address || secrets.consul-address }}
           consul-token: ${{ secrets.consul-token }}
           consul-ca-cert: ${{ inputs.consul-ca-cert || secrets.consul-ca-cert }}
+          consul-client-cert: ${{ inputs.consul-client-cert || secrets.consul-client-cert }}
+          consul-client-key: ${{ secrets.consul-client-key }}
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
           pin-artifacts: ${{ inputs.pin-artifacts }}
@@ -521,8 +547,11 @@ jobs:
           promote: ${{ inputs.promote }}
           rollback: ${{ inputs.rollback }}
           log-lines: ${{ inputs.log-lines }}
+          follow-logs: ${{ inputs.follow-logs }}
           verify-url: ${{ inputs.verify-url }}
           verify-query: ${{ inputs.verify-query }}
+          verify-job: ${{ inputs.verify-job }}
+          verify-header: ${{ secrets.verify-header || secrets.NOMAD_VERIFY_HEADER }}
           verify-for: ${{ inputs.verify-for }}
           verify-timeout: ${{ inputs.verify-timeout }}
           prometheus-address: ${{ inputs.prometheus-address || secrets.prometheus-address }}
@@ -597,6 +626,8 @@ jobs:
           CONSUL_HTTP_ADDR: ${{ secrets.CONSUL_HTTP_ADDR }}
           CONSUL_HTTP_TOKEN: ${{ secrets.CONSUL_HTTP_TOKEN }}
           CONSUL_CACERT: ${{ secrets.CONSUL_CACERT }}
+          CONSUL_CLIENT_CERT: ${{ secrets.CONSUL_CLIENT_CERT }}
+          CONSUL_CLIENT_KEY: ${{ secrets.CONSUL_CLIENT_KEY }}
         with:
           command: ${{ 'promote' }}
           job: ${{ inputs.job }}
@@ -628,6 +659,8 @@ jobs:
           consul-address: ${{ inputs.consul-address || secrets.consul-address }}
           consul-token: ${{ secrets.consul-token }}
           consul-ca-cert: ${{ inputs.consul-ca-cert || secrets.consul-ca-cert }}
+          consul-client-cert: ${{ inputs.consul-client-cert || secrets.consul-client-cert }}
+          consul-client-key: ${{ secrets.consul-client-key }}
           max-count: ${{ inputs.max-count }}
           artifacts: ${{ inputs.artifacts }}
           pin-artifacts: ${{ inputs.pin-artifacts }}
@@ -654,8 +687,11 @@ jobs:
           promote: ${{ inputs.promote }}
           rollback: ${{ inputs.rollback }}
           log-lines: ${{ inputs.log-lines }}
+          follow-logs: ${{ inputs.follow-logs }}
           verify-url: ${{ inputs.verify-url }}
           verify-query: ${{ inputs.verify-query }}
+          verify-job: ${{ inputs.verify-job }}
+          verify-header: ${{ secrets.verify-header || secrets.NOMAD_VERIFY_HEADER }}
           verify-for: ${{ inputs.verify-for }}
           verify-timeout: ${{ inputs.verify-timeout }}
           prometheus-address: ${{ inputs.prometheus-address || secrets.prometheus-address }}

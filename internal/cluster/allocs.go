@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -84,4 +85,30 @@ func (c *Client) Endpoints(ctx context.Context, ref Ref) (map[string][]result.En
 		}
 	}
 	return endpoints, err
+}
+
+// LogPart names a task's stdout or stderr from an offset on. With Follows, that includes what the task has yet to write.
+type LogPart struct {
+	AllocID, Task, Stream string
+	Offset                int64
+	Follows               bool
+}
+
+// CopyLog writes a part of a log as it comes. It tries once, and its failure does not count as a loss of contact.
+func (c *Client) CopyLog(ctx context.Context, ref Ref, part LogPart, to io.Writer) error {
+	op := call{ref: ref, what: "read logs", needs: "read-logs", once: true, limit: 24 * time.Hour}
+	_, _, err := read(ctx, c, op, func(q *api.QueryOptions) (int64, *api.QueryMeta, error) {
+		q.Params = map[string]string{
+			"task": part.Task, "type": part.Stream, "origin": "start", "offset": fmt.Sprint(part.Offset), "follow": fmt.Sprint(part.Follows), "plain": "true",
+		}
+
+		body, err := c.api.Raw().Response("/v1/client/fs/logs/"+part.AllocID, q)
+		if err != nil {
+			return 0, nil, err
+		}
+		defer body.Close()
+		copied, err := io.Copy(to, body)
+		return copied, nil, err
+	})
+	return err
 }

@@ -2,22 +2,15 @@ package cluster
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster/endpoint"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
-	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 )
 
 // maxConnections stays under Nomad's default limit of 100 for one address.
@@ -115,44 +108,12 @@ func screenNotFound(resp *http.Response) (*http.Response, error) {
 func newTLSConfig(conn config.Connection, dir string) (*tls.Config, error) {
 	authorities, err := endpoint.ReadAuthorities("ca-cert", conn.CACert, dir)
 	if conn.CACert == "" && conn.CAPath != "" {
-		authorities, err = readAuthoritiesIn(conn.CAPath, dir)
+		authorities, err = endpoint.ReadAuthoritiesIn(conn.CAPath, dir)
 	}
 	if err != nil {
 		return nil, err
 	}
 	cfg := &tls.Config{RootCAs: authorities, ServerName: conn.ServerName, InsecureSkipVerify: conn.SkipVerify}
-	if conn.ClientCert == "" && conn.ClientKey == "" {
-		return cfg, nil
-	}
-	if conn.ClientCert == "" || conn.ClientKey == "" {
-		return nil, errors.New("client-cert and client-key go together. Set both")
-	}
-	cert, certErr := textfile.ReadPEM("client-cert", conn.ClientCert, dir)
-	key, keyErr := textfile.ReadPEM("client-key", conn.ClientKey, dir)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		return nil, err
-	}
-	pair, err := tls.X509KeyPair(cert, key)
-	if err != nil {
-		return nil, fmt.Errorf("client-cert and client-key are not a usable pair (%w). Give both as PEM, with their line breaks", err)
-	}
-	cfg.Certificates = []tls.Certificate{pair}
-	return cfg, nil
-}
-
-// readAuthoritiesIn takes the certificates among a folder's files. It returns nil for a folder with no file.
-func readAuthoritiesIn(folder, dir string) (pool *x509.CertPool, _ error) {
-	files, _ := filepath.Glob(filepath.Join(folder, "*"))
-	for _, file := range files {
-		if info, err := os.Stat(file); err != nil || info.IsDir() {
-			continue
-		}
-		pem, err := textfile.ReadPEM("ca-cert", file, dir)
-		if err != nil {
-			return nil, err
-		}
-		pool = cmp.Or(pool, x509.NewCertPool())
-		pool.AppendCertsFromPEM(pem)
-	}
-	return pool, nil
+	cfg.Certificates, err = endpoint.ReadClientPair("", conn.ClientCert, conn.ClientKey, dir)
+	return cfg, err
 }

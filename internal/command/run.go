@@ -13,6 +13,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster/consul"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/follow"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verify"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/load"
@@ -141,6 +142,7 @@ func (r *run) announceCluster() {
 func (r *run) deployer() *deploy.Deployer {
 	return &deploy.Deployer{
 		Verifier: verify.New(verify.Headers{Probes: headersOf(r.cfg.VerifyHeaders), Prometheus: headersOf(r.cfg.PrometheusHeaders)}),
+		Follower: follow.New(r.cluster, r.host.Observer),
 		IsDryRun: r.cfg.DryRun || !r.cfg.Command.Writes, Remotes: r.remotes(),
 		Origin: r.origin(), IsByHand: r.isByHand(), IsUnattended: r.isUnattended(),
 		Name: r.name(), Owners: record.NewOwners(r.cluster, r.recordPlace()),

@@ -42,7 +42,7 @@ func table() []row {
 		planning = []string{"preserve-resources", "preserve-counts", "force", "policy-override", "placement-timeout", "show-templates"}
 		judging  = []string{
 			"consul-address", "consul-token", "consul-ca-cert", "consul-client-cert", "consul-client-key",
-			"max-failures", "placement-timeout", "stable-for", "log-lines",
+			"max-failures", "placement-timeout", "stable-for", "log-lines", "follow-logs",
 		}
 
 		onJobs    = slices.Concat(always, connecting, naming, []string{"check-index", "parallel"})

@@ -46,7 +46,15 @@ func (r *jobRun) conclude(ctx context.Context) {
 
 // follow returns the verdict. On the way it makes the job's checks and promotes healthy canaries, if the run does that.
 func (r *jobRun) follow(ctx context.Context) (outcome watch.Outcome, err error) {
+	if r.job.Options.FollowsOutputOf(r.judged) {
+		r.output, r.result.IsOutputInLog = r.deployer.Follower.Job(ctx, r.job.Ref, r.hasNewOutput), true
+		defer func() {
+			r.output.End(ctx)
+			r.output = nil
+		}()
+	}
 	promotions := 0
+
 	outcome, err = fillIfNowhere(ctx, r)
 	if err != nil {
 		return outcome, err
@@ -80,6 +88,12 @@ func (r *jobRun) follow(ctx context.Context) (outcome watch.Outcome, err error) 
 			return outcome, err
 		}
 	}
+}
+
+// hasNewOutput reports whether an allocation is one that this run has started or, in a batch job, is waiting for.
+func (r *jobRun) hasNewOutput(a *api.AllocationListStub) bool {
+	isOfOurVersion := r.madeVersion != nil && a.CreateIndex > *r.judged.JobModifyIndex
+	return isOfOurVersion || !jobspec.RunsForever(r.judged) && !verdict.IsOver(a)
 }
 
 // nudge asks a scheduler that has stalled for an evaluation. If Nomad refuses, the wait goes on

@@ -14,6 +14,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/follow"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verify"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
@@ -29,6 +30,7 @@ type Deployer struct {
 	// Consul is nil if its checks are not to be read.
 	Consul   *consul.Client
 	Verifier *verify.Verifier
+	Follower *follow.Follower
 	Observer result.Observer
 	Deadline time.Time
 	// Timeout is how long recovery may take.

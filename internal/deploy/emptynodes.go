@@ -10,22 +10,22 @@ import (
 )
 
 // planForLackingGroups names the groups of a system job that lack a node, for a command whose token may not be allowed a plan.
-func planForLackingGroups(ctx context.Context, r *jobRun, outcome watch.Outcome) ([]string, error) {
+func planForLackingGroups(ctx context.Context, r *jobRun, outcome watch.Outcome) (lacking []string, isUnseen bool, err error) {
 	if !jobspec.IsRunningSystemJob(outcome.Snapshot.Job) {
-		return nil, nil
+		return nil, false, nil
 	}
-	lacking, err := r.planner().GroupsLackingANodeNow(ctx, r.job, outcome)
+	lacking, err = r.planner().GroupsLackingANodeNow(ctx, r.job, outcome)
 	if cluster.Is(err, cluster.Denied, cluster.Refused) {
 		r.note("A node that suits the job may still lack an allocation. Only a plan would show that, and Nomad has refused one.")
-		return nil, nil
+		return nil, true, nil
 	}
-	return lacking, err
+	return lacking, false, err
 }
 
 // fillEmptyNodes has Nomad place a system job on the nodes that it lacks. If there are any, the outcome is open again.
 func fillEmptyNodes(ctx context.Context, r *jobRun, outcome watch.Outcome) (watch.Outcome, error) {
 	r.mayLackANode = false
-	lacking, err := planForLackingGroups(ctx, r, outcome)
+	lacking, _, err := planForLackingGroups(ctx, r, outcome)
 	if err != nil || len(lacking) == 0 {
 		return outcome, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
+	"github.com/nomaddeploy/nomad-deploy/internal/health/follow"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
@@ -47,6 +48,10 @@ type jobRun struct {
 
 	// runsAgainFor names the job whose change has an unchanged batch job run again, if there is one.
 	runsAgainFor string
+	// isUnderWay is true if a look has found a rollout or a batch job at work.
+	isUnderWay bool
+	// output is nil unless the run is following the output of the job's tasks.
+	output *follow.Job
 	// isTakenBack is true once a way back from the run's own version has begun.
 	isTakenBack bool
 	// hasNeverPassed is true if the run has failed on a release that had never been healthy.
@@ -154,7 +159,9 @@ func (r *jobRun) fitTo(p *plan.Plan) {
 
 func (r *jobRun) watchSubject(subject watch.Subject) {
 	subject.Ref, subject.Foreseen = r.job.Ref, r.foreseen
-	r.watch = watch.New(r.deployer.Cluster, r.deployer.Observer, subject, r.rules)
+	rules := r.rules
+	rules.OnLook = func(outcome watch.Outcome) { r.output.Add(outcome.Job, outcome.Allocs) }
+	r.watch = watch.New(r.deployer.Cluster, r.deployer.Observer, subject, rules)
 	r.judged = subject.Version
 	r.nameVersion(subject.Version)
 }

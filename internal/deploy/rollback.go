@@ -56,11 +56,7 @@ func (d *Deployer) goBackUnrecorded(ctx context.Context, picked pickedVersions) 
 
 // lookAtUntouched judges the jobs that need not go back. They must be running all the same, or the release is not back.
 func (d *Deployer) lookAtUntouched(ctx context.Context, jobs []release.Job) []result.Job {
-	looked := d.statusOf(ctx, jobs).Jobs
-	for i := range looked {
-		looked[i].OnlyLookedAt = false
-	}
-	return looked
+	return d.lookAtAll(ctx, jobs, false).Jobs
 }
 
 // pickVersions writes nothing. It returns the run's result if the run cannot go on.

@@ -1,21 +1,16 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
-	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
-	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
-	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -23,7 +18,7 @@ import (
 // Status says whether jobs are healthy now, and writes nothing. With a name it looks at the record's jobs.
 func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result {
 	if d.Name == nil {
-		return d.statusOf(ctx, jobs)
+		return d.lookAtAll(ctx, jobs, true)
 	}
 	d, err := d.withExistingRecord(ctx)
 	if err != nil {
@@ -40,7 +35,7 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 	}
 	warnOfUnfinished(d.Observer, d.record.Running())
 	if d.Name.JobID != "" {
-		return d.statusOf(ctx, jobs)
+		return d.lookAtAll(ctx, jobs, true)
 	}
 	for _, job := range latest.Jobs {
 		if job.Orphan {
@@ -52,16 +47,13 @@ func (d *Deployer) Status(ctx context.Context, jobs []release.Job) result.Result
 		stopped := result.Errorf(result.CodeStopped, "release %d has stopped every job of this name. To run them again, deploy their files.", latest.Number)
 		return result.Result{Schema: result.Schema, Status: result.Failed, Reason: stopped.Code, Findings: result.Findings{stopped}}
 	}
-	return d.statusOf(ctx, recorded)
+	return d.lookAtAll(ctx, recorded, true)
 }
 
 // warnOfUnfinished names the jobs that keep the running release from being all that its commit says.
 func warnOfUnfinished(observer result.Observer, running record.Release) {
 	for _, job := range running.Members() {
 		switch {
-		case running.IsGood() && job.Reason == result.CodeVerifyFailed:
-			observer.Warn(result.Warnf(result.CodeRecord,
-				"job %q failed its probes or queries when they were last made. To make them again, deploy it again.", job.ID))
 		case running.IsGood(), job.InDoubt, job.Reason == "":
 		case job.Passed:
 			observer.Warn(result.Warnf(result.CodeRecord,
@@ -72,17 +64,21 @@ func warnOfUnfinished(observer result.Observer, running record.Release) {
 	}
 }
 
-func (d *Deployer) statusOf(ctx context.Context, jobs []release.Job) result.Result {
+// lookAtAll judges jobs as they are. isStatus is false where another command looks at those that it has no work for.
+func (d *Deployer) lookAtAll(ctx context.Context, jobs []release.Job, isStatus bool) result.Result {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
 	runs, errs := make([]*jobRun, len(jobs)), make([]error, len(jobs))
 	parallel.Each(len(jobs), d.Readers, func(i int) {
 		runs[i] = d.newJobRun(jobs[i], jobs[i].Result())
-		runs[i].result.OnlyLookedAt = true
+		runs[i].result.OnlyLookedAt = isStatus
 		errs[i] = lookAt(ctx, runs[i])
 	})
 	if findings := release.FindingsOf(jobs, errs); findings.Refused() {
 		return refuse(ctx, runs, findings)
+	}
+	if slices.ContainsFunc(runs, func(r *jobRun) bool { return r.isUnderWay }) {
+		d.excuseJobsThatWait(runs)
 	}
 	res := result.Of(resultsOf(runs), false)
 	if res.Status.HasPassed() {
@@ -90,6 +86,16 @@ func (d *Deployer) statusOf(ctx context.Context, jobs []release.Job) result.Resu
 	}
 	res.Release = describeRelease(d.record, d.record.Running())
 	return res
+}
+
+// excuseJobsThatWait is for a release with work under way. A new job that its run has yet to get to is then no failure.
+func (d *Deployer) excuseJobsThatWait(runs []*jobRun) {
+	latest := d.record.Latest()
+	for _, r := range runs {
+		if recorded, _ := latest.Job(r.job.Ref); latest.Status == result.Started && recorded.InDoubt && r.result.Reason == result.CodeNotFound {
+			r.end(result.Done, "", "Release %d is under way, and has yet to deploy it.", latest.Number)
+		}
+	}
 }
 
 // lookAt ends a job's run with its drift, or else with its health.
@@ -119,26 +125,6 @@ func lookAt(ctx context.Context, r *jobRun) error {
 	return nil
 }
 
-// judgeLive ends a job's run with the health of its live version.
-func judgeLive(ctx context.Context, r *jobRun, live *api.Job) error {
-	recorded, _ := r.deployer.record.Latest().Job(r.job.Ref)
-	switch {
-	case recorded.RanEarlier && !recorded.InDoubt:
-		r.end(result.Completed, "", "Its spec has completed in an earlier run.")
-	case *live.Stop:
-		r.end(result.Failed, result.CodeStopped, "Version %d is stopped.", *live.Version)
-	case recorded.Reason == result.CodeVerifyFailed && !recorded.Passed && !recorded.InDoubt:
-		r.end(result.Failed, recorded.Reason, "Version %d has failed its probes or queries, and has not passed them since.", *live.Version)
-	case jobspec.RunsOnSchedule(live):
-		r.end(result.Scheduled, "", "Version %d is registered.", *live.Version)
-	case jobspec.IsParent(live):
-		r.end(result.Registered, "", "Version %d waits for a dispatch.", *live.Version)
-	default:
-		return judgeNow(ctx, r, live)
-	}
-	return nil
-}
-
 func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift, live *api.Job) {
 	r.end(result.Drifted, result.CodeDrift, "It was %s outside this name.", found.what)
 	switch {
@@ -153,47 +139,4 @@ func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift,
 		r.result.Plan = &result.Plan{Diff: []string{"- stop = false", "+ stop = true"}}
 	}
 	r.note("To undo that, deploy again. To keep it, change the files to match, and deploy.")
-}
-
-func judgeNow(ctx context.Context, r *jobRun, live *api.Job) error {
-	r.watchExisting(live)
-	isAtWork := func(outcome watch.Outcome) bool {
-		return !jobspec.RunsForever(live) && len(outcome.Problems) == 0 && slices.ContainsFunc(outcome.Allocs, verdict.IsRunning)
-	}
-	outcome, err := r.watch.LookPatiently(ctx, func(outcome watch.Outcome) bool { return !isAtWork(outcome) })
-	if err != nil {
-		return err
-	}
-	r.recordIDs(outcome)
-	var lacking []string
-	runsNowhere := !outcome.IsFinal() && len(outcome.Allocs) == 0
-	if outcome.Status == result.Healthy || runsNowhere {
-		lacking, err = planForLackingGroups(ctx, r, outcome)
-	}
-	switch {
-	case err != nil:
-		return err
-	case len(lacking) > 0:
-		r.end(result.Failed, result.CodeUnhealthy, "Group %q has no allocation on a node that suits it.", lacking[0])
-		r.note("Nomad does not replace a system job's allocation that was stopped. To have it placed, deploy again.")
-		return nil
-	case outcome.Status.OK():
-		r.end(outcome.Status, "", "%s", outcome.Message)
-		for _, warning := range outcome.Warnings {
-			r.deployer.Observer.Warn(warning.At(r.result.Place))
-		}
-		return nil
-	case isAtWork(outcome) && !outcome.IsFinal():
-		r.end(result.Healthy, "", "Version %d is still at work: %s.", *live.Version, outcome.Message)
-		return nil
-	}
-	reason := result.CodeUnhealthy
-	if len(outcome.Problems) > 0 {
-		reason = outcome.Problems[0].Reason
-	}
-	r.end(result.Failed, cmp.Or(outcome.Reason, reason), "Version %d is not healthy now: %s.", *live.Version, strings.TrimSuffix(outcome.Message, "."))
-	r.hideSecretsAndCredentialsOf(ctx, live)
-	r.explain(ctx, outcome)
-	noteServing(r, outcome)
-	return nil
 }

@@ -111,6 +111,9 @@ func (l *Log) Event(e result.Event) {
 	if e.Job != "" {
 		text = e.Job + ": " + text
 	}
+	if e.Output != "" {
+		text += " | " + strings.Join(l.cleanLines([]string{e.Output}), " ")
+	}
 	l.print(l.out, fmt.Sprintf("%6s  %s", clock(after), text)+evidenceText(l.cleanEvidence(e.Evidence), strings.Repeat(" ", 10)))
 }
 

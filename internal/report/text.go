@@ -55,7 +55,9 @@ func causesText(job result.Job) string {
 func detailsText(job result.Job) string {
 	var b strings.Builder
 	line := func(format string, args ...any) { b.WriteString(indent(fmt.Sprintf(format, args...), "  ")) }
-	b.WriteString(evidenceText(job.Output, "  "))
+	if !job.IsOutputInLog {
+		b.WriteString(evidenceText(job.Output, "  "))
+	}
 	for _, note := range job.Notes {
 		line("%s", note)
 	}

@@ -33,10 +33,20 @@ func newAgent(settings config.Consul, environ map[string]string, dir string) (ag
 		return agent{}, err
 	}
 	authorities, err := endpoint.ReadAuthorities("consul-ca-cert", settings.CACert, dir)
+	if folder := environ["CONSUL_CAPATH"]; settings.CACert == "" && folder != "" {
+		authorities, err = endpoint.ReadAuthoritiesIn(folder, dir)
+	}
 	if err != nil {
 		return agent{}, errAuthority
 	}
-	transport, start := endpoint.NewTransport(address, &tls.Config{RootCAs: authorities})
+	pair, err := endpoint.ReadClientPair("consul-", settings.ClientCert, settings.ClientKey, dir)
+	if err != nil {
+		return agent{}, err
+	}
+	verifies, err := strconv.ParseBool(environ["CONSUL_HTTP_SSL_VERIFY"])
+	transport, start := endpoint.NewTransport(address, &tls.Config{
+		RootCAs: authorities, Certificates: pair, ServerName: environ["CONSUL_TLS_SERVER_NAME"], InsecureSkipVerify: err == nil && !verifies,
+	})
 	return agent{
 		url: start, name: "Consul at " + address.Scheme + "://" + address.Host + address.Path,
 		http: &http.Client{

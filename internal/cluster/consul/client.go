@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -45,6 +46,14 @@ func New(cfg *config.Config, environ map[string]string, observer result.Observer
 	}
 	c := &Client{token: cfg.Consul.Token, observer: observer}
 	c.agent, c.unusable = newAgent(cfg.Consul, environ, cfg.Dir)
+	if file := environ["CONSUL_HTTP_TOKEN_FILE"]; c.token == "" && file != "" && c.unusable == nil {
+		token, err := textfile.Read(textfile.Resolve(cfg.Dir, file))
+		if err != nil {
+			c.unusable = fmt.Errorf("the file of CONSUL_HTTP_TOKEN_FILE cannot be read (%w)", err)
+		}
+		c.token = strings.TrimSpace(string(token))
+		observer.Secret(c.token)
+	}
 	return c
 }
 
@@ -63,10 +72,10 @@ func (c *Client) attempt(ctx context.Context, ask func() error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.failure == nil {
-		c.observer.Event(result.Event{Text: fmt.Sprintf("Going on without Consul's checks, as %v.", err)})
+		c.observer.Event(result.Event{Text: fmt.Sprintf("Consul's checks cannot be read for now, as %v.", err)})
 	}
-	// A silent Consul may take no more than a twentieth of the run's time.
-	c.failure, c.retryAt = err, time.Now().Add(max(time.Second, 20*time.Since(start)))
+	// A silent Consul may take no more than a third of the run's time, and is asked again before a run gives up on it.
+	c.failure, c.retryAt = err, time.Now().Add(max(time.Second, 2*time.Since(start)))
 	return err
 }
 
@@ -102,7 +111,7 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, reply a
 	}
 	if err != nil {
 		// The outer error only repeats the URL.
-		return fmt.Errorf("%s cannot be reached (%w). Check consul-address and consul-ca-cert", c.agent.name, errors.Unwrap(err))
+		return fmt.Errorf("%s cannot be reached (%w). Check consul-address, consul-ca-cert and consul-client-cert", c.agent.name, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {

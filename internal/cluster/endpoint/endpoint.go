@@ -2,13 +2,17 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
@@ -54,6 +58,43 @@ func ReadAuthorities(input, value, dir string) (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(pem) {
 		return nil, errors.New(input + " holds no PEM certificate. Give the whole text, from -----BEGIN CERTIFICATE-----, with its line breaks")
+	}
+	return pool, nil
+}
+
+// ReadClientPair reads the inputs client-cert and client-key, whose names may have a prefix. It returns nil if neither is given.
+func ReadClientPair(prefix, cert, key, dir string) ([]tls.Certificate, error) {
+	if cert == "" && key == "" {
+		return nil, nil
+	}
+	if cert == "" || key == "" {
+		return nil, fmt.Errorf("%sclient-cert and %[1]sclient-key go together. Set both", prefix)
+	}
+	certPEM, certErr := textfile.ReadPEM(prefix+"client-cert", cert, dir)
+	keyPEM, keyErr := textfile.ReadPEM(prefix+"client-key", key, dir)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return nil, fmt.Errorf("%sclient-cert and %[1]sclient-key are not a usable pair (%w). Give both as PEM, with their line breaks", prefix, err)
+	}
+	return []tls.Certificate{pair}, nil
+}
+
+// ReadAuthoritiesIn takes the certificates among a folder's files. It returns nil for a folder with no file.
+func ReadAuthoritiesIn(folder, dir string) (pool *x509.CertPool, _ error) {
+	files, _ := filepath.Glob(filepath.Join(folder, "*"))
+	for _, file := range files {
+		if info, err := os.Stat(file); err != nil || info.IsDir() {
+			continue
+		}
+		pem, err := textfile.ReadPEM("ca-cert", file, dir)
+		if err != nil {
+			return nil, err
+		}
+		pool = cmp.Or(pool, x509.NewCertPool())
+		pool.AppendCertsFromPEM(pem)
 	}
 	return pool, nil
 }

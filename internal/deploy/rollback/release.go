@@ -162,3 +162,15 @@ func (h History) HasDeployed(digest string) bool {
 	live := h.LiveRelease()
 	return live.Kind == Deployed && live.Receipt != nil && live.Receipt.Digest == digest
 }
+
+// PausedGroup names a group that someone has scaled to 0, though neither its file nor its scaling block allows that. It returns "" if there is none.
+func (h History) PausedGroup() string {
+	said, _ := h.LiveSaid()
+	for _, group := range h.LiveJob().TaskGroups {
+		mayScaleToZero := group.Scaling != nil && jobspec.Value(group.Scaling.Enabled) && jobspec.Value(group.Scaling.Min) == 0
+		if *group.Count == 0 && !mayScaleToZero && slices.ContainsFunc(said.Counts(*group.Name), func(count int) bool { return count > 0 }) {
+			return *group.Name
+		}
+	}
+	return ""
+}

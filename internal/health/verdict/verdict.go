@@ -115,6 +115,8 @@ type Verdict struct {
 	Nudge Repair
 	// GaveUp marks a failure by our rules, while Nomad is still trying.
 	GaveUp bool
+	// LacksOnlyChecks is set by a caller that holds back a success, as it could not read the checks.
+	LacksOnlyChecks bool
 	// NeedsForce marks a failure that will last until every allocation is replaced.
 	NeedsForce bool
 	// RevertedTo is the version that auto_revert has brought back.

@@ -66,6 +66,7 @@ func (c *consulChecks) read(ctx context.Context, target verdict.Target, snapshot
 		results, unread := reading.results()
 		c.results[a.ID], known.unread = results, cmp.Or(unread, known.unread)
 	}
+	known.needsConsul = known.unread != nil && c.client != nil
 	return known
 }
 

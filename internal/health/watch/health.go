@@ -3,10 +3,14 @@ package watch
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // checksByAlloc has the results of checks, by the allocation's ID.
@@ -17,6 +21,8 @@ type health struct {
 	checks checksByAlloc
 	// unread says why some that were asked for are missing, and is nil if none is.
 	unread error
+	// needsConsul is true if those are in a Consul that the run was told to ask.
+	needsConsul bool
 }
 
 // extent says how many allocations a look asks about.
@@ -38,10 +44,34 @@ func (w *Watch) readHealth(ctx context.Context, snapshot verdict.Snapshot, exten
 	all := health{checks: checksByAlloc{}}
 	for _, source := range w.health {
 		read := source.read(ctx, w.target, snapshot, extent)
-		all.unread = cmp.Or(all.unread, read.unread)
+		all.unread, all.needsConsul = cmp.Or(read.unread, all.unread), all.needsConsul || read.needsConsul
 		for id, checks := range read.checks {
 			all.checks[id] = append(all.checks[id], checks...)
 		}
 	}
 	return all
+}
+
+// consulPatience is how long a job that is otherwise well waits for Consul to be read.
+const consulPatience = 20 * time.Second
+
+// withUnseenChecks keeps a verdict from passing on checks that nobody has seen, where Consul was to be asked. Elsewhere it adds a warning.
+func (w *Watch) withUnseenChecks(judged verdict.Verdict, known health) verdict.Verdict {
+	if !judged.Status.OK() || known.unread == nil {
+		w.unseenSince = time.Time{}
+		return judged
+	}
+	why := strings.TrimSuffix(known.unread.Error(), ".")
+	if !known.needsConsul || w.rules.AllowsUnseen {
+		judged.Warnings = append(judged.Warnings, result.Warnf(result.CodeChecksUnseen,
+			"%s: it passed, but the checks of some allocations could not be read: %s.", w.subject.Ref.ID, why))
+		return judged
+	}
+	w.unseenSince = cmp.Or(w.unseenSince, time.Now())
+	judged.Status, judged.Message, judged.Recheck, judged.LacksOnlyChecks = "", "waiting to read the checks in Consul", time.Second, true
+	if time.Since(w.unseenSince) >= consulPatience {
+		const format = "The tasks run, but their checks in Consul could not be read: %s. To pass without them, set allow to checks-unseen."
+		judged.Status, judged.Reason, judged.Message, judged.Wording = result.Unknown, result.CodeChecksUnseen, fmt.Sprintf(format, why), format
+	}
+	return judged
 }

@@ -6,7 +6,6 @@ package watch
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -45,6 +44,10 @@ type Rules struct {
 	WhyNoOutput string
 	// Consul is nil if its checks are not to be read.
 	Consul *consul.Client
+	// AllowsUnseen is true if a job may pass with a warning, though Consul could not be read.
+	AllowsUnseen bool
+	// OnLook, if set, is told of every outcome.
+	OnLook func(Outcome)
 	// FileMemory has the file's memory, in MB, of each task that kept another limit.
 	FileMemory map[jobspec.TaskName]int
 }
@@ -53,7 +56,7 @@ type Rules struct {
 func RulesOf(opts config.Options) Rules {
 	return Rules{
 		MaxFailures: opts.MaxFailures, PlacementTimeout: opts.PlacementTimeout, StableFor: opts.StableFor,
-		LogLines: opts.LogLines, WhyNoOutput: opts.WhyNoOutput(),
+		LogLines: opts.LogLines, WhyNoOutput: opts.WhyNoOutput(), AllowsUnseen: opts.Allows(result.Finding{Code: result.CodeChecksUnseen}),
 	}
 }
 
@@ -82,6 +85,8 @@ type Watch struct {
 	reported map[string]Logs
 	// firstSeen has when each problem first showed, by its key.
 	firstSeen map[string]time.Time
+	// unseenSince is zero unless only Consul's checks keep the job from passing.
+	unseenSince time.Time
 }
 
 // New returns a Watch that has not looked yet.
@@ -132,15 +137,14 @@ func (w *Watch) Look(ctx context.Context) (Outcome, error) {
 	if err := context.Cause(ctx); err != nil {
 		return w.latest, err
 	}
-	if judged.Status.OK() && health.unread != nil {
-		judged.Warnings = append(judged.Warnings, result.Warnf(result.CodeChecksUnseen,
-			"%s: it passed, but the checks of some allocations could not be read: %s.",
-			w.subject.Ref.ID, strings.TrimSuffix(health.unread.Error(), ".")))
-	}
+	judged = w.withUnseenChecks(judged, health)
 	w.latest.Verdict, w.latest.Snapshot = judged, snapshot
 	w.memory, w.indexes = memory, indexes
 	if w.latest.Deployment != nil {
 		w.latest.DeploymentID = w.latest.Deployment.ID
+	}
+	if w.rules.OnLook != nil {
+		w.rules.OnLook(w.latest)
 	}
 	return w.latest, nil
 }
@@ -152,7 +156,7 @@ const patience = 12 * time.Second
 func (w *Watch) LookPatiently(ctx context.Context, isWorthWaiting func(Outcome) bool) (Outcome, error) {
 	for end := time.Now().Add(patience); ; {
 		outcome, err := w.Look(ctx)
-		if err != nil || outcome.IsFinal() || !isWorthWaiting(outcome) || time.Now().After(end) {
+		if err != nil || outcome.IsFinal() || !isWorthWaiting(outcome) || time.Now().After(end) && !outcome.LacksOnlyChecks {
 			return outcome, err
 		}
 		if err := poll.Pause(ctx, time.Second); err != nil {

@@ -126,8 +126,8 @@ func (c Connection) RunNamespace() string { return cmp.Or(c.Namespace, c.Default
 // Consul says how to reach Consul. With no Address it is not asked.
 type Consul struct {
 	Address, Token string
-	// CACert is a path or PEM text.
-	CACert string
+	// These are paths or PEM texts.
+	CACert, ClientCert, ClientKey string
 }
 
 // Scrutiny says how far something that a job downloads is verified.
@@ -175,6 +175,8 @@ type Options struct {
 	// WithholdsOutput is true where LogLines is 0 only because the log is public.
 	WithholdsOutput bool
 	Verify          verify.Rules
+	// FollowLogs is auto, true or false.
+	FollowLogs string
 }
 
 // New builds a Config from what the user gave, NOMAD_* and the defaults. The

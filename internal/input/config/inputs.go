@@ -224,6 +224,8 @@ func waitInputs() []Input {
 			value: func(c *Config) value { return boolean(&c.Options.Rollback) }},
 		{Name: "log-lines", Scope: PerJob, Default: "25", Help: "Lines of a failed or dispatched task's logs to show. In a public repository none are shown unless this is set, since a secret that we never saw cannot be redacted.",
 			value: func(c *Config) value { return scalar(&c.Options.LogLines, atLeast(0)) }},
+		{Name: "follow-logs", Scope: PerJob, Default: "auto", Help: "Print tasks' output as it comes: `auto` (of batch jobs, dispatches and `verify-job`), `true` (also of a service's new allocations) or `false`. In a public repository none is printed unless this or `log-lines` is set.",
+			value: func(c *Config) value { return choice(&c.Options.FollowLogs, "auto", "true", "false") }},
 	}
 }
 

@@ -67,10 +67,12 @@ type Job struct {
 	Elapsed         time.Duration `json:"-"`
 	Causes          []Cause       `json:"-"`
 	Output          []Evidence    `json:"-"`
-	Notes           []Note        `json:"-"`
-	Allocations     []Allocation  `json:"-"`
-	Artifacts       []Artifact    `json:"-"`
-	Launches        []time.Time   `json:"-"`
+	// IsOutputInLog is true if the output was printed as it came.
+	IsOutputInLog bool         `json:"-"`
+	Notes         []Note       `json:"-"`
+	Allocations   []Allocation `json:"-"`
+	Artifacts     []Artifact   `json:"-"`
+	Launches      []time.Time  `json:"-"`
 }
 
 // Item is how one volume or node ended.
@@ -154,6 +156,8 @@ type Event struct {
 	Text     string
 	Wording  Wording
 	Evidence []Evidence
+	// Output is a line that a task has written. Text then says whose it is.
+	Output string
 	// Transient marks progress that is not worth a place in the timeline.
 	Transient bool
 }

@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// smokeTest writes a verify-job, and returns the flag that names it.
+func (w *world) smokeTest(j job) string {
+	j.ID, j.Type = w.id+"-smoke", "batch"
+	return "--verify-job=" + w.write("smoke.hcl", w.hcl(j))
+}
+
+// fetchesBuild is a test's script. It wants a build from every endpoint.
+func fetchesBuild(build string) string {
+	return `for e in $VERIFY_ENDPOINTS_http; do page=$(curl -s "http://$e/"); echo "$VERIFY_STAGE of $VERIFY_JOB: $page"; ` +
+		`case "$page" in *"build ` + build + `"*) ;; *) exit 1;; esac; done; test -n "$page"`
+}
+
+// smokeTests returns the jobs that the world's verify-job has run as.
+func (w *world) smokeTests() []*api.JobListStub {
+	w.Helper()
+	jobs, _, err := w.agent.API.Jobs().PrefixList(w.id + "-smoke")
+	check(w.T, err)
+	return jobs
+}
+
+func (w *world) noSmokeTestRuns() {
+	w.Helper()
+	w.eventually("every test has ended", func() bool {
+		return !slices.ContainsFunc(w.smokeTests(), func(j *api.JobListStub) bool { return j.Status != "dead" })
+	})
+}
+
+func TestATestInTheClusterGatesCanaries(t *testing.T) {
+	needProgram(t, "curl")
+	w := current(t)
+	wants := func(build string) string { return w.smokeTest(job{Script: fetchesBuild(build)}) }
+	w.deploy(w.shop("1", oneCanary), wants("1")).is("healthy").says("rollout of " + w.id + ": this is build 1")
+
+	w.deploy(w.shop("wrong", oneCanary), wants("2"), "--promote").is("failed/verify-failed").
+		concludes("The test smoke.hcl failed on the canaries", "this is build wrong")
+	equal(t, "promoted", w.deployment().TaskGroups["app"].Promoted, false)
+
+	w.deploy(w.shop("2", oneCanary), wants("2")).is("awaiting-promotion").says("canaries of " + w.id)
+	w.byID("promote", wants("2")).is("healthy").says("rollout of " + w.id + ": this is build 2")
+	equal(t, "the runs of the test, each a job of its own", len(w.smokeTests()), 5)
+	w.noSmokeTestRuns()
+}
+
+func TestATestGetsTheRunsVariablesAndBelongsToNoRelease(t *testing.T) {
+	w := withName(t)
+	w.write("ci/smoke.hcl", "variable \"word\" {}\n"+w.hcl(job{ID: w.id + "-smoke", Type: "batch", Script: `test "$WORD" = given`, Task: "env { WORD = var.word }"}))
+	w.write("ci/web.hcl", w.hcl(job{Update: "canary = 1\nmin_healthy_time = \"1s\""}))
+	w.write("ci/m.yml", "version: 1\njobs:\n  web: {file: web.hcl, verify-job: smoke.hcl}\n")
+	w.do("deploy", "--manifest=ci/m.yml").is("rejected/job-file").says("word").wroteNothing()
+	o := w.do("deploy", "--manifest=ci/m.yml", "--var=word=given").is("healthy")
+	equal(t, "the jobs of the result and of the release", fmt.Sprint(len(o.Jobs), len(o.Release.Jobs)), "1 1")
+
+	w.do("deploy", "--manifest=ci/m.yml", "--var=word=given", "--force").is("awaiting-promotion")
+	w.do("promote", "--verify-job=ci/smoke.hcl", "--var=word=other").is("failed/verify-failed")
+}
+
+func TestATestThatCannotRunIsInconclusiveOrRefused(t *testing.T) {
+	w := current(t)
+	w.deploy(job{}, "--verify-job="+w.write("service.hcl", w.hcl(job{ID: w.id + "-smoke"}))).is("rejected/verify").says(`type = "batch"`).wroteNothing()
+	w.deploy(job{}, "--verify-job=missing.hcl").is("rejected/job-file").wroteNothing()
+	w.run("check", w.file(job{}), w.smokeTest(job{Script: "true", Task: "template {\ndata = \"{{ nope }}\"\ndestination = \"local/a\"\n}"})).is("rejected/template")
+
+	nowhere := w.smokeTest(job{Group: "constraint {\nattribute = \"${node.class}\"\nvalue = \"none\"\n}"})
+	w.deploy(job{}, nowhere, "--placement-timeout=1s", "--rollback").is("unknown/verify-inconclusive").concludes("could not judge the rollout", "cannot be placed")
+	w.deploy(job{}, w.smokeTest(job{Mock: `start_error = "no such program"`})).is("unknown/verify-inconclusive").concludes("no such program")
+	w.noSmokeTestRuns()
+}
+
+func TestNoTestOutlivesItsRunForLong(t *testing.T) {
+	bothVersions(t, func(w *world) {
+		endless := w.smokeTest(job{Script: "echo testing; " + sleep})
+		p := w.begin(job{}, endless).until("| testing")
+		check(w.T, p.cmd.Process.Signal(os.Interrupt))
+		p.wait().is("cancelled/cancelled")
+		w.noSmokeTestRuns()
+
+		w.begin(job{}, endless, "--timeout=15s").until("| testing").kill()
+		w.noSmokeTestRuns()
+	})
+}
+
+func TestABatchJobRunsAgainWhenWhatItNeedsHasChanged(t *testing.T) {
+	w := current(t)
+	release := func(value string) string {
+		return w.manifest(w.listed("web", job{Task: env(value)}), w.listed("smoke", job{Type: "batch", Script: "echo ran >> " + w.path("runs")}, "needs: [web]"))
+	}
+	w.run("deploy", release("1")).is("healthy")
+	w.run("plan", release("2")).is("planned").says("would run it again")
+	w.run("deploy", release("2")).is("healthy")
+	w.run("deploy", release("2")).is("healthy").changed(false)
+	w.run("deploy", release("3"), "--job-id", w.id+"-web").is("healthy")
+	w.run("deploy", release("3")).is("healthy").changed(true)
+	equal(t, "the runs", w.read("runs"), "ran\nran\nran\n")
+}

@@ -1,0 +1,133 @@
+package follow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
+	"github.com/nomaddeploy/nomad-deploy/internal/proc/poll"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+)
+
+const (
+	// maxLine is the longest line that is shown. A longer one is left out whole, as a cut might run through a secret.
+	maxLine = 16 << 10
+	// flushed is how long a client may take to write a task's last output to disk.
+	flushed = 200 * time.Millisecond
+)
+
+type streamName struct{ allocID, task, kind string }
+
+// stream is the stdout or the stderr of one task. It prints only whole lines, so that a secret is never split.
+type stream struct {
+	streamName
+	job      *Job
+	hasEnded atomic.Bool
+	// offset counts the bytes that have been read, so a new connection repeats none.
+	offset int64
+	// line is the start of one that has not ended yet.
+	line      []byte
+	isTooLong bool
+	// isClosed is true once nothing more is to be read.
+	isClosed bool
+}
+
+var errFull = errors.New("enough has been read")
+
+// follow reads until ctx or the task ends, and connects again whenever it has to.
+func (s *stream) follow(ctx context.Context) {
+	select {
+	case s.job.connections <- struct{}{}:
+		defer func() { <-s.job.connections }()
+	case <-ctx.Done():
+		return
+	}
+	for !s.isClosed && ctx.Err() == nil {
+		if s.hasEnded.Load() {
+			s.finish(ctx)
+			return
+		}
+		s.read(ctx, true)
+		// The task may have ended, or be about to restart.
+		_ = poll.Pause(ctx, time.Second)
+	}
+}
+
+// finish reads the rest of an ended task's output.
+func (s *stream) finish(ctx context.Context) {
+	if poll.Pause(ctx, flushed) == nil && s.read(ctx, false) {
+		s.endLine()
+		s.isClosed = true
+	}
+}
+
+// read reports whether it has come to the end of the output.
+func (s *stream) read(ctx context.Context, follows bool) bool {
+	j := s.job
+	err := j.cluster.CopyLog(ctx, j.ref, cluster.LogPart{AllocID: s.allocID, Task: s.task, Stream: s.kind, Offset: s.offset, Follows: follows}, s)
+	switch {
+	case s.isClosed, err == nil, ctx.Err() != nil:
+	case cluster.Is(err, cluster.Denied):
+		s.isClosed = true
+		j.note("the tasks' output is not shown, as the token lacks read-logs")
+	case !cluster.Is(err, cluster.NotFound):
+		j.note("the connection for a task's output was lost, so some may come late or be missing")
+	}
+	return err == nil
+}
+
+// Write takes the next bytes.
+func (s *stream) Write(data []byte) (int, error) {
+	for rest := data; len(rest) > 0; {
+		end := bytes.IndexAny(rest, "\r\n")
+		part := rest
+		if end >= 0 {
+			part = rest[:end+1]
+		}
+		if s.offset += int64(len(part)); s.isFullWith(len(part)) {
+			return 0, errFull
+		}
+		if s.isTooLong = s.isTooLong || len(s.line)+len(part) > maxLine; !s.isTooLong {
+			s.line = append(s.line, part...)
+		}
+		if rest = rest[len(part):]; end >= 0 {
+			s.endLine()
+		}
+	}
+	return len(data), nil
+}
+
+// isFullWith closes the stream if it, or the run, has had its share.
+func (s *stream) isFullWith(size int) bool {
+	// Each line costs about this much more in the log.
+	const prefix = 40
+	switch {
+	case s.job.bytes.Add(int64(size+prefix)) > maxRunBytes:
+		s.job.note("no more output is shown, as the run has printed " + result.Size(maxRunBytes) + " of it")
+	case s.offset > maxStreamBytes:
+		s.job.note(fmt.Sprintf("the rest of %s is left out, after %s", s.title(), result.Size(maxStreamBytes)))
+	default:
+		return false
+	}
+	s.isClosed = true
+	return true
+}
+
+func (s *stream) endLine() {
+	text := strings.TrimRight(string(s.line), "\r\n")
+	if s.isTooLong {
+		text = "(a line of over " + result.Size(maxLine) + " is left out)"
+	}
+	if s.line, s.isTooLong = s.line[:0], false; text != "" {
+		s.job.observer.Event(result.Event{Job: s.job.ref.ID, Text: s.title(), Output: text, Transient: true})
+	}
+}
+
+func (s *stream) title() string {
+	return fmt.Sprintf("%s %s %s", result.ShortID(s.allocID), s.task, s.kind)
+}
