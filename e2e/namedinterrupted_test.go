@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
@@ -166,7 +168,7 @@ func TestABatchJobHasStillCompletedAfterAKilledStop(t *testing.T) {
 	w.do("status").is("healthy").says("completed in an earlier run")
 }
 
-func TestAKilledEditOfMemoryIsRolledBackAfterAFailedDeployHasReturnedToIt(t *testing.T) {
+func TestAKilledEditThatHasPassedIsTheWayBackOfAFailedDeploy(t *testing.T) {
 	t.Parallel()
 	for name, commits := range map[string]struct{ killed, failed string }{
 		"two commits": {"killed", "failed"},
@@ -181,15 +183,16 @@ func TestAKilledEditOfMemoryIsRolledBackAfterAFailedDeployHasReturnedToIt(t *tes
 			w.settle("a")
 			w.env["GITHUB_SHA"] = commits.failed
 			w.do("deploy", "--rollback", w.of("a", job{Mock: mockCrash, Resources: "memory = 64"})).is("failed/task-failed")
-			w.do("rollback").is("healthy").changed(true)
+			w.do("rollback").is("healthy").changed(false).isRelease(2)
+			equal(t, "the memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 96)
+			w.do("rollback", "--to-release=1").is("healthy").changed(true)
 			equal(t, "the memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 64)
-			w.do("rollback").is("healthy").changed(false)
 			w.do("status").is("healthy")
 		})
 	}
 }
 
-func TestAKilledEditIsRolledBackHoweverTheNextDeploysFail(t *testing.T) {
+func TestAKilledEditThatHasPassedIsGoodHoweverTheNextDeploysFail(t *testing.T) {
 	t.Parallel()
 	small, crashing := job{Resources: "memory = 64"}, job{Resources: "memory = 64", Mock: mockCrash}
 	// files returns the flag for a manifest in which b needs a.
@@ -213,7 +216,10 @@ func TestAKilledEditIsRolledBackHoweverTheNextDeploysFail(t *testing.T) {
 			w.start("deploy", "--release", w.id, files(w, small, c.edit)).until("registered version 1").kill()
 			w.settle("b")
 			c.then(w)
+			edited := jobspec.SizesOf(w.job("b"))
 			w.do("rollback").is("healthy")
+			equal(t, "the job's having its edit", diff.Same(jobspec.SizesOf(w.job("b")), edited), true)
+			w.do("rollback", "--to-release=1").is("healthy")
 			group := w.job("b").TaskGroups[0]
 			equal(t, "the memory", *group.Tasks[0].Resources.MemoryMB, 64)
 			equal(t, "the count", *group.Count, 1)

@@ -28,8 +28,10 @@ func (n namedPlanner) withLateSuccess(ctx context.Context) (record.Record, error
 	}
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
+	before := record.Record{Releases: d.record.Releases[:len(d.record.Releases)-1]}.Latest()
 	for _, job := range latest.Members() {
-		if job.Passed {
+		// A spec that has passed in an earlier release may be halfway through a new rollout.
+		if was, _ := before.Job(job.Ref()); job.Passed && (job.RunsToAnEnd || job.ModifyIndex == was.ModifyIndex) {
 			continue
 		}
 		hasPassed, err := n.hasPassedSince(ctx, job, latest.Status)
@@ -62,7 +64,7 @@ func (n namedPlanner) hasPassedSince(ctx context.Context, job record.Job, ended 
 	}
 	_, of, err := past.Named(job.Version)
 	// Nomad's mark says nothing of the probes and queries that an interrupted run had yet to make.
-	return err == nil && of.IsGood && (ended.OK() || !jobspec.Value(of.Receipt).HasChecks), nil
+	return err == nil && of.IsGood && uint64(of.Number) >= job.Version && (ended.OK() || !jobspec.Value(of.Receipt).HasChecks), nil
 }
 
 // noteKilledSuccess completes the release of a killed run, if all that it meant to register has landed and passed.

@@ -165,7 +165,13 @@ func (l *ledger) record(ctx context.Context, status result.Status, e ending) err
 		IsOfAllFiles: e.effect == makesRelease && l.deployer.Name.JobID == "" && l.restores.Number == 0 && l.leaves == 0,
 	}
 	outcome.Release.Status = l.statusOfWhole(status, jobs, e.runs)
-	outcome.Release.OnlyRetries = outcome.MadeVersions && !slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.changesSpec })
+	switch {
+	case status.OK():
+	case slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.isTakenBack }):
+		outcome.Release.Failure = record.TakenBack
+	case outcome.MadeVersions && !slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.changesSpec }):
+		outcome.Release.Failure = record.Retried
+	}
 	outcome.Release.IsUnfinished = !status.OK() && slices.ContainsFunc(e.runs, func(r *jobRun) bool { return r.judged == nil || r.isTakenBack })
 	// Such runs deploy nothing of the commit that they are run from.
 	switch {

@@ -86,7 +86,8 @@ func (r restoration) covers(job record.Job) bool {
 // isWanted reports whether a job of the restored release is one to have again. One that was an orphan then ran all the same.
 func (r restoration) isWanted(then record.Job) bool {
 	now, stillRuns := r.deployer.record.Latest().Job(then.Ref())
-	return !then.Orphan || stillRuns && (len(r.only) > 0 || !now.Orphan && !r.deployer.Name.Prune)
+	wasDeployedSince := !now.Orphan || now.SpecID() != then.SpecID()
+	return !then.Orphan || stillRuns && (len(r.only) > 0 || wasDeployedSince && !r.deployer.Name.Prune)
 }
 
 // sortJobs parts the restored release's jobs into those that must be deployed, those that are only looked at, and batch jobs that differ.
@@ -151,7 +152,9 @@ func (r restoration) intendedJobs(ctx context.Context, moving []record.Job) (job
 			continue
 		}
 		then, ranThen := r.restores.Job(now.Ref())
-		jobs[i].Orphan = len(r.only) == 0 && (!ranThen || !r.isWanted(then)) || len(r.only) > 0 && now.Orphan
+		if len(r.only) == 0 {
+			jobs[i].Orphan = !ranThen || !r.isWanted(then) || then.Orphan && now.Orphan
+		}
 		isUntouched := !slices.ContainsFunc(moving, func(job record.Job) bool { return job.Name == now.Name })
 		if isUntouched && now.Passed && now.SpecID() == then.SpecID() {
 			// Its reason, and what its file said, are about a release that was taken back.

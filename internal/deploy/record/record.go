@@ -50,8 +50,8 @@ type Release struct {
 	Leaves int `json:"leaves,omitempty"`
 	// RestoresSecrets is true for a rollback that has set out to bring back old secrets.
 	RestoresSecrets bool `json:"restores_secrets,omitempty"`
-	// OnlyRetries is true if the run has rolled jobs out anew, and has changed none.
-	OnlyRetries bool `json:"only_retries,omitempty"`
+	// Failure says what came of a release that has failed. It is empty if that is neither of the two, or is not known.
+	Failure Failure `json:"failure,omitempty"`
 	// ConfirmedBy is the latest run that has deployed all of the release's files again, and has found nothing to change.
 	ConfirmedBy receipt.Run `json:"confirmed_by,omitzero"`
 	// IsUnfinished is true if the run has not got to one of its jobs, or has taken one back.
@@ -62,6 +62,16 @@ type Release struct {
 	// StoredJobs is where Jobs is kept. It is empty until the release has been saved.
 	StoredJobs Blob `json:"jobs"`
 }
+
+// Failure tells apart two failed releases that both end with the jobs of an earlier one.
+type Failure string
+
+const (
+	// Retried means that the run has only rolled jobs out anew.
+	Retried Failure = "retried"
+	// TakenBack means that the run, or auto_revert, has taken a job back.
+	TakenBack Failure = "taken-back"
+)
 
 // Job is one job of a release.
 type Job struct {

@@ -84,6 +84,8 @@ func (b *recordReader) add(release record.Release) {
 		}
 	case isSame && b.wasTakenBack(release):
 		step.Kind, step.previous, step.IsGood = WayBack, live, false
+	case !isSame && release.Failure == record.TakenBack && live.earlierWithJobsOf(step) != nil:
+		step.Kind, step.previous, step.IsGood = WayBack, live.earlierWithJobsOf(step), false
 	case isSame:
 		live.IsStopped, b.stop = false, nil
 		if step.IsGood || hasFailedChecks(b.jobsOf(release)) {
@@ -137,7 +139,7 @@ func (b *recordReader) wasTakenBack(release record.Release) bool {
 	hasFailed := release.Status == result.Failed || release.Status == result.TimedOut
 	wasAffected := slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool { return entry.Reason != "" })
 	isRollback := release.Restores != 0 || release.Leaves != 0
-	return hasFailed && !isRollback && !release.OnlyRetries && b.Live().IsGood && (wasAffected || len(b.only) == 0)
+	return hasFailed && !isRollback && release.Failure != record.Retried && b.Live().IsGood && (wasAffected || len(b.only) == 0)
 }
 
 // lastGoodWithChangesOf is for a rollback that names no release. It returns the newest good step that has the specs which it brought back, or nil.

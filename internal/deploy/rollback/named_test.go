@@ -90,7 +90,11 @@ func TestWhereARollbackOfANameGoes(t *testing.T) {
 		{name: "from a failure", record: recordOf(one, two, failed("a3!")), want: 2},
 		{name: "from a kill", record: recordOf(one, two, started("a2?")), want: 2},
 		{name: "from a failure that was taken back", record: recordOf(one, two, failed("a2")), want: 2},
-		{name: "from a retry that has failed", record: recordOf(one, two, with(failed("a2"), func(r *record.Release) { r.OnlyRetries = true })), want: 1},
+		{name: "from a retry that has failed", record: recordOf(one, two, with(failed("a2"), func(r *record.Release) { r.Failure = record.Retried })), want: 1},
+		{
+			name:   "from a second failure that was taken back",
+			record: recordOf(one, two, failed("a3!"), with(failed("a2"), func(r *record.Release) { r.Failure = record.TakenBack })), want: 2,
+		},
 		{name: "from an edit", record: recordOf(one, two), edited: a, want: 2},
 		{name: "past one that was left outside the name", record: recordOf(one, with(two, func(r *record.Release) { r.WasLeft = true }), three), want: 1},
 

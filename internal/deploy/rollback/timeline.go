@@ -99,11 +99,20 @@ func (s *Step) lastGoodBefore() *Step {
 	return nil
 }
 
+// earlierWithJobsOf returns the newest step that s has come from, and that had the jobs of another. It returns nil if there is none.
+func (s *Step) earlierWithJobsOf(other *Step) *Step {
+	step := s.previous
+	for step != nil && !maps.Equal(step.jobs, other.jobs) {
+		step = step.previous
+	}
+	return step
+}
+
 // movesAJobOf reports whether a rollback from live to s would start, change or stop any job.
 func (s *Step) movesAJobOf(live *Step, prunes bool) bool {
 	for ref, then := range s.jobs {
 		now, stillRuns := live.jobs[ref]
-		isWanted := !then.isOrphan || stillRuns && !now.isOrphan
+		isWanted := !then.isOrphan || stillRuns
 		if isWanted && !then.runsToAnEnd && now.spec != then.spec {
 			return true
 		}
