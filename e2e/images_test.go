@@ -180,13 +180,21 @@ func TestStackRegistryThatCannotTell(t *testing.T) {
 		_, host := w.inFrontOf(registry, fault)
 		tasks += imageTask(fmt.Sprint("refused", i), host+"/web:1", "")
 	}
+	_, hiding := w.inFrontOf(registry, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/tags/list") {
+			rw.WriteHeader(http.StatusForbidden)
+			return
+		}
+		forward.ServeHTTP(rw, r)
+	})
+	tasks += imageTask("hidden", hiding+"/private:1", "")
 	proxy, silent := w.inFrontOf(registry, silence)
 	const behindSilence = 40
 	for i := range behindSilence {
 		tasks += imageTask(fmt.Sprint("silent", i), fmt.Sprint(silent, "/web:", i), "")
 	}
 	tasks += imageTask("node", registry.Host+"/web:${meta.tag}", "") + imageTask("closed", "127.0.0.1:1/web:1", "")
-	o := w.run("check", w.file(job{Group: tasks})).is("checked").says("404", "429", "403", "has not answered in 5s", "only a node knows", "connection refused")
+	o := w.run("check", w.file(job{Group: tasks})).is("checked").says("404", "429", "403", "hides its repository", "has not answered in 5s", "only a node knows", "connection refused")
 	equal(t, "a missing image", o.hasWarning(result.CodeImage), false)
 	equal(t, "a silent registry's being asked about every image", len(proxy.Requests()) >= behindSilence, false)
 }

@@ -5,7 +5,9 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -57,11 +59,13 @@ func TestStackQueriesThatCannotTell(t *testing.T) {
 	w := current(t)
 	server := w.prometheus()
 	const header = "Bearer prometheus-token"
-	var isDown atomic.Bool
+	var isDown, isBusy atomic.Bool
 	proxy := nomadtest.NewProxy(server.Address, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
 		switch {
 		case isDown.Load():
 			nomadtest.Drop()
+		case isBusy.Load():
+			rw.WriteHeader(http.StatusServiceUnavailable)
 		case r.Header.Get("Authorization") != header:
 			rw.WriteHeader(http.StatusUnauthorized)
 		default:
@@ -77,6 +81,12 @@ func TestStackQueriesThatCannotTell(t *testing.T) {
 	begin("1", "sum(up)) < 1").wait().is("rejected/verify").says("cannot parse", "parse error").wroteNothing()
 	begin("1", "up[1m] < 1").wait().is("rejected/verify").says("never one number").wroteNothing()
 	begin("1", "vector(1) == 1").wait().is("healthy").hides("prometheus-token")
+
+	blip := begin("1", "vector(1) == 1", "--verify-for=2s", "--verify-timeout=20s").until("must do so for")
+	isBusy.Store(true)
+	time.Sleep(5 * time.Second)
+	isBusy.Store(false)
+	blip.wait().is("healthy").says("503")
 
 	const ofCanaries = `nothing{alloc_id=~"${allocations}"}`
 	twoSeries := `label_replace(vector(0), "a", "1", "", "") or label_replace(vector(0), "a", "2", "", "") or `
@@ -94,7 +104,7 @@ func TestStackQueriesThatCannotTell(t *testing.T) {
 	isDown.Store(false)
 
 	// This check waits for the whole rollout, and Prometheus dies during it.
-	p = begin("2", "vector(0) < 1", "--verify-for=1m").until("must do so for")
+	p = begin("2", "vector(0) < 1", "--verify-for=1m", "--allow=verify").until("must do so for")
 	isDown.Store(true)
 	p.wait().is("unknown/verify-inconclusive").at(1)
 	isDown.Store(false)
@@ -139,4 +149,20 @@ func TestContainerVerifiedCanaryRecipeUnderAct(t *testing.T) {
 	equal(t, "the good build's passing", passed, true)
 	o.says("verified on the canaries", "verified on the rollout")
 	equal(t, "promoted", w.deployment().TaskGroups["app"].Promoted, true)
+}
+
+// The answers are those that Thanos and VictoriaMetrics document.
+func TestPartOfTheDataIsNoPass(t *testing.T) {
+	w := current(t)
+	const zero = `"data": {"resultType": "scalar", "result": [0, "0"]}`
+	for answer, want := range map[string]string{
+		`{"status": "success", "warnings": ["store 10.0.0.1 is down"], ` + zero + `}`:   "unknown/verify-inconclusive",
+		`{"status": "success", "isPartial": true, ` + zero + `}`:                        "unknown/verify-inconclusive",
+		`{"status": "success", "warnings": ["PromQL warning: a remark"], ` + zero + `}`: "healthy",
+		`{"status": "error", "errorType": "422", "error": "unknown func"}`:              "rejected/verify",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(rw, answer) }))
+		t.Cleanup(server.Close)
+		w.deploy(job{}, "--verify-query=errors < 1", "--verify-timeout=0", "--prometheus-address="+server.URL).is(want)
+	}
 }

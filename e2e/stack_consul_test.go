@@ -3,9 +3,13 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -150,6 +154,8 @@ func TestStackConsul(t *testing.T) {
 		j := w.job("")
 		w.deploy(j).sawTheChecks()
 		w.deploy(j).is("healthy").warns(result.CodeChecksUnseen).says("Set consul-address")
+		w.byID("status").is("unknown/checks-unseen").says("Set consul-address")
+		w.byID("status", "--allow=checks-unseen").is("healthy")
 	})
 
 	run("promote with no address", func(w consulWorld) {
@@ -162,13 +168,44 @@ func TestStackConsul(t *testing.T) {
 		w.run("promote", w.file(j)).sawTheChecks()
 	})
 
+	run("a blip", func(w consulWorld) {
+		j := w.job(noDeployment + soon)
+		w.deploy(j, briefly).sawTheChecks()
+		w.turn(http.StatusServiceUnavailable, consul.Critical)
+		var hasFailed atomic.Bool
+		proxy := nomadtest.NewProxy(server.Address, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if hasFailed.CompareAndSwap(false, true) {
+				rw.WriteHeader(http.StatusInternalServerError)
+				return
+			}
+			forward.ServeHTTP(rw, r)
+		})
+		w.Cleanup(proxy.Close)
+		w.byID("status", "--consul-address="+proxy.URL).is("failed/unhealthy").concludes(`Check "alive"`)
+	})
+
+	run("a client certificate", func(w consulWorld) {
+		j := w.job(noDeployment)
+		w.deploy(j, briefly).sawTheChecks()
+		certs := must(nomadtest.NewCertificates(w.TempDir()))(w.T)
+		gate := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(must(url.Parse(server.Address))(w.T)))
+		gate.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+		gate.StartTLS()
+		w.Cleanup(gate.Close)
+		w.env["CONSUL_CACERT"] = w.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: gate.Certificate().Raw})))
+		w.env["CONSUL_HTTP_ADDR"], w.env["CONSUL_HTTP_TOKEN_FILE"] = gate.URL, w.write("token", w.env["CONSUL_HTTP_TOKEN"]+"\n")
+		delete(w.env, "CONSUL_HTTP_TOKEN")
+		w.deploy(j, briefly, "--allow=checks-unseen").is("healthy").warns(result.CodeChecksUnseen).says("consul-client-cert")
+		w.deploy(j, briefly, "--consul-client-cert="+certs.CertFile, "--consul-client-key="+certs.KeyFile).sawTheChecks()
+	})
+
 	run("unseen", func(w consulWorld) {
 		j := w.job(noDeployment)
 		w.deploy(j, briefly).sawTheChecks()
 
-		const goesOn = "Going on without Consul's checks"
-		w.deploy(j, briefly, "--consul-address=127.0.0.1:1").is("healthy").warns(result.CodeChecksUnseen).says(goesOn, "cannot be reached")
-		w.deploy(j, briefly, "--consul-token=not-a-real-token").is("healthy").warns(result.CodeChecksUnseen).says("refused the token")
+		const allowed = "--allow=checks-unseen"
+		w.deploy(j, briefly, "--consul-address=127.0.0.1:1").is("unknown/checks-unseen").concludes("cannot be reached")
+		w.deploy(j, briefly, allowed, "--consul-token=not-a-real-token").is("healthy").warns(result.CodeChecksUnseen).says("refused the token")
 
 		// With no token, Consul answers with an empty list.
 		proxy := nomadtest.NewProxy(server.Address, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
@@ -179,7 +216,7 @@ func TestStackConsul(t *testing.T) {
 		})
 		w.Cleanup(proxy.Close)
 		delete(w.env, "CONSUL_HTTP_TOKEN")
-		w.deploy(j, briefly, "--consul-address="+proxy.URL, "--token=11111111-2222-3333-4444-555555555555", "--header=X-Gate: for-the-gate", "--http-auth=user:for-the-proxy").
+		w.deploy(j, briefly, allowed, "--consul-address="+proxy.URL, "--token=11111111-2222-3333-4444-555555555555", "--header=X-Gate: for-the-gate", "--http-auth=user:for-the-proxy").
 			is("healthy").changed(false).warns(result.CodeChecksUnseen).says("does not show them")
 	})
 }

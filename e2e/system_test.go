@@ -178,7 +178,9 @@ func TestSystemJobThatIsMeantForFewerNodesLacksNone(t *testing.T) {
 func TestStatusOfASystemJobSaysWhatItsTokenCannotSee(t *testing.T) {
 	w := online(t, nomadtest.Options{ACL: true})
 	w.deploy(job{Type: "system"}).is("healthy")
-	w.byID("status", "--token", w.token(named{w}.policy("status"))).is("healthy").says("may still lack an allocation")
+	asReader := "--token=" + w.token(named{w}.policy("status"))
+	w.byID("status", asReader).is("unknown/checks-unseen").says("may still lack an allocation", "plan-job")
+	w.byID("status", asReader, "--allow=checks-unseen").is("healthy")
 }
 
 func TestDisconnectedNodeIsNamed(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // smokeTest writes a verify-job, and returns the flag that names it.
@@ -69,7 +71,7 @@ func TestATestThatCannotRunIsInconclusiveOrRefused(t *testing.T) {
 	w := current(t)
 	w.deploy(job{}, "--verify-job="+w.write("service.hcl", w.hcl(job{ID: w.id + "-smoke"}))).is("rejected/verify").says(`type = "batch"`).wroteNothing()
 	w.deploy(job{}, "--verify-job=missing.hcl").is("rejected/job-file").wroteNothing()
-	w.run("check", w.file(job{}), w.smokeTest(job{Script: "true", Task: "template {\ndata = \"{{ nope }}\"\ndestination = \"local/a\"\n}"})).is("rejected/template")
+	w.run("check", w.file(job{}), w.smokeTest(job{Script: "true", Task: "template {\ndata = \"{{ nope }}\"\ndestination = \"local/a\"\n}"})).is("checked").warns(result.CodeTemplate)
 
 	nowhere := w.smokeTest(job{Group: "constraint {\nattribute = \"${node.class}\"\nvalue = \"none\"\n}"})
 	w.deploy(job{}, nowhere, "--placement-timeout=1s", "--rollback").is("unknown/verify-inconclusive").concludes("could not judge the rollout", "cannot be placed")

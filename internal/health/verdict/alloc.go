@@ -44,6 +44,10 @@ func isWanted(a *api.AllocationListStub) bool { return a.DesiredStatus == api.Al
 
 func isFailed(a *api.AllocationListStub) bool { return a.ClientStatus == api.AllocClientStatusFailed }
 
+func isDisconnected(a *api.AllocationListStub) bool {
+	return a.ClientStatus == api.AllocClientStatusUnknown
+}
+
 // IsOver reports whether an allocation's tasks have ended for good.
 func IsOver(a *api.AllocationListStub) bool {
 	return a.ClientStatus == api.AllocClientStatusComplete || isFailed(a) || a.ClientStatus == api.AllocClientStatusLost

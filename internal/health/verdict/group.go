@@ -29,6 +29,8 @@ type group struct {
 	old []*api.AllocationListStub
 	// deadOld has the failed allocations of other versions that nothing has replaced.
 	deadOld []*api.AllocationListStub
+	// nodesOutOfContact names those on which a system job's allocation is not counted.
+	nodesOutOfContact []string
 }
 
 func (g *group) count(matches func(*alloc) bool) (n int) {
@@ -123,7 +125,12 @@ func (j *judge) newGroup(spec *api.TaskGroup) *group {
 		isReplaced := stub.NextAllocation != "" || IsOver(stub) && stub.CreateIndex < newest[slot]
 		// A system job wants nothing on a node that is gone.
 		isOnLostNode := *j.spec.Type == api.JobTypeSystem && stub.ClientStatus == api.AllocClientStatusLost
-		isCurrent := isWanted(stub) && !isReplaced && !isOnLostNode
+		// Nor can a run that has changed nothing do anything about a node that is out of contact, while others run the job.
+		isOutOfReach := *j.spec.Type == api.JobTypeSystem && j.Existing && !j.rolling() && isDisconnected(stub) && slices.ContainsFunc(stubs, IsRunning)
+		isCurrent := isWanted(stub) && !isReplaced && !isOnLostNode && !isOutOfReach
+		if (isOnLostNode || isOutOfReach) && j.isOurs(stub) && stub.CreateIndex >= newest[slot] {
+			g.nodesOutOfContact = append(g.nodesOutOfContact, stub.NodeName)
+		}
 		switch {
 		case j.isOurs(stub):
 			a := j.observe(g, stub)
@@ -165,9 +172,13 @@ func (j *judge) timeWaitedFor(a *alloc) time.Duration {
 	slot := j.memory.slots[key]
 	isFirstReplacement := a.replacesFailed && !slot.wasReplaced
 	if slot.waitingSince.IsZero() || isFirstReplacement {
-		slot = slotMemory{waitingSince: j.now, wasReplaced: a.replacesFailed}
+		slot = slotMemory{firstWaitingSince: cmp.Or(slot.firstWaitingSince, j.now), waitingSince: j.now, wasReplaced: a.replacesFailed}
 	}
 	j.memory.slots[key] = slot
+	if a.replacesFailed && a.failedInRun {
+		// A replacement has time of its own only for as long as it does better.
+		return j.now.Sub(slot.firstWaitingSince)
+	}
 	return j.now.Sub(slot.waitingSince)
 }
 

@@ -58,6 +58,9 @@ type allocMemory struct {
 type slotMemory struct {
 	// waitingSince is when we began to wait for the slot to be up, and to stay so.
 	waitingSince time.Time
+	// firstWaitingSince is the same, but no replacement starts it anew.
+	firstWaitingSince time.Time
+
 	// wasReplaced is true once a failed allocation has been replaced. The first replacement starts the wait anew.
 	wasReplaced bool
 }

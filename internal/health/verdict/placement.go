@@ -202,6 +202,14 @@ func drivers(group *api.TaskGroup) string {
 			names = append(names, task.Driver)
 		}
 	}
+	// The server adds the task of a Connect proxy, so a file lacks it.
+	for _, service := range group.Services {
+		connect := jobspec.Value(service.Connect)
+		driver := cmp.Or(jobspec.Value(connect.SidecarTask).Driver, "docker")
+		if hasProxy := connect.SidecarService != nil || connect.Gateway != nil; hasProxy && !slices.Contains(names, driver) {
+			names = append(names, driver)
+		}
+	}
 	return quoted(names)
 }
 

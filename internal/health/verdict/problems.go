@@ -172,10 +172,14 @@ func (j *judge) oldAllocProblems() []Problem {
 	f := newFolder(j)
 	for _, g := range j.groups {
 		isHeld := j.isHeldAtCanaries(g) && j.isStuck()
-		for _, a := range g.old {
-			if a.ClientStatus == api.AllocClientStatusUnknown {
+		// An update marks such an allocation as one to stop, and its node never hears of that.
+		for _, a := range j.Allocs {
+			if a.TaskGroup == g.name && !j.isOurs(a) && isDisconnected(a) {
 				f.add(a, lostContact(a))
-			} else if isHeld {
+			}
+		}
+		for _, a := range g.old {
+			if isHeld && !isDisconnected(a) {
 				f.add(a, heldAtCanaries())
 			}
 		}
@@ -209,7 +213,7 @@ func failedTask(g *group, a *api.AllocationListStub) string {
 
 // stuckProblems names a deployment that does not end, though nothing else is wrong.
 func (j *judge) stuckProblems() []Problem {
-	if j.v.IsFinal() || !j.rolling() {
+	if j.v.IsFinal() && !j.v.GaveUp || !j.rolling() {
 		return nil
 	}
 	if d := j.v.Deployment; d.Status == api.DeploymentStatusPaused {

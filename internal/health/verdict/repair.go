@@ -150,3 +150,12 @@ func (j *judge) isStuck() bool {
 	asked := j.before.stall
 	return asked.nudged && asked.claim == j.allocsFingerprint() && !j.scheduling()
 }
+
+// hopeless is how long a deployment may stay open with nothing left to do.
+const hopeless = 20 * time.Second
+
+func (j *judge) hasStalledFor(limit time.Duration) bool {
+	left := limit - j.now.Sub(j.memory.stall.since)
+	j.recheckIn(left)
+	return left <= 0
+}

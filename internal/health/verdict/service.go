@@ -55,6 +55,8 @@ func (j *judge) awaitService() {
 	case j.anyGroup(j.isMiscounted) && j.isStuck() && j.isIdle() && j.atFullCount():
 		j.end(result.Failed, result.CodeDeploymentFailed, "Nomad's deployment waits for more allocations than the job has, so it cannot succeed.")
 		j.v.NeedsForce = true
+	case j.rolling() && j.isStuck() && j.isIdle() && j.atFullCount() && j.hasStalledFor(hopeless):
+		j.giveUp(result.CodeDeploymentFailed, "Gave up, as Nomad does not end its deployment, though every allocation is healthy.")
 	case j.anyGroup(j.isHeldAtCanaries) && j.isStuck():
 		j.end(result.Failed, "", "Nomad will replace no more allocations.")
 	case !j.rolling() && !j.moreToCome() && j.isShort() && j.confirmed(j.allocsFingerprint()):

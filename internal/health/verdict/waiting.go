@@ -143,9 +143,9 @@ func (j *judge) awaitedBy(g *group, a *alloc) (Problem, bool) {
 		case hasHook(task, api.TaskLifecycleHookPrestart) && !task.Lifecycle.Sidecar && state.State == "running":
 			return waiting(task.Name, "If it is meant to keep running, give it sidecar = true.",
 				"The prestart task %q has not ended, so the main tasks cannot start", task.Name)
-		case awaitedDownload(state) != "":
+		case awaitedDownload(task, state) != "":
 			return waiting(task.Name, "Check the size of the download, and the node's way to its source.",
-				"Task %q still waits for %s", task.Name, awaitedDownload(state))
+				"Task %q still waits for %s", task.Name, awaitedDownload(task, state))
 		}
 	}
 	switch {
@@ -198,14 +198,21 @@ func failingCheck(g *group, check api.AllocCheckStatus) Problem {
 }
 
 // awaitedDownload returns what a pending task is downloading, or "".
-func awaitedDownload(state *api.TaskState) string {
-	if state.State != "pending" || len(state.Events) == 0 {
+func awaitedDownload(task *api.Task, state *api.TaskState) string {
+	// Nomad's verdict at the deadline comes after what the task is doing.
+	events := slices.DeleteFunc(slices.Clone(state.Events), func(event *api.TaskEvent) bool { return event.Type == "Alloc Unhealthy" })
+	if state.State != "pending" || len(events) == 0 {
 		return ""
 	}
-	last := state.Events[len(state.Events)-1]
-	switch {
+	switch last := events[len(events)-1]; {
 	case last.Type == api.TaskDownloadingArtifacts:
-		return "its artifacts"
+		var sources []string
+		for _, artifact := range task.Artifacts {
+			// A query may hold a key.
+			source, _, _ := strings.Cut(jobspec.Value(artifact.GetterSource), "?")
+			sources = append(sources, source)
+		}
+		return "the download of " + result.Some(sources)
 	case last.Type == api.TaskDriverMessage && strings.Contains(strings.ToLower(eventMessage(last)), "image"):
 		return "its image"
 	}

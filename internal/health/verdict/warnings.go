@@ -37,6 +37,10 @@ func (j *judge) warnOfSuccess() {
 		if len(g.current) == 0 && *g.spec.Count > 0 {
 			warn(result.CodePartial, "group %q fits no node, and does not run. Check its constraints.", g.name)
 		}
+		if len(g.nodesOutOfContact) > 0 {
+			warn(result.CodePartial, "Nomad has lost contact with %s, so group %q may not run there.",
+				result.Some(slices.Compact(slices.Sorted(slices.Values(g.nodesOutOfContact)))), g.name)
+		}
 		if len(g.old) > 0 && j.v.Status == result.Healthy {
 			warn(result.CodePartial, "group %q still has %s of an older version, which Nomad leaves alone on ineligible nodes.",
 				g.name, result.Count(len(g.old), "allocation"))

@@ -139,6 +139,9 @@ func (s *source) resolve(ctx context.Context) *answer {
 	if mayHideIt {
 		return &answer{doubt: s.registry() + " lacks the repository, or hides it without a login. " + loginAdvice}
 	}
+	if refusal, isRefusal := errors.AsType[*transport.Error](err); isRefusal && isDenial(refusal) {
+		return &answer{doubt: s.registry() + " lacks the image, or hides its repository from the runner's login. Check that the login may pull it"}
+	}
 	return &answer{isMissing: true, otherTags: tags}
 }
 
@@ -176,7 +179,7 @@ func (s *source) explain(ctx context.Context, err error) string {
 		return fmt.Sprintf("the runner cannot ask %s (%v)", s.registry(), err)
 	}
 	answered := fmt.Sprintf("%s answers %d %s", s.registry(), refusal.StatusCode, http.StatusText(refusal.StatusCode))
-	isDenied := refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden
+	isDenied := isDenial(refusal)
 	switch {
 	case isDenied && s.isAnonymous:
 		return answered + ". Check the repository's name. " + loginAdvice
@@ -184,4 +187,8 @@ func (s *source) explain(ctx context.Context, err error) string {
 		return answered + " to the login. Check the repository's name, and that the login may pull it"
 	}
 	return answered
+}
+
+func isDenial(refusal *transport.Error) bool {
+	return refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden
 }
