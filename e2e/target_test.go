@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -172,7 +173,11 @@ func TestAPushDoesNotBringBackWhatARollbackHasLeft(t *testing.T) {
 		w.env["GITHUB_RUN_ATTEMPT"] = "2"
 		w.perform("deploy", "a.hcl", "b.hcl").is("healthy").warns(result.CodeRolledBackSpec)
 		w.perform("rollback", "a.hcl", "b.hcl").is("healthy")
-		equal(w.T, "a warning, though one job is mended", deploy(4, "2", "mended").is("healthy").hasWarning(result.CodeRolledBackSpec), false)
+		deploy(4, "2", "mended").is("healthy").warns(result.CodeRolledBackSpec).says(`taken job "` + w.id + `-a" back`)
+
+		// The step that a late run has for its failure must not take back what a later run has deployed.
+		w.inRun(3)
+		w.perform("rollback", "a.hcl", "b.hcl").is("superseded/older-run").changed(false)
 	})
 }
 
@@ -204,9 +209,9 @@ func TestARollbackKeepsTodaysSecrets(t *testing.T) {
 		deploy("1", "old", "secret-one")
 		deploy("2", "new", "secret-two")
 		rollBack("old secret-two").says("keep today's values: KEY", "restore-secrets")
-		rollBack("old secret-one", "--restore-secrets").says("old values again: KEY")
+		rollBack("old secret-one", "--restore-secrets").warns(result.CodeSecret).says("old values again: KEY")
 		deploy("1", "old", "a-wrong-secret")
-		rollBack("old secret-one").says("old values again: KEY")
+		rollBack("old secret-one").warns(result.CodeSecret).says("old values again: KEY")
 	})
 }
 
@@ -237,4 +242,37 @@ func TestADeploySaysWhatItUndoes(t *testing.T) {
 		w.scale(2)
 		deploy(idle, "--images=skip").is("healthy").says("the file brings back localhost:1/api:2.6", "someone has scaled group \"app\" to 2")
 	})
+}
+
+func TestARollbackStartsWhatWasScaledToZeroAndLeavesAnotherJobsStop(t *testing.T) {
+	w := kindOfRun{named{current(t)}, true}
+	b := w.of("b", job{})
+	w.release("1", b).is("healthy")
+	w.release("2", b).is("healthy")
+	w.do("stop", "--job-id", w.id+"-b").is("done")
+	scale := func(count int) {
+		_, _, err := w.agent.API.Jobs().Scale(w.id+"-a", "app", &count, "", false, nil, nil)
+		check(t, err)
+	}
+	scale(0)
+	w.rollsBackTo("1")
+	equal(t, "the count, and the other job's being stopped", fmt.Sprint(*w.job("a").TaskGroups[0].Count, *w.job("b").Stop), "1 true")
+	scale(2)
+	w.do("rollback", "--preserve-counts=false").is("healthy").changed(true)
+	equal(t, "the count", *w.job("a").TaskGroups[0].Count, 1)
+}
+
+func TestARotatedSecretDoesNotLetTheBadCodeBackIn(t *testing.T) {
+	w := kindOfRun{named{current(t)}, false}
+	w.write("m.yml", "version: 1\njobs:\n  a: {file: a.hcl, secrets: KEY}\n")
+	push := func(run int, code, secret string) *outcome {
+		w.inRun(run)
+		w.of("a", job{Task: env(code)})
+		w.env["DEPLOY_SECRET_KEY"] = secret
+		return w.perform("deploy", "--manifest=m.yml")
+	}
+	push(1, "1", "secret-one").is("healthy")
+	push(2, "2", "secret-one").is("healthy")
+	w.rollsBackTo("1")
+	push(3, "2", "secret-two").is("rejected/rolled-back-spec")
 }

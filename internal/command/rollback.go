@@ -12,7 +12,9 @@ import (
 func runRollback(ctx context.Context, r *run) result.Result {
 	rollBack := func(jobs []release.Job) result.Result {
 		r.announceCluster()
-		return r.deployer().Rollback(ctx, jobs, deploy.Destination{Release: r.cfg.ToRelease, Version: r.cfg.ToVersion, RestoresSecrets: r.cfg.RestoreSecrets})
+		return r.deployer().Rollback(ctx, jobs, deploy.Destination{
+			Release: r.cfg.ToRelease, Version: r.cfg.ToVersion, RestoresSecrets: r.cfg.RestoreSecrets, ValuesInManifest: r.settings.KindsOfValues(),
+		})
 	}
 	if r.cfg.RestoresRelease() && len(r.cfg.Jobs) == 0 {
 		return r.withRecordsJobs(ctx, func() result.Result { return rollBack(nil) })

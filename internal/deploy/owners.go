@@ -54,7 +54,7 @@ func (d *Deployer) checkTakeovers(ctx context.Context, jobs []jobToTake) (holder
 		switch {
 		case d.Name == nil && holder != "":
 			findings = append(findings, result.Warnf(result.CodeTakeover,
-				"job %q belongs to %s, and this run has no name. That name will report the change as drift, and its next deploy will undo it. "+
+				"job %q belongs to %s, and this run has no name. That name will report the change as drift, and its next deploy may undo it. "+
 					"To act under the name, set release.", job.Ref.ID, record.Describe(holder)).At(job.Place()))
 		case d.Name == nil:
 		// A run with no name needs no right to variables.

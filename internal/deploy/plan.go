@@ -55,7 +55,7 @@ func showPlan(ctx context.Context, r *jobRun, p *plan.Plan) error {
 		return showNewRollout(ctx, r, p, "A deploy would roll out anew from version %d, to replace what has failed.", version)
 	}
 	if back := p.Job.WayBack; !p.Unchanged && back != nil {
-		showChange(ctx, r, p, "A rollback would take it from version %d to %s.", version, back.To)
+		showChange(ctx, r, p, "A rollback would take it from version %d to the spec of %s.", version, back.To)
 		return nil
 	}
 	if !p.Unchanged {

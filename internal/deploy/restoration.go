@@ -22,11 +22,13 @@ type restoration struct {
 	only, edited []jobspec.Ref
 	// isBackAlready is true if what runs is a way back.
 	isBackAlready bool
+	// keepsStops is true unless the rollback is meant to start what a stop has ended.
+	keepsStops bool
 }
 
-func (r restoration) run(ctx context.Context, restoresSecrets bool) result.Result {
+func (r restoration) run(ctx context.Context, to Destination) result.Result {
 	d := r.deployer
-	differing, same, batches, err := r.sortJobs(restoresSecrets)
+	differing, same, stays, err := r.sortJobs(to.RestoresSecrets)
 	var moving []record.Job
 	if err == nil {
 		moving, _, err = r.splitByOwner(ctx, differing)
@@ -38,16 +40,16 @@ func (r restoration) run(ctx context.Context, restoresSecrets bool) result.Resul
 		return notBegun(err)
 	}
 	untouched := func() []result.Job {
-		return slices.Concat(batches, d.lookAtUntouched(ctx, d.Name.jobsOf(r.restores.Jobs, same)))
+		return slices.Concat(stays, d.lookAtUntouched(ctx, d.Name.jobsOf(r.restores.Jobs, same)))
 	}
 	areJobsBack := len(moving) == 0 && !r.hasExtraJobs()
 	switch {
 	case areJobsBack && len(differing) > 0:
 		return notBegun(result.Refusef(result.CodeRecord,
 			"every job that would go back has left this name, or another name has taken it. To go further back, set to-release. To have the jobs again, deploy their files."))
-	case areJobsBack, r.isBackAlready && r.restores.Number == d.record.Latest().Restores:
+	case areJobsBack:
 		d.Observer.Event(result.Event{Text: fmt.Sprintf(
-			"the jobs have been taken back to release %d already, and go no further. To go further back, set to-release.", r.restoredNumber())})
+			"the jobs are already as in release %d, so none is changed. To go further back, name an earlier one in to-release.", r.restoredNumber())})
 	case d.IsDryRun:
 		d.Observer.Event(result.Event{Text: fmt.Sprintf("would roll back to release %d", r.restoredNumber())})
 	default:
@@ -64,7 +66,7 @@ func (r restoration) run(ctx context.Context, restoresSecrets bool) result.Resul
 	if err != nil {
 		return notBegun(err)
 	}
-	r.restoresSecrets = len(targets) > 0 && settleSecrets(targets, restoresSecrets, r.isBackAlready)
+	r.restoresSecrets = len(targets) > 0 && settleSecrets(targets, to, r.isBackAlready)
 	old, planned, refused := d.planWayBack(ctx, targets)
 	if refused != nil {
 		return *refused
@@ -90,8 +92,8 @@ func (r restoration) isWanted(then record.Job) bool {
 	return !then.Orphan || stillRuns && (len(r.only) > 0 || wasDeployedSince && !r.deployer.Name.Prune)
 }
 
-// sortJobs parts the restored release's jobs into those that must be deployed, those that are only looked at, and batch jobs that differ.
-func (r restoration) sortJobs(restoresSecrets bool) (differing, same []record.Job, batches []result.Job, _ error) {
+// sortJobs parts the restored release's jobs into those that must be deployed, those that are only looked at, and the results of those that stay as they are.
+func (r restoration) sortJobs(restoresSecrets bool) (differing, same []record.Job, stays []result.Job, _ error) {
 	latest := r.deployer.record.Latest()
 	followsUnfinishedRollback := (latest.Restores != 0 || latest.Leaves != 0) && !latest.IsGood()
 	for _, ref := range r.only {
@@ -109,22 +111,25 @@ func (r restoration) sortJobs(restoresSecrets bool) (differing, same []record.Jo
 		}
 		now, _ := latest.Job(then.Ref())
 		hasOtherSecrets := restoresSecrets && !slices.Equal(now.Keys, then.Keys)
-		isSame := now.SpecID() == then.SpecID() && !now.InDoubt && !hasOtherSecrets && !slices.Contains(r.edited, then.Ref())
+		mayHaveOtherCounts := r.deployer.Name.Options.PreserveCounts == "false" && !then.RunsToAnEnd
+		isSame := now.SpecID() == then.SpecID() && !now.InDoubt && !hasOtherSecrets && !mayHaveOtherCounts && !slices.Contains(r.edited, then.Ref())
 		// Such a job has the old spec again, and its rollout may still need a wait, a promotion or another try.
 		isHalfwayBack := followsUnfinishedRollback && now.Reason != ""
 		switch {
 		case then.Purged && !now.HasSpec():
 			r.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
 				"job %q does not go back, as a purge has removed the specs that it had. To have it as it was, deploy its file.", then.ID))
+		case r.keepsStops && r.deployer.record.StoppedAt(then.Ref()) == then.SpecID():
+			stays = append(stays, leftAsItIs(result.Job{ID: then.ID, Namespace: then.Namespace}, "It is the same in that release, and stays stopped."))
 		case !then.RunsToAnEnd && (!isSame || !now.Passed || now.Orphan && !then.Orphan || isHalfwayBack):
 			differing = append(differing, then)
 		case isSame:
 			same = append(same, then)
 		default:
-			batches = append(batches, leftBatchJob(then.Name, now))
+			stays = append(stays, leftBatchJob(then.Name, now))
 		}
 	}
-	return differing, same, batches, nil
+	return differing, same, stays, nil
 }
 
 // hasExtraJobs reports whether the name has jobs that the restored release lacks, and that would become orphans or be pruned.

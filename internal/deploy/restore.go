@@ -33,7 +33,7 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 		return notBegun(err)
 	}
 	timeline := rollback.OfRecord(d.record, only).WithEdits(edited)
-	live, number := timeline.Live(), jobspec.Value(to.Release)
+	live, number, keepsStops := timeline.Live(), jobspec.Value(to.Release), false
 	if to.Release == nil {
 		step, err := timeline.Target(d.Name.Prune && len(only) == 0)
 		if _, hasNoTarget := errors.AsType[rollback.NoTarget](err); hasNoTarget && d.record.Releases[0].Number == 1 {
@@ -43,6 +43,10 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 			return notBegun(err)
 		}
 		number, to.RestoresSecrets = step.Number, to.RestoresSecrets || live.RestoresSecrets
+		keepsStops = step != live && !(live.Kind == rollback.WayBack && live.IsStopped)
+		if live.Kind == rollback.Edited && step.Number == live.Number {
+			warnOfUndoingEdits(d.Observer, edited)
+		}
 	}
 	old, err := rollback.Numbered(d.record, number)
 	if err != nil {
@@ -53,7 +57,8 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 		l.leaves = d.record.Running().Number
 	}
 	d.Origin.Commit = old.Commit
-	return restoration{ledger: l, given: given, only: only, edited: edited, isBackAlready: live.Kind == rollback.WayBack}.run(ctx, to.RestoresSecrets)
+	back := restoration{ledger: l, given: given, only: only, edited: edited, isBackAlready: live.Kind == rollback.WayBack, keepsStops: keepsStops}
+	return back.run(ctx, to)
 }
 
 // narrowedTo returns the jobs that a rollback is limited to. It returns none if that is about the whole release.

@@ -19,6 +19,8 @@ type Destination struct {
 	Release         *int
 	Version         *uint64
 	RestoresSecrets bool
+	// ValuesInManifest says of each name of config or a secret in the run's manifest whether it is a secret.
+	ValuesInManifest map[string]bool
 }
 
 // Rollback takes jobs back to a good release, and ends as a deploy does. With a name, no jobs means all of that name's.
@@ -95,8 +97,8 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 			picked.left = append(picked.left, leftAsItIs(job.Result(), batchStays))
 			if isInQuestion {
 				obstacles[i] = result.Refusef(result.CodeInput,
-					"the last release has changed only job %q, which is a batch job, and its old version would run again. If that is meant, deploy its old file. "+
-						"To take another job back, pick it with job-id.", job.Ref.ID)
+					"the last release has changed only the batch job %q, and a rollback never runs a batch job's old version. "+
+						"To run that, deploy its old file. To take another job back, pick it with job-id.", job.Ref.ID)
 			}
 		case !isInQuestion:
 			picked.same = append(picked.same, job)
@@ -121,10 +123,32 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 		return picked, refused
 	}
 	picked.keepNeeds(jobs)
-	isOurChoice := to.Version == nil
-	settleSecrets(picked.targets, to.RestoresSecrets || wasRestoringSecrets && isOurChoice, isBackAlready)
+	if isOurChoice := to.Version == nil; isOurChoice {
+		to.RestoresSecrets = to.RestoresSecrets || wasRestoringSecrets
+		warnOfUndoingEdits(d.Observer, picked.edited())
+	}
+	settleSecrets(picked.targets, to, isBackAlready)
 	warnOfMix(d.Observer, picked.targets)
 	return picked, nil
+}
+
+// edited returns the jobs whose way back only undoes an edit from outside.
+func (p pickedVersions) edited() (jobs []jobspec.Ref) {
+	for _, t := range p.targets {
+		if t.past.Live().Kind == rollback.Edited {
+			jobs = append(jobs, t.job.Ref)
+		}
+	}
+	return jobs
+}
+
+// warnOfUndoingEdits tells a user who may have meant the last release that this stays.
+func warnOfUndoingEdits(observer result.Observer, edited []jobspec.Ref) {
+	for _, job := range edited {
+		observer.Warn(result.Warnf(result.CodeDrift,
+			"someone has edited job %q since its last release. The rollback undoes that edit, and leaves the release in place. "+
+				"To take the release back, name the target in to-release or to-version, or pick another job with job-id.", job.ID))
+	}
 }
 
 // keepNeeds has each target need those others that it needs through jobs which stay.
@@ -169,7 +193,7 @@ func (d *Deployer) pickVersion(ctx context.Context, job release.Job, past rollba
 	}
 	t := d.versionTarget(ctx, job, past, past.ReleaseAt(step).Job(), past.ReleaseAt(step))
 	if live := past.Live(); live.Kind == rollback.WayBack && !live.IsStopped {
-		t.notes = append(t.notes, result.Notef("What runs is already the way back, so it goes no further. To go further back, set to-version."))
+		t.notes = append(t.notes, result.Notef("What runs is already the way back. To go further back, set to-version."))
 	}
 	return t, nil
 }

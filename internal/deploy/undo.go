@@ -35,6 +35,9 @@ func (c recovery) undo(ctx context.Context) (_ watch.Outcome, hasBegun bool) {
 	job.CheckIndex, job.Needs = nil, nil
 	t := d.versionTarget(ctx, job, past, undo.Version, undo.Release)
 	t.back.Receipt.IsUndo, t.back.Receipt.LeftDigest = true, ""
+	targets := []target{t}
+	settleSecrets(targets, Destination{RestoresSecrets: true}, false)
+	t = targets[0]
 	if undo.IsExact {
 		t.exactly(cmp.Or(past.Version(*cmp.Or(r.madeVersion, r.result.Version)), past.LiveJob()))
 	}

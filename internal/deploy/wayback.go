@@ -32,8 +32,9 @@ type target struct {
 	// past is nil if Nomad no longer has the job.
 	past *rollback.History
 	back release.WayBack
-	// notes are for the job's result.
-	notes []result.Note
+	// notes are for the job's result, and warnings come before any write.
+	notes    []result.Note
+	warnings result.Findings
 }
 
 // newTarget takes a spec and the release that it belongs to, as a receipt would describe that. name is as in "version 3".
@@ -75,7 +76,7 @@ func (t *target) exactly(later *api.Job) {
 
 // settleSecrets gives the targets today's secrets, unless old ones are asked for or nothing else differs. It reports whether old ones return.
 // isBackAlready is true if what runs is a way back, so that whatever else differed may have gone back before.
-func settleSecrets(targets []target, isAskedFor, isBackAlready bool) (restores bool) {
+func settleSecrets(targets []target, to Destination, isBackAlready bool) (restores bool) {
 	values := make([]rollback.Values, len(targets))
 	withTodays := make([]*api.Job, len(targets))
 	doesAnyElseDiffer := isBackAlready
@@ -85,24 +86,26 @@ func settleSecrets(targets []target, isAskedFor, isBackAlready bool) (restores b
 			doesAnyElseDiffer = true
 			continue
 		}
-		values[i] = t.past.ValuesOnWayBackTo(t.spec)
+		values[i] = t.past.ValuesOnWayBackTo(t.spec, to.ValuesInManifest)
 		secrets.Point(withTodays[i], values[i].WithTodays)
 		doesAnyElseDiffer = doesAnyElseDiffer || !t.past.LiveRelease().HasCodeOf(withTodays[i]) || !diff.Same(t.back.Said, t.back.LiveSaid)
 	}
-	restores = isAskedFor || !doesAnyElseDiffer
+	restores = to.RestoresSecrets || !doesAnyElseDiffer
 	for i := range targets {
 		t := &targets[i]
 		t.back.Receipt.RestoresSecrets = restores
 		switch rotated := values[i].Rotated; {
 		case len(rotated) > 0 && restores:
-			t.notes = append(t.notes, result.Notef("These secrets get their old values again: %s.", strings.Join(rotated, ", ")))
+			t.warnings = append(t.warnings, result.Warnf(result.CodeSecret,
+				"these secrets of job %q get their old values again: %s.", t.job.Ref.ID, strings.Join(rotated, ", ")))
 		case len(rotated) > 0:
 			t.spec, t.source = withTodays[i], nil
 			t.notes = append(t.notes, result.Notef("These secrets keep today's values: %s. For the old ones, set restore-secrets.", strings.Join(rotated, ", ")))
 		}
 		if unsorted := values[i].Unsorted; len(unsorted) > 0 {
-			t.notes = append(t.notes, result.Notef(
-				"These get their old values again, as no receipt says whether they are config or secrets: %s.", strings.Join(unsorted, ", ")))
+			t.warnings = append(t.warnings, result.Warnf(result.CodeSecret,
+				"these values of job %q go back, as nothing says whether they are config or secrets: %s. To keep today's secrets, give rollback the manifest.",
+				t.job.Ref.ID, strings.Join(unsorted, ", ")))
 		}
 	}
 	return restores
@@ -137,6 +140,7 @@ func (d *Deployer) planWayBack(ctx context.Context, targets []target) (CheckedRe
 	}
 	for i, o := range planned.rollouts {
 		o.run.result.Notes = append(o.run.result.Notes, targets[i].notes...)
+		d.warn(targets[i].warnings)
 	}
 	planned.onJobEnd = func(r *jobRun) { r.result.RolledBack = r.madeVersion != nil && r.hasSeenItPass() }
 	return old, planned, nil

@@ -50,9 +50,9 @@ func TestWhenOldSecretsReturn(t *testing.T) {
 		for _, code := range c.liveCodes {
 			targets = append(targets, fromSecondTo(code))
 		}
-		settleSecrets(targets, c.isAskedFor, c.isBackAlready)
+		settleSecrets(targets, Destination{RestoresSecrets: c.isAskedFor}, c.isBackAlready)
 		hasOld := strings.HasSuffix(secrets.KeysOf(targets[0].spec)["KEY"], "1_KEY")
-		if hasOld != c.wantsOld || len(targets[0].notes) != 1 {
+		if hasOld != c.wantsOld || len(targets[0].notes)+len(targets[0].warnings) != 1 {
 			t.Errorf("%s: its having the old secret is %t, want %t, and the notes are %v", name, hasOld, c.wantsOld, targets[0].notes)
 		}
 	}

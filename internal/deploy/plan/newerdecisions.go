@@ -49,8 +49,8 @@ func (pl Planner) OlderRun(subject string, later receipt.Run, commit string) res
 		subject += " from commit " + commit[:min(len(commit), 12)]
 	}
 	finding := result.Errorf(result.CodeOlderRun,
-		"run %d of this workflow has deployed %s, and is later than this run, %d. This run would undo that.", later.ID, subject, pl.Run.ID).
-		WithAllowAdvice("If that run's release is bad, use the command rollback, or revert its commit. To deploy this run's files all the same, set allow to older-run.")
+		"run %d of this workflow has deployed or rolled back %s, and is later than this run, %d. This run would undo that.", later.ID, subject, pl.Run.ID).
+		WithAllowAdvice("To undo it on purpose, start a new run by hand, or set allow to older-run.")
 	if pl.IsByHand {
 		return finding.Allowed()
 	}
@@ -59,7 +59,8 @@ func (pl Planner) OlderRun(subject string, later receipt.Run, commit string) res
 
 // checkNewerDecisions finds what a change of the job would undo that was decided after this run began, or that its file cannot know of.
 func (pl Planner) checkNewerDecisions(ctx context.Context, p *Plan) (findings result.Findings, _ error) {
-	if p.Live == nil || p.Job.WayBack != nil || p.Unchanged && !p.Job.Options.Force {
+	undoesOwnWork := p.Job.WayBack != nil && p.Job.WayBack.Receipt.IsUndo
+	if p.Live == nil || undoesOwnWork || p.Unchanged && !p.Job.Options.Force {
 		return nil, nil
 	}
 	later, err := pl.LaterRunOf(ctx, p.Job.Ref, p.Live)

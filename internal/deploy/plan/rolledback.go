@@ -1,9 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
@@ -16,6 +20,8 @@ type wayBackOf struct {
 	rollback string
 	// isUndone is true if the plan would bring back the release that the rollback has left.
 	isUndone bool
+	// returnsCode is true if it would bring back that release's code, or one that someone has left by other means. That is worth a warning.
+	returnsCode bool
 }
 
 // isUndoneWith reports whether the run would undo the rollback for this job, and for each other job that it has moved.
@@ -47,6 +53,9 @@ func (pl Planner) checkRolledBack(ctx context.Context, plans []*Plan) result.Fin
 	for i, p := range plans {
 		if found[i].isUndoneWith(found) {
 			findings = append(findings, p.Job.Options.Weigh(result.Findings{pl.rolledBackSpec(p)})...)
+		} else if found[i].returnsCode {
+			findings = append(findings, result.Warnf(result.CodeRolledBackSpec,
+				"someone has taken job %q back, and this run brings back the code that they have left.", p.Job.Ref.ID).At(p.Job.Place()))
 		}
 	}
 	return findings
@@ -76,13 +85,39 @@ func (pl Planner) wayBackOf(ctx context.Context, p *Plan) (wayBackOf, error) {
 	if err != nil {
 		return wayBackOf{}, err
 	}
-	back := past.LastRollback()
+	back := past.LastWayBack()
 	if back == nil {
 		return wayBackOf{}, nil
 	}
-	isUndone := back.Receipt.LeftDigest == p.Digest()
-	if left := back.Left(); back.Receipt.LeftDigest == "" && left != nil {
-		isUndone = diff.IsRelease(p.Spec.Job, left.Job(), nil)
+	var found wayBackOf
+	if left := back.Left(); left != nil && !p.Unchanged {
+		found.returnsCode = hasCodeAndConfigOf(p, left.Job()) && !back.RestoresSecrets && !back.HasCodeOf(left.Job())
+		found.isUndone = found.returnsCode && diff.Same(jobspec.SizesOf(p.unmerged.Job), left.Said())
 	}
-	return wayBackOf{rollback: back.Receipt.Deploy, isUndone: isUndone && !p.Unchanged}, nil
+	if !back.IsRollbackCommand() {
+		return wayBackOf{returnsCode: found.returnsCode}, nil
+	}
+	found.rollback = back.Receipt.Deploy
+	found.isUndone = found.isUndone || back.Receipt.LeftDigest == p.Digest() && !p.Unchanged
+	found.returnsCode = found.returnsCode || found.isUndone
+	return found, nil
+}
+
+// hasCodeAndConfigOf reports whether a plan's job differs from a stored version in nothing but counts, resources and the values of secrets.
+func hasCodeAndConfigOf(p *Plan, version *api.Job) bool {
+	job, keys := jobspec.Clone(p.Spec.Job), secrets.KeysOf(p.Spec.Job)
+	for _, value := range p.Job.Values {
+		if value.Secret {
+			keys[value.Name] = secrets.KeysOf(version)[value.Name]
+		}
+	}
+	secrets.Point(job, keys)
+	for _, group := range job.TaskGroups {
+		for _, task := range group.Tasks {
+			if old := jobspec.Task(cmp.Or(version.LookupTaskGroup(*group.Name), &api.TaskGroup{}), task.Name); old != nil {
+				task.Resources = old.Resources
+			}
+		}
+	}
+	return diff.IsRelease(job, version, nil)
 }

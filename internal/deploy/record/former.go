@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
+	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
 // FormerJobs returns the jobs that the name has had, and that its latest release lacks: they were pruned, stopped or let go of.
@@ -54,3 +55,21 @@ func (r Record) IsFormer(ref jobspec.Ref) bool {
 
 // HasHadValues reports whether the record knows of config or secrets of a job.
 func (r Record) HasHadValues(ref jobspec.Ref) bool { return len(r.keysEver(ref)) > 0 }
+
+// StoppedAt returns the SpecID with which a stop has taken a job out of the name. It returns "" for any other job.
+func (r Record) StoppedAt(ref jobspec.Ref) string {
+	var next Release
+	for _, release := range slices.Backward(r.Releases) {
+		if job, isListed := release.Job(ref); isListed {
+			if next.IsStop() {
+				return job.SpecID()
+			}
+			break
+		}
+		next = release
+	}
+	return ""
+}
+
+// IsStop reports whether the stop command has made the release.
+func (r Release) IsStop() bool { return r.Status == result.Done && r.Restores == 0 && r.Leaves == 0 }

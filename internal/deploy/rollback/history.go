@@ -36,6 +36,7 @@ type Release struct {
 // HistoryOf takes the versions that Nomad retains, newest first, and the job's deployments. There must be at least one version.
 func HistoryOf(versions []receipt.Version, deployments []*api.Deployment) History {
 	h := History{Timeline: Timeline{subject: fmt.Sprintf("job %q", *versions[0].Job.ID), unit: "version"}, versions: versions}
+	h.isCutShort = *versions[len(versions)-1].Job.Version > 0
 	for _, version := range slices.Backward(versions) {
 		h.add(version)
 	}

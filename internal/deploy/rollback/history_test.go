@@ -131,9 +131,10 @@ func TestWhichRollbackADeployMustNotUndo(t *testing.T) {
 		"deploy:a deploy:b rollback deploy:c! revert:2": true,
 		"deploy:a deploy:b rollback deploy:c":           false,
 		"deploy:a deploy:b rollback!":                   false,
-		"deploy:a deploy:b revert:0":                    false,
+		"deploy:a deploy:b revert:0":                    true,
+		"deploy:a deploy:b! revert:0":                   false,
 	} {
-		if got := newPast().do(steps).history().LastRollback() != nil; got != want {
+		if got := newPast().do(steps).history().LastWayBack() != nil; got != want {
 			t.Errorf("after %q, a rollback's being in force is %t, want %t", steps, got, want)
 		}
 	}
@@ -188,12 +189,15 @@ func TestTodaysSecretsStayAndConfigGoesBack(t *testing.T) {
 	want := rollback.Values{
 		WithTodays: secrets.Keys{"CONFIG": keyOf("CONFIG", "1"), "SECRET": keyOf("SECRET", "2"), "DROPPED": keyOf("DROPPED", "1")}, Rotated: []string{"SECRET"},
 	}
-	if got := p.history().ValuesOnWayBackTo(old); !reflect.DeepEqual(got, want) {
+	if got := p.history().ValuesOnWayBackTo(old, nil); !reflect.DeepEqual(got, want) {
 		t.Errorf("the values are %+v, want %+v", got, want)
 	}
 
 	p.versions[1].Receipt = nil
-	if got := p.history().ValuesOnWayBackTo(old); !maps.Equal(got.WithTodays, secrets.KeysOf(old)) || len(got.Unsorted) != 2 {
+	if got := p.history().ValuesOnWayBackTo(old, nil); !maps.Equal(got.WithTodays, secrets.KeysOf(old)) || len(got.Unsorted) != 2 {
 		t.Errorf("with no receipt the values are %+v, want the old ones", got)
+	}
+	if got := p.history().ValuesOnWayBackTo(old, map[string]bool{"CONFIG": false, "SECRET": true}); !reflect.DeepEqual(got, want) {
+		t.Errorf("with only a manifest the values are %+v, want %+v", got, want)
 	}
 }

@@ -71,7 +71,7 @@ func (b *recordReader) add(release record.Release) {
 		return was.ModifyIndex != entry.ModifyIndex
 	})
 	switch {
-	case release.Status == result.Done && !isRollback:
+	case release.IsStop():
 		live.IsStopped, b.stop = live.IsStopped || !isSame, step
 		return
 	case isRollback && (!isSame || release.IsGood() && hasNewVersions):

@@ -135,14 +135,16 @@ func (h History) LiveSaid() (_ jobspec.Sizes, isKnown bool) {
 	return live.Said(), jobspec.Value(live.Receipt).Said != nil
 }
 
-// LastRollback returns the release that the rollback command has brought back, if that has succeeded and no other has passed since. Otherwise it returns nil.
-func (h History) LastRollback() *Release {
+// LastWayBack returns the release that someone has brought back, by the rollback command or by hand, if that has succeeded
+// and no other release has passed since. Otherwise it returns nil. A way back from a failed rollout was nobody's decision.
+func (h History) LastWayBack() *Release {
 	for step := h.Live(); step != nil; step = step.previous {
 		release := h.ReleaseAt(step)
+		isDecision := release.IsRollbackCommand() || step.Kind == WayBack && release.left != nil && release.left.IsGood && !jobspec.Value(release.Receipt).IsUndo
 		switch {
-		case release.IsRollbackCommand() && step.IsGood:
+		case isDecision && step.IsGood:
 			return release
-		case release.IsRollbackCommand(), step.Kind == Deployed && step.IsGood:
+		case isDecision, step.Kind == Deployed && step.IsGood:
 			return nil
 		}
 	}

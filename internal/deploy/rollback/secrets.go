@@ -20,14 +20,19 @@ type Values struct {
 }
 
 // ValuesOnWayBackTo compares the live config and secrets with those of the version to go back to.
-func (h History) ValuesOnWayBackTo(old *api.Job) Values {
+// Where no receipt tells the two kinds apart, the run's manifest does.
+func (h History) ValuesOnWayBackTo(old *api.Job, isSecretInManifest map[string]bool) Values {
 	values, today := Values{WithTodays: secrets.KeysOf(old)}, secrets.KeysOf(h.LiveJob())
 	for _, name := range slices.Sorted(maps.Keys(values.WithTodays)) {
 		key := today[name]
 		if key == "" || key == values.WithTodays[name] {
 			continue
 		}
-		switch _, isConfig, isKnown := h.configDigestOf(key); {
+		_, isConfig, isKnown := h.configDigestOf(key)
+		if isSecret, isListed := isSecretInManifest[name]; !isKnown {
+			isConfig, isKnown = !isSecret, isListed
+		}
+		switch {
 		case !isKnown:
 			values.Unsorted = append(values.Unsorted, name)
 		case !isConfig:

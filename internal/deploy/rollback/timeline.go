@@ -58,6 +58,8 @@ type Timeline struct {
 	steps []*Step
 	// subject names the job or the release in a message, and unit is "version" or "release".
 	subject, unit string
+	// isCutShort is true if Nomad has dropped older versions.
+	isCutShort bool
 }
 
 // Live is the step that runs now.
@@ -78,7 +80,12 @@ func (t Timeline) Target(prunes bool) (*Step, error) {
 	switch {
 	case target == nil && live.IsStopped && live.IsGood:
 		return live, nil
+	case target == nil && t.isCutShort:
+		return nil, NoTarget{result.Refusef(result.CodeInput,
+			"Nomad retains only the latest versions of %s, and each scaling makes one. None of them is a good release that differs from what runs. %s "+
+				"A named release keeps a longer history.", t.subject, t.candidates())}
 	case target == nil:
+
 		return nil, NoTarget{result.Refusef(result.CodeInput,
 			"%s has no earlier %s that is known to be good and differs from what runs. %s", t.subject, t.unit, t.candidates())}
 	case live.IsGood && !live.IsStopped && !target.movesAJobOf(live, prunes):

@@ -12,6 +12,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/input/manifest"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/suggest"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -148,3 +149,20 @@ func refusal(code result.Code, format string, args ...any) result.Findings {
 
 // Dir is where the run's files are: the manifest's folder, or else the working directory.
 func (s Settings) Dir() string { return cmp.Or(s.manifestDir, s.Config.Dir) }
+
+// KindsOfValues says of each name of config or a secret in the manifest whether any job has it as a secret. It is empty with no manifest.
+func (s Settings) KindsOfValues() map[string]bool {
+	isSecret := map[string]bool{}
+	for _, job := range jobspec.Value(s.manifest).Jobs {
+		entry := s.manifest.EntryFor(job, s.environment)
+		for name := range entry.Config {
+			if _, isListed := isSecret[name]; !isListed {
+				isSecret[name] = false
+			}
+		}
+		for _, secret := range entry.Secrets {
+			isSecret[secret.Text] = true
+		}
+	}
+	return isSecret
+}

@@ -24,7 +24,8 @@ func ForWayBack(old *jobspec.Spec, live *api.Job, record *Record, rules Rules, b
 				continue
 			}
 			if count, hasRun := record.countThatRan(live, *group.Name); rules.Counts != "false" {
-				isUsable := hasRun && (count > 0 || !*live.Stop)
+				// To roll back is to ask that the job runs, so only an autoscaler's count of 0 stays.
+				isUsable := hasRun && (count > 0 || keepsCount(group, rules) && !*live.Stop)
 				count = withinBounds(countOnWayBack(group, count, isUsable, rules, back), group.Scaling)
 				if said := back.Said.Counts(*group.Name); count != *group.Count && !slices.Contains(said, count) {
 					m.OverridesFile = true
