@@ -3,12 +3,15 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
+	"github.com/nomaddeploy/nomad-deploy/test/nomadtest"
 )
 
 // smokeTest writes a verify-job, and returns the flag that names it.
@@ -36,22 +39,6 @@ func (w *world) noSmokeTestRuns() {
 	w.eventually("every test has ended", func() bool {
 		return !slices.ContainsFunc(w.smokeTests(), func(j *api.JobListStub) bool { return j.Status != "dead" })
 	})
-}
-
-func TestATestInTheClusterGatesCanaries(t *testing.T) {
-	needProgram(t, "curl")
-	w := current(t)
-	wants := func(build string) string { return w.smokeTest(job{Script: fetchesBuild(build)}) }
-	w.deploy(w.shop("1", oneCanary), wants("1")).is("healthy").says("rollout of " + w.id + ": this is build 1")
-
-	w.deploy(w.shop("wrong", oneCanary), wants("2"), "--promote").is("failed/verify-failed").
-		concludes("The test smoke.hcl failed on the canaries", "this is build wrong")
-	equal(t, "promoted", w.deployment().TaskGroups["app"].Promoted, false)
-
-	w.deploy(w.shop("2", oneCanary), wants("2")).is("awaiting-promotion").says("canaries of " + w.id)
-	w.byID("promote", wants("2")).is("healthy").says("rollout of " + w.id + ": this is build 2")
-	equal(t, "the runs of the test, each a job of its own", len(w.smokeTests()), 5)
-	w.noSmokeTestRuns()
 }
 
 func TestATestGetsTheRunsVariablesAndBelongsToNoRelease(t *testing.T) {
@@ -104,4 +91,37 @@ func TestABatchJobRunsAgainWhenWhatItNeedsHasChanged(t *testing.T) {
 	w.run("deploy", release("3"), "--job-id", w.id+"-web").is("healthy")
 	w.run("deploy", release("3")).is("healthy").changed(true)
 	equal(t, "the runs", w.read("runs"), "ran\nran\nran\n")
+}
+
+// The recipe is run as it stands, with the manifest of its comment.
+func TestContainerTestedCanaryRecipeUnderAct(t *testing.T) {
+	needProgram(t, "curl")
+	w := offline(t).on(ownAgent(t, nomadtest.Options{ACL: true}))
+	w.id = "shop"
+	recipe := w.example("workflows/tested-canary.yml")
+	w.write("repo/.github/workflows/deploy.yml", recipe)
+	w.write("repo/nomad-deploy.yml", strings.ReplaceAll(strings.Join(regexp.MustCompile(`(?m)^#   .*\n`).FindAllString(recipe, -1), ""), "#   ", ""))
+	w.write("action/action.yml", strings.Replace(w.example("../action.yml"), "image: Dockerfile", "image: docker://"+image, 1))
+	const takesTag = "variable \"tag\" {}\n"
+	w.write("repo/migrate.nomad.hcl", takesTag+w.hcl(job{ID: "migrate", Type: "batch", Script: "echo migrated for ${var.tag}"}))
+	w.write("repo/smoke.nomad.hcl", takesTag+w.hcl(job{ID: "smoke", Type: "batch", Script: fetchesBuild("${var.tag}")}))
+	w.inDir("repo", "git", "init", "--quiet", "--initial-branch=main")
+	push := func(tag, serves string) (*outcome, bool) {
+		w.write("repo/build.sh", "echo "+tag)
+		w.write("repo/shop.nomad.hcl", takesTag+w.hcl(w.shop(serves, oneCanary)))
+		log, passed := w.actIn(w.path("repo"), "push", "--local-repository", "nomaddeploy/nomad-deploy@v1="+w.path("action"))
+		return &outcome{w: w, log: log}, passed
+	}
+	w.deploy(w.shop("1", oneCanary)).is("healthy")
+	before := w.runningIDs()
+
+	o, passed := push("2", "wrong")
+	equal(t, "the wrong page's passing", passed, false)
+	o.says("| migrated for 2", "failed on the canaries")
+	w.stillRun(before...)
+
+	o, passed = push("3", "${var.tag}")
+	equal(t, "the good build's passing", passed, true)
+	o.says("| migrated for 3", "verified on the canaries", "verified on the rollout")
+	equal(t, "promoted", w.deployment().TaskGroups["app"].Promoted, true)
 }

@@ -36,7 +36,7 @@ func main() {
 		{"check", (*bench).check}, {"artifact", (*bench).artifact}, {"healthy", (*bench).healthy}, {"many", (*bench).many},
 		{"layers", (*bench).layers}, {"placement", (*bench).placement}, {"large", (*bench).large}, {"image", (*bench).image},
 		{"images", (*bench).images}, {"unchanged", (*bench).unchanged}, {"probes", (*bench).probes}, {"growth", (*bench).growth}, {"failures", (*bench).failures},
-		{"record", (*bench).record},
+		{"record", (*bench).record}, {"output", (*bench).output},
 	} {
 		if only := os.Args[2:]; len(only) == 0 || slices.Contains(only, benchmark.name) {
 			(&bench{ctx: ctx, program: program, nomad: nomad}).with(benchmark.run)

@@ -21,7 +21,7 @@ func (pl Planner) draft(ctx context.Context, job release.Job, live *api.Job, rul
 	if err != nil {
 		return nil, err
 	}
-	spec := job.Spec
+	spec := withNativeServicesTasks(job.Spec)
 	if len(job.Values) > 0 {
 		spec = spec.Edit(jobspec.DropSource, func(job *api.Job) { secrets.Point(job, values.Keys) })
 	}
@@ -45,6 +45,29 @@ func (pl Planner) draft(ctx context.Context, job release.Job, live *api.Job, rul
 	}
 	p.Findings = slices.Concat(job.Options.Weigh(p.Preserved.Findings), values.Findings)
 	return p, nil
+}
+
+// withNativeServicesTasks names the task of each Connect native service, where that can only be the group's one task.
+// The server does the same, but too late for its plan to pass the name on to the checks. Those would then show as changed.
+func withNativeServicesTasks(spec *jobspec.Spec) *jobspec.Spec {
+	lacksItsTask := func(service *api.Service) bool {
+		return jobspec.Value(service.Connect).Native && service.TaskName == ""
+	}
+	hasOne := func(group *api.TaskGroup) bool {
+		return len(group.Tasks) == 1 && slices.ContainsFunc(group.Services, lacksItsTask)
+	}
+	if !slices.ContainsFunc(spec.Job.TaskGroups, hasOne) {
+		return spec
+	}
+	return spec.Edit(jobspec.KeepSource, func(job *api.Job) {
+		for _, group := range job.TaskGroups {
+			for _, service := range group.Services {
+				if len(group.Tasks) == 1 && lacksItsTask(service) {
+					service.TaskName = group.Tasks[0].Name
+				}
+			}
+		}
+	})
 }
 
 // hasReplaced reports whether live is more than a scaling or a tuning of an earlier version. Either may be nil.
