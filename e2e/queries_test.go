@@ -5,9 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -149,20 +147,4 @@ func TestContainerVerifiedCanaryRecipeUnderAct(t *testing.T) {
 	equal(t, "the good build's passing", passed, true)
 	o.says("verified on the canaries", "verified on the rollout")
 	equal(t, "promoted", w.deployment().TaskGroups["app"].Promoted, true)
-}
-
-// The answers are those that Thanos and VictoriaMetrics document.
-func TestPartOfTheDataIsNoPass(t *testing.T) {
-	w := current(t)
-	const zero = `"data": {"resultType": "scalar", "result": [0, "0"]}`
-	for answer, want := range map[string]string{
-		`{"status": "success", "warnings": ["store 10.0.0.1 is down"], ` + zero + `}`:   "unknown/verify-inconclusive",
-		`{"status": "success", "isPartial": true, ` + zero + `}`:                        "unknown/verify-inconclusive",
-		`{"status": "success", "warnings": ["PromQL warning: a remark"], ` + zero + `}`: "healthy",
-		`{"status": "error", "errorType": "422", "error": "unknown func"}`:              "rejected/verify",
-	} {
-		server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(rw, answer) }))
-		t.Cleanup(server.Close)
-		w.deploy(job{}, "--verify-query=errors < 1", "--verify-timeout=0", "--prometheus-address="+server.URL).is(want)
-	}
 }

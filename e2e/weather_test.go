@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -88,4 +89,20 @@ func TestNoCanaryIsPromotedBeforeItsChecksHavePassed(t *testing.T) {
 		deploy(version("3"), probe).is("awaiting-promotion")
 		w.byID("promote").is("healthy")
 	})
+}
+
+// The answers are those that Thanos and VictoriaMetrics document.
+func TestPartOfTheDataIsNoPass(t *testing.T) {
+	w := current(t)
+	const zero = `"data": {"resultType": "scalar", "result": [0, "0"]}`
+	for answer, want := range map[string]string{
+		`{"status": "success", "warnings": ["store 10.0.0.1 is down"], ` + zero + `}`:   "unknown/verify-inconclusive",
+		`{"status": "success", "isPartial": true, ` + zero + `}`:                        "unknown/verify-inconclusive",
+		`{"status": "success", "warnings": ["PromQL warning: a remark"], ` + zero + `}`: "healthy",
+		`{"status": "error", "errorType": "422", "error": "unknown func"}`:              "rejected/verify",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(rw, answer) }))
+		t.Cleanup(server.Close)
+		w.deploy(job{}, "--verify-query=errors < 1", "--verify-timeout=0", "--prometheus-address="+server.URL).is(want)
+	}
 }
