@@ -26,7 +26,7 @@ func runPromote(ctx context.Context, r *run) result.Result {
 		deployer := r.deployer()
 		if len(jobs) == 0 {
 			var findings result.Findings
-			deployer.Name.Options.Verify, findings = load.RunsChecks(bounded, r.settings, sources)
+			deployer.Name.Options.Verify, findings = load.ChecksOfRun(bounded, r.settings, sources)
 			if early, hasEnded := r.earlyResult(ctx, nil, findings); hasEnded {
 				return early
 			}

@@ -32,6 +32,8 @@ func (c recovery) followAutoRevert(ctx context.Context, failed watch.Outcome) wa
 	case r.job.Options.Rollback && hasPassedOverAStop && c.stopAgain(ctx):
 		return stoppedAgain()
 	}
+	// The old version may have secrets that this run was not given.
+	r.hideSecretsAndCredentialsOf(ctx, reverted)
 	back := c.deployer.newJobRun(r.job, r.job.Result())
 	back.watchNew(reverted, failed.Snapshot.Allocs)
 	return c.followWayBack(ctx, back, to, "auto_revert")

@@ -107,7 +107,7 @@ func (l *ledger) noteKilledSuccess(ctx context.Context, planned *releasePlan) er
 	return nil
 }
 
-// catchUp is not for a run that makes the latest release's probes and queries, since those may yet fail.
+// catchUp marks the latest release as good if it has rolled out since. It is not for a run that makes that release's checks, which may yet fail.
 func (l *ledger) catchUp(ctx context.Context) (err error) {
 	l.deployer.record, err = namedPlanner{l.deployer}.withLateSuccess(ctx)
 	return err

@@ -153,7 +153,7 @@ func (l *ledger) apply(ctx context.Context, r CheckedRelease, planned *releasePl
 		found, err = pruner{deployer: d, leftOut: r.LeftOut}.findOrphans(ctx, intended)
 	}
 	if err == nil && d.IsDryRun {
-		return namedPlanner{d}.showWith(ctx, planned, nil, found)
+		return namedPlanner{d}.showWith(ctx, planned, untouched(), found)
 	}
 	isNewOrChanges := slices.ContainsFunc(intended, func(j record.Job) bool {
 		isNew, mayChange := !j.HasSpec(), j.InDoubt

@@ -132,12 +132,13 @@ func preparePromotion(ctx context.Context, r *jobRun, live *api.Job) (step, erro
 	}
 	r.job.Options.Verify = r.job.Options.Verify.WithoutUnfitDefaults(live)
 	findings := slices.Concat(r.job.Options.Verify.Fit(live), r.deployer.rehearseChecks(ctx, r.job), checkCanariesHavePassed(r, past, snapshot))
+	r.deployer.warn(findings.Only(result.Warning))
 	if findings.Refused() {
 		return nil, findings.Only(result.Error)[0].Err()
 	}
 	return func(ctx context.Context) error {
 		if r.gate = newGate(r); r.gate != nil {
-			r.gate.survey(ctx)
+			r.gate.noteReachableProbes(ctx)
 		}
 		r.watchUnplanned(live)
 		r.promotes = true

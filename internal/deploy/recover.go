@@ -44,7 +44,7 @@ func recoverFrom(ctx context.Context, r *jobRun) {
 func (c recovery) recoverBatch(ctx context.Context) {
 	r := c.run
 	if r.job.Options.Rollback {
-		r.note("A batch job is not rolled back, as its old version would run again.")
+		r.note(batchStays)
 	}
 	if !r.watch.Latest().GaveUp {
 		return

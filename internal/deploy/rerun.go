@@ -2,9 +2,11 @@ package deploy
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -13,14 +15,20 @@ import (
 // The second case is that of a run which was killed between the two, or of a job that was deployed alone.
 func (d *Deployer) rerunAfterNeeds(ctx context.Context, planned *releasePlan) result.Findings {
 	byRef := map[jobspec.Ref]*rollout{}
-	// A job is listed after those that it needs.
+	for _, o := range planned.rollouts {
+		byRef[o.plan.Job.Ref] = o
+	}
+	// To wait for the plugin of a volume is no reason to run again.
+	isPlugin := func(ref jobspec.Ref) bool {
+		return slices.ContainsFunc(planned.volumes, func(v volume.Plan) bool { return v.PluginJob != nil && *v.PluginJob == ref })
+	}
+	// A job is listed after the others that it needs.
 	for _, o := range planned.rollouts {
 		job := o.plan.Job
-		byRef[job.Ref] = o
 		if !o.plan.Unchanged || job.Once || job.Options.Force || !jobspec.RunsToAnEnd(o.plan.Live) {
 			continue
 		}
-		for _, need := range job.Needs {
+		for _, need := range slices.DeleteFunc(slices.Clone(job.Needs), isPlugin) {
 			hasChanged, err := d.hasChangedSince(ctx, byRef[need], o.plan.Live)
 			if err != nil {
 				return result.Findings{result.FindingOf(err, job.Place())}

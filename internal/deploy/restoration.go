@@ -9,6 +9,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -28,7 +29,7 @@ type restoration struct {
 
 func (r restoration) run(ctx context.Context, to Destination) result.Result {
 	d := r.deployer
-	differing, same, stays, err := r.sortJobs(to.RestoresSecrets)
+	differing, same, stays, err := r.partitionJobs(to.RestoresSecrets)
 	var moving []record.Job
 	if err == nil {
 		moving, _, err = r.splitByOwner(ctx, differing)
@@ -42,11 +43,14 @@ func (r restoration) run(ctx context.Context, to Destination) result.Result {
 	untouched := func() []result.Job {
 		return slices.Concat(stays, d.lookAtUntouched(ctx, d.Name.jobsOf(r.restores.Jobs, same)))
 	}
+	if d.IsDryRun && len(moving) > 0 {
+		untouched = func() []result.Job { return stays }
+	}
 	areJobsBack := len(moving) == 0 && !r.hasExtraJobs()
 	switch {
 	case areJobsBack && len(differing) > 0:
 		return notBegun(result.Refusef(result.CodeRecord,
-			"every job that would go back has left this name, or another name has taken it. To go further back, set to-release. To have the jobs again, deploy their files."))
+			"no job that would go back still belongs to this name. To go further back, set to-release. To have the jobs again, deploy their files."))
 	case areJobsBack:
 		d.Observer.Event(result.Event{Text: fmt.Sprintf(
 			"the jobs are already as in release %d, so none is changed. To go further back, name an earlier one in to-release.", r.restoredNumber())})
@@ -66,7 +70,7 @@ func (r restoration) run(ctx context.Context, to Destination) result.Result {
 	if err != nil {
 		return notBegun(err)
 	}
-	r.restoresSecrets = len(targets) > 0 && settleSecrets(targets, to, r.isBackAlready)
+	r.restoresSecrets = len(targets) > 0 && settleSecrets(targets, to, r.isBackAlready || len(stays) > 0 || r.hasExtraJobs())
 	old, planned, refused := d.planWayBack(ctx, targets)
 	if refused != nil {
 		return *refused
@@ -92,10 +96,10 @@ func (r restoration) isWanted(then record.Job) bool {
 	return !then.Orphan || stillRuns && (len(r.only) > 0 || wasDeployedSince && !r.deployer.Name.Prune)
 }
 
-// sortJobs parts the restored release's jobs into those that must be deployed, those that are only looked at, and the results of those that stay as they are.
-func (r restoration) sortJobs(restoresSecrets bool) (differing, same []record.Job, stays []result.Job, _ error) {
+// partitionJobs parts the restored release's jobs into those that must be deployed, those that are only looked at, and the results of those that stay as they are.
+func (r restoration) partitionJobs(restoresSecrets bool) (differing, same []record.Job, stays []result.Job, _ error) {
 	latest := r.deployer.record.Latest()
-	followsUnfinishedRollback := (latest.Restores != 0 || latest.Leaves != 0) && !latest.IsGood()
+	followsUnfinishedRollback := latest.IsRollback() && !latest.IsGood()
 	for _, ref := range r.only {
 		if then, ranThen := r.restores.Job(ref); !ranThen || then.RunsToAnEnd && len(r.only) == 1 {
 			return nil, nil, nil, result.Refusef(result.CodeInput,
@@ -120,7 +124,7 @@ func (r restoration) sortJobs(restoresSecrets bool) (differing, same []record.Jo
 			r.deployer.Observer.Warn(result.Warnf(result.CodeRecord,
 				"job %q does not go back, as a purge has removed the specs that it had. To have it as it was, deploy its file.", then.ID))
 		case r.keepsStops && r.deployer.record.StoppedAt(then.Ref()) == then.SpecID():
-			stays = append(stays, leftAsItIs(result.Job{ID: then.ID, Namespace: then.Namespace}, "It is the same in that release, and stays stopped."))
+			stays = append(stays, leftAsItIs(result.Job{ID: then.ID, Namespace: then.Namespace}, "Its spec is the same in the release to go back to, so it stays stopped."))
 		case !then.RunsToAnEnd && (!isSame || !now.Passed || now.Orphan && !then.Orphan || isHalfwayBack):
 			differing = append(differing, then)
 		case isSame:
@@ -216,7 +220,12 @@ func (r restoration) targetOf(ctx context.Context, job release.Job, entry record
 	old := receipt.Receipt{Digest: entry.Digest, Said: entry.Said, Commit: r.restores.Commit}
 	past, err := d.planner().HistoryOf(ctx, job.Ref)
 	if isPurged(err) {
-		return newTarget(job, nil, kept, name, old), nil
+		t := newTarget(job, nil, kept, name, old)
+		t.lastKeys = secrets.Keys{}
+		for _, key := range d.record.Entries(job.Ref)[0].Keys {
+			t.lastKeys[secrets.NameOf(key)] = key
+		}
+		return t, nil
 	}
 	if err != nil {
 		return target{}, err
@@ -225,6 +234,10 @@ func (r restoration) targetOf(ctx context.Context, job release.Job, entry record
 	if _, of, err := past.Named(*kept.Version); err == nil && *kept.CreateIndex == *past.LiveJob().CreateIndex {
 		old.CommittedLines = jobspec.Value(of.Receipt).CommittedLines
 		source, _ = d.Cluster.SourceOf(ctx, job.Ref, kept)
+		if !entry.OwnsResources && of.IsGood && of.HasCodeOf(kept) {
+			// That version also has the tuning with which the release ran last.
+			kept = of.Job()
+		}
 	}
 	t := newTarget(job, &past, kept, name, old)
 	t.source = source

@@ -27,6 +27,9 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 	case to.Version != nil, len(given) == 1 && stranger == 0 && to.Release == nil:
 		return l.restoreVersions(ctx, given, to, nil)
 	}
+	if latest.Number == 0 {
+		return notBegun(d.Name.noRecord())
+	}
 	only := narrowedTo(given, latest, d.Name.JobID != "")
 	edited, err := l.editedJobs(ctx, only)
 	if err != nil {
@@ -115,5 +118,8 @@ func (l *ledger) restoreVersions(ctx context.Context, jobs []release.Job, to Des
 		return *refused
 	}
 	l.leaves = d.record.Running().Number
-	return l.apply(ctx, old, planned, intended, func() []result.Job { return slices.Concat(picked.left, d.lookAtUntouched(ctx, picked.same)) })
+	if d.IsDryRun {
+		picked.same = nil
+	}
+	return l.apply(ctx, old, planned, intended, func() []result.Job { return slices.Concat(picked.staying, d.lookAtUntouched(ctx, picked.same)) })
 }

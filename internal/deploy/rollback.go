@@ -38,9 +38,9 @@ func (d *Deployer) Rollback(ctx context.Context, jobs []release.Job, to Destinat
 // pickedVersions is where a rollback takes jobs by the versions that Nomad retains.
 type pickedVersions struct {
 	targets []target
-	// same has the jobs that are only looked at, and left has the results of those that cannot go back.
-	same []release.Job
-	left []result.Job
+	// same has the jobs that are only looked at, and staying has the results of those that cannot go back.
+	same    []release.Job
+	staying []result.Job
 }
 
 func (d *Deployer) goBackUnrecorded(ctx context.Context, picked pickedVersions) result.Result {
@@ -49,10 +49,12 @@ func (d *Deployer) goBackUnrecorded(ctx context.Context, picked pickedVersions) 
 		return *refused
 	}
 	if d.IsDryRun {
-		return planned.show(ctx, d)
+		res := planned.show(ctx, d)
+		res.Jobs = slices.Concat(picked.staying, res.Jobs)
+		return res
 	}
 	res := d.applyRelease(ctx, old, planned)
-	res.Jobs = slices.Concat(picked.left, d.lookAtUntouched(ctx, picked.same), res.Jobs)
+	res.Jobs = slices.Concat(picked.staying, d.lookAtUntouched(ctx, picked.same), res.Jobs)
 	return res.Settled(d.Cluster.Wrote())
 }
 
@@ -82,17 +84,17 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 		return picked, refused
 	}
 
-	// obstacles says of each job that the last release has changed why it stays, if that need not keep the others from going back.
-	obstacles := make([]error, len(jobs))
+	// reasonsToStay says of each job that the last release has changed why it stays, if that need not keep the others from going back.
+	reasonsToStay := make([]error, len(jobs))
 	isBackAlready, wasRestoringSecrets := false, false
 	for i, isInQuestion := range rollback.LastChanged(histories) {
 		job, past := jobs[i], histories[i]
 		isBatch := past == nil || jobspec.RunsToAnEnd(past.LiveJob())
 		switch {
 		case isBatch:
-			picked.left = append(picked.left, leftAsItIs(job.Result(), batchStays))
+			picked.staying = append(picked.staying, leftAsItIs(job.Result(), batchStays))
 			if isInQuestion {
-				obstacles[i] = result.Refusef(result.CodeInput,
+				reasonsToStay[i] = result.Refusef(result.CodeInput,
 					"the last release has changed only the batch job %q, and a rollback never runs a batch job's old version. "+
 						"To run that, deploy its old file. To take another job back, pick it with job-id.", job.Ref.ID)
 			}
@@ -104,7 +106,7 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 				picked.targets = append(picked.targets, t)
 				isBackAlready, wasRestoringSecrets = isBackAlready || past.Live().Kind == rollback.WayBack, wasRestoringSecrets || past.Live().RestoresSecrets
 			} else if past.IsFirstRelease() {
-				picked.left, obstacles[i] = append(picked.left, leftAsItIs(job.Result(), "The job is new in this release, and is left running.")), err
+				picked.staying, reasonsToStay[i] = append(picked.staying, leftAsItIs(job.Result(), "The job is new in this release, and is left running.")), err
 			} else {
 				errs[i] = err
 			}
@@ -112,7 +114,7 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 	}
 	if len(picked.targets) == 0 {
 		for i := range errs {
-			errs[i] = cmp.Or(errs[i], obstacles[i])
+			errs[i] = cmp.Or(errs[i], reasonsToStay[i])
 		}
 	}
 	if refused := refuseFor(jobs, errs); refused != nil {
@@ -123,7 +125,7 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 		to.RestoresSecrets = to.RestoresSecrets || wasRestoringSecrets
 		warnOfUndoingEdits(d.Observer, picked.edited())
 	}
-	settleSecrets(picked.targets, to, isBackAlready)
+	settleSecrets(picked.targets, to, isBackAlready || cmp.Or(reasonsToStay...) != nil)
 	warnOfMix(d.Observer, picked.targets)
 	return picked, nil
 }
@@ -179,7 +181,7 @@ func (d *Deployer) pickVersion(ctx context.Context, job release.Job, past rollba
 		t := d.versionTarget(ctx, job, past, version, of)
 		if of == past.LiveRelease() {
 			// The two differ only in what someone has scaled or tuned, so that is what the user means to undo.
-			t.exactly(past.LiveJob())
+			t.useOwnSizes(past.LiveJob())
 		}
 		return t, nil
 	}

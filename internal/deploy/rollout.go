@@ -40,7 +40,7 @@ func (o *rollout) apply(ctx context.Context) error {
 		return err
 	}
 	if o.run.gate = newGate(o.run); o.run.gate != nil && o.plan.Live != nil {
-		o.run.gate.survey(bounded)
+		o.run.gate.noteReachableProbes(bounded)
 	}
 	if err := o.begin(bounded); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (o *rollout) submit(ctx context.Context) error {
 	switch {
 	case r.runsAgainFor != "":
 		r.log("unchanged, but it needs %s, which has changed; running it again", r.runsAgainFor)
-		err = o.register(ctx, plan.WithNewMarker(p.Spec))
+		fallthrough
 	case r.job.Options.Force && p.Live != nil, r.planner().WouldKeepAFailure(ctx, p):
 		err = o.register(ctx, plan.WithNewMarker(p.Spec))
 	case !p.Unchanged:

@@ -3,9 +3,11 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"maps"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/watch"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -19,8 +21,10 @@ func (c recovery) undo(ctx context.Context) (_ watch.Outcome, hasBegun bool) {
 	r, d := c.run, c.deployer
 	past, err := r.planner().HistoryOf(ctx, r.job.Ref)
 	var undo rollback.Undo
+	var first uint64
 	if err == nil {
-		undo, err = past.Undo(*cmp.Or(r.firstVersion, new(past.RolloutStart(*r.result.Version))))
+		first = *cmp.Or(r.firstVersion, new(past.RolloutStart(*r.result.Version)))
+		undo, err = past.Undo(first)
 	}
 	if err != nil {
 		r.note("It was not rolled back: %v", err)
@@ -35,11 +39,14 @@ func (c recovery) undo(ctx context.Context) (_ watch.Outcome, hasBegun bool) {
 	job.CheckIndex, job.Needs = nil, nil
 	t := d.versionTarget(ctx, job, past, undo.Version, undo.Release)
 	t.back.Receipt.IsUndo, t.back.Receipt.LeftDigest = true, ""
+	// A secret that an earlier run has rotated is not this run's to undo.
+	before := past.Version(first - 1)
+	hasRotatedAny := before == nil || !maps.Equal(secrets.KeysOf(before), secrets.KeysOf(past.LiveJob()))
 	targets := []target{t}
-	settleSecrets(targets, Destination{RestoresSecrets: true}, false)
+	settleSecrets(targets, Destination{RestoresSecrets: undo.IsExact || hasRotatedAny}, false)
 	t = targets[0]
 	if undo.IsExact {
-		t.exactly(cmp.Or(past.Version(*cmp.Or(r.madeVersion, r.result.Version)), past.LiveJob()))
+		t.useOwnSizes(cmp.Or(past.Version(*cmp.Or(r.madeVersion, r.result.Version)), past.LiveJob()))
 	}
 	_, planned, refused := d.planWayBack(ctx, []target{t})
 	if refused != nil {

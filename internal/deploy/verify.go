@@ -31,8 +31,8 @@ type gate struct {
 	report *verify.Report
 	// reached has the probes that the version before has answered.
 	reached []verify.Check
-	// newStarts counts how often checks that had failed have started again.
-	newStarts int
+	// restarts counts how often checks that had failed have started again.
+	restarts int
 }
 
 // newGate returns nil for a job with no checks.
@@ -63,11 +63,11 @@ func (d *Deployer) rehearseChecks(ctx context.Context, job release.Job) (finding
 	return findings
 }
 
-// maxNewStarts is how often checks that have failed start again, because the allocations have changed meanwhile.
-const maxNewStarts = 3
+// maxRestarts is how often checks that have failed start again, because the allocations have changed meanwhile.
+const maxRestarts = 3
 
-// survey notes which probes the version that runs now answers. It comes before that is replaced.
-func (g *gate) survey(ctx context.Context) {
+// noteReachableProbes notes which probes the version that runs now answers. It comes before that is replaced.
+func (g *gate) noteReachableProbes(ctx context.Context) {
 	r := g.run
 	_, rules := r.job.Options.Verify.Split()
 	endpoints, err := g.endpointsFor(ctx, rules)
@@ -89,15 +89,16 @@ func (g *gate) pass(ctx context.Context, outcome watch.Outcome) (watch.Outcome, 
 		// Nomad takes a moment to act on a promotion.
 		return outcome, nil
 	}
-	rules, stage, isBlind := g.rulesFor(outcome)
+	rules, stage, mayHitOldVersion := g.rulesFor(outcome)
 	if len(rules.Checks) == 0 {
-		return outcome, g.notePassed(ctx, outcome)
+		g.passed = outcome
+		return outcome, nil
 	}
 	subject, err := g.subjectOf(ctx, outcome, rules, stage)
 	if err != nil {
 		return outcome, err
 	}
-	subject.Reached, subject.MayBeOld = g.reached, isBlind
+	subject.Reached, subject.MayBeOld = g.reached, mayHitOldVersion
 	r.log("verifying the %s", stage)
 	if stage == result.OnRollout {
 		if err := g.withholdStable(ctx, outcome); err != nil {
@@ -121,9 +122,9 @@ func (g *gate) pass(ctx context.Context, outcome watch.Outcome) (watch.Outcome, 
 		return now, err
 	case now.IsFinal() && !now.Status.OK():
 		return now, nil
-	case err == nil && !isSameState(now, outcome) && (!hasFailed || g.newStarts < maxNewStarts):
+	case err == nil && !isSameState(now, outcome) && (!hasFailed || g.restarts < maxRestarts):
 		if hasFailed {
-			g.newStarts++
+			g.restarts++
 		}
 		r.log("the allocations have changed, so the checks will start again")
 		now.Status = ""
@@ -139,8 +140,8 @@ func (g *gate) pass(ctx context.Context, outcome watch.Outcome) (watch.Outcome, 
 	return now, nil
 }
 
-// rulesFor returns the checks that an outcome calls for. isBlind is true if they are for canaries, and cannot tell those from the old version.
-func (g *gate) rulesFor(outcome watch.Outcome) (_ verify.Rules, _ result.Stage, isBlind bool) {
+// rulesFor returns the checks that an outcome calls for. mayHitOldVersion is true if they are for canaries, and cannot tell those from the old version.
+func (g *gate) rulesFor(outcome watch.Outcome) (_ verify.Rules, _ result.Stage, mayHitOldVersion bool) {
 	r, rules := g.run, g.run.job.Options.Verify
 	if outcome.Status != result.AwaitingPromotion {
 		if jobspec.RunsForever(outcome.Job) && len(outcome.Allocs) == 0 {
@@ -149,12 +150,12 @@ func (g *gate) rulesFor(outcome watch.Outcome) (_ verify.Rules, _ result.Stage, 
 		}
 		return rules, result.OnRollout, false
 	}
-	rules, isBlind = rules.OfCanaries(groupsWithCanaries(outcome))
-	if isBlind && (len(rules.Checks) == 0 || r.job.Options.Allows(result.Finding{Code: result.CodeVerify})) {
+	rules, mayHitOldVersion = rules.OfCanaries(groupsWithCanaries(outcome))
+	if mayHitOldVersion && (len(rules.Checks) == 0 || r.job.Options.Allows(result.Finding{Code: result.CodeVerify})) {
 		r.log("no check names the canaries' endpoints or allocations, so the checks wait for the whole rollout")
 		rules.Checks = nil
 	}
-	return rules, result.OnCanaries, isBlind
+	return rules, result.OnCanaries, mayHitOldVersion
 }
 
 // makeChecks runs the tests first, since their traffic gives the queries something to measure. It returns the job's outcome afterwards too.
@@ -188,7 +189,7 @@ func (g *gate) notePassed(ctx context.Context, outcome watch.Outcome) error {
 	}
 	err := r.deployer.Cluster.Resume(ctx, r.job.Ref, outcome.DeploymentID)
 	if cluster.Is(err, cluster.Denied, cluster.Refused) {
-		r.note("That the canaries have passed could not be written down, so give promote the same checks. %v", err)
+		r.note("Could not record that the canaries have passed, so give promote the same checks. %v", err)
 		return nil
 	}
 	return err

@@ -53,7 +53,8 @@ func runTest(ctx context.Context, tested *jobRun, test verify.Check, subject ver
 	defer cancel()
 	if r.result.Changed {
 		if _, err := d.Cluster.Stop(last, r.job.Ref, false); err != nil {
-			tested.note("The test's job %s could not be stopped. It ends by itself soon after this run's timeout. %v", r.job.Ref.ID, err)
+			d.Observer.Warn(result.Warnf(result.CodeStillRunning,
+				"the test's job %s could not be stopped. It ends by itself soon after this run's timeout. %v", r.job.Ref.ID, err))
 		}
 	}
 	switch {

@@ -31,7 +31,11 @@ type target struct {
 	source *api.JobSubmission
 	// past is nil if Nomad no longer has the job.
 	past *rollback.History
-	back release.WayBack
+	// lastKeys is set for such a job. It has the keys that the record knows it to have read last.
+	lastKeys secrets.Keys
+	// isSecret is what the run's manifest says of its values.
+	isSecret map[string]bool
+	back     release.WayBack
 	// notes are for the job's result, and warnings come before any write.
 	notes    []result.Note
 	warnings result.Findings
@@ -57,6 +61,10 @@ func newTarget(job release.Job, past *rollback.History, spec *api.Job, name stri
 	if isSecondTry := live.IsRollbackCommand() && live.HasCodeOf(spec); isSecondTry {
 		written.LeftDigest = live.Receipt.LeftDigest
 	}
+	if written.LeftDigest == old.Digest {
+		// The rollback only starts the release again, or undoes its tuning.
+		written.LeftDigest = ""
+	}
 	return t
 }
 
@@ -69,20 +77,22 @@ func (d *Deployer) versionTarget(ctx context.Context, job release.Job, past roll
 	return t
 }
 
-// exactly has the target's own counts and resources return in place of those of a later version.
-func (t *target) exactly(later *api.Job) {
+// useOwnSizes has the target's own counts and resources return in place of those of a later version.
+func (t *target) useOwnSizes(later *api.Job) {
 	t.back.Said, t.back.LiveSaid = jobspec.SizesOf(t.spec), jobspec.SizesOf(later)
 }
 
 // settleSecrets gives the targets today's secrets, unless old ones are asked for or nothing else differs. It reports whether old ones return.
-// isBackAlready is true if what runs is a way back, so that whatever else differed may have gone back before.
-func settleSecrets(targets []target, to Destination, isBackAlready bool) (restores bool) {
+// mayMoreDiffer is true if a job that is no target differs too, or if what runs is a way back, which may have undone the rest already.
+func settleSecrets(targets []target, to Destination, mayMoreDiffer bool) (restores bool) {
 	values := make([]rollback.Values, len(targets))
 	withTodays := make([]*api.Job, len(targets))
-	doesAnyElseDiffer := isBackAlready
+	doesAnyElseDiffer := mayMoreDiffer
 	for i, t := range targets {
 		withTodays[i] = jobspec.Clone(t.spec)
 		if t.past == nil {
+			values[i] = rollback.ValuesOnWayBack(t.spec, t.lastKeys, to.ValuesInManifest)
+			secrets.Point(withTodays[i], values[i].WithTodays)
 			doesAnyElseDiffer = true
 			continue
 		}
@@ -93,7 +103,7 @@ func settleSecrets(targets []target, to Destination, isBackAlready bool) (restor
 	restores = to.RestoresSecrets || !doesAnyElseDiffer
 	for i := range targets {
 		t := &targets[i]
-		t.back.Receipt.RestoresSecrets = restores
+		t.back.Receipt.RestoresSecrets, t.isSecret = restores, to.ValuesInManifest
 		switch rotated := values[i].Rotated; {
 		case len(rotated) > 0 && restores:
 			t.warnings = append(t.warnings, result.Warnf(result.CodeSecret,
@@ -102,10 +112,10 @@ func settleSecrets(targets []target, to Destination, isBackAlready bool) (restor
 			t.spec, t.source = withTodays[i], nil
 			t.notes = append(t.notes, result.Notef("These secrets keep today's values: %s. For the old ones, set restore-secrets.", strings.Join(rotated, ", ")))
 		}
-		if unsorted := values[i].Unsorted; len(unsorted) > 0 {
+		if ofUnknownKind := values[i].OfUnknownKind; len(ofUnknownKind) > 0 {
 			t.warnings = append(t.warnings, result.Warnf(result.CodeSecret,
 				"these values of job %q go back, as nothing says whether they are config or secrets: %s. To keep today's secrets, give rollback the manifest.",
-				t.job.Ref.ID, strings.Join(unsorted, ", ")))
+				t.job.Ref.ID, strings.Join(ofUnknownKind, ", ")))
 		}
 	}
 	return restores
@@ -146,7 +156,7 @@ func (d *Deployer) planWayBack(ctx context.Context, targets []target) (CheckedRe
 	return old, planned, nil
 }
 
-// asJob returns the job to deploy. It makes no probe or query, and its canaries need nobody's approval, as the release has run before.
+// asJob returns the job to deploy. It makes no checks, and its canaries need nobody's approval, as the release has run before.
 func (t target) asJob() release.Job {
 	job := release.Job{Ref: t.job.Ref, Spec: jobspec.Stored(t.spec), Options: t.job.Options, CheckIndex: t.job.CheckIndex, WayBack: &t.back}
 	job.Spec.Submission = t.source
@@ -155,8 +165,10 @@ func (t target) asJob() release.Job {
 		job.WayBack.Receipt.Config = t.past.ConfigOf(keys)
 	} else {
 		job.WayBack.Receipt.Config = map[string]string{}
-		for _, key := range keys {
-			job.WayBack.Receipt.Config[key] = ""
+		for name, key := range keys {
+			if !t.isSecret[name] {
+				job.WayBack.Receipt.Config[key] = ""
+			}
 		}
 	}
 	return job

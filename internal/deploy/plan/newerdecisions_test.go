@@ -35,9 +35,9 @@ func TestOnlyRunsOfOneWorkflowHaveAnOrder(t *testing.T) {
 }
 
 func TestARollbackIsUndoneOnlyWithEveryJobThatItHasMoved(t *testing.T) {
-	undone := wayBackOf{rollback: "1", isUndone: true}
-	for other, want := range map[wayBackOf]bool{undone: true, {}: true, {rollback: "2"}: true, {rollback: "1"}: false} {
-		if got := undone.isUndoneWith([]wayBackOf{undone, other}); got != want {
+	undone := rollbackCheck{rollback: "1", undoesRollback: true}
+	for other, want := range map[rollbackCheck]bool{undone: true, {}: true, {rollback: "2"}: true, {rollback: "1"}: false} {
+		if got := undone.undoesRollbackWith([]rollbackCheck{undone, other}); got != want {
 			t.Errorf("beside %+v, its being undone is %t, want %t", other, got, want)
 		}
 	}

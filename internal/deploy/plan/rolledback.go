@@ -14,35 +14,35 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// wayBackOf is what a job's receipts say of the rollback command that has moved it last.
-type wayBackOf struct {
+// rollbackCheck is what a job's receipts say of the rollback command that has moved it last.
+type rollbackCheck struct {
 	// rollback is the command's Deploy. It is empty if what runs is not from a rollback that has succeeded.
 	rollback string
-	// isUndone is true if the plan would bring back the release that the rollback has left.
-	isUndone bool
+	// undoesRollback is true if the plan would bring back the release that the rollback has left.
+	undoesRollback bool
 	// returnsCode is true if it would bring back that release's code, or one that someone has left by other means. That is worth a warning.
 	returnsCode bool
 }
 
-// isUndoneWith reports whether the run would undo the rollback for this job, and for each other job that it has moved.
-func (w wayBackOf) isUndoneWith(all []wayBackOf) bool {
-	isAnyMended := slices.ContainsFunc(all, func(other wayBackOf) bool { return other.rollback == w.rollback && !other.isUndone })
-	return w.isUndone && !isAnyMended
+// undoesRollbackWith reports whether the run would undo the rollback for this job, and for each other job that it has moved.
+func (w rollbackCheck) undoesRollbackWith(all []rollbackCheck) bool {
+	isAnyMended := slices.ContainsFunc(all, func(other rollbackCheck) bool { return other.rollback == w.rollback && !other.undoesRollback })
+	return w.undoesRollback && !isAnyMended
 }
 
 // checkRolledBack refuses a deploy that would bring back, unchanged, every job that a rollback has moved.
 func (pl Planner) checkRolledBack(ctx context.Context, plans []*Plan) result.Findings {
-	found := make([]wayBackOf, len(plans))
+	found := make([]rollbackCheck, len(plans))
 	look := func(unchanged bool) error {
 		return parallel.FirstError(len(plans), pl.Readers, func(i int) (err error) {
 			if p := plans[i]; p.Unchanged == unchanged && p.Live != nil && p.Job.WayBack == nil {
-				found[i], err = pl.wayBackOf(ctx, p)
+				found[i], err = pl.checkAgainstRollback(ctx, p)
 			}
 			return err
 		})
 	}
 	err := look(false)
-	if err == nil && slices.ContainsFunc(found, func(w wayBackOf) bool { return w.isUndone }) {
+	if err == nil && slices.ContainsFunc(found, func(w rollbackCheck) bool { return w.undoesRollback }) {
 		// A job whose file now says what the rollback has brought back shows that someone has dealt with the release.
 		err = look(true)
 	}
@@ -51,11 +51,11 @@ func (pl Planner) checkRolledBack(ctx context.Context, plans []*Plan) result.Fin
 	}
 	var findings result.Findings
 	for i, p := range plans {
-		if found[i].isUndoneWith(found) {
+		if found[i].undoesRollbackWith(found) {
 			findings = append(findings, p.Job.Options.Weigh(result.Findings{pl.rolledBackSpec(p)})...)
 		} else if found[i].returnsCode {
 			findings = append(findings, result.Warnf(result.CodeRolledBackSpec,
-				"someone has taken job %q back, and this run brings back the code that they have left.", p.Job.Ref.ID).At(p.Job.Place()))
+				"someone has taken job %q back, and this run brings back the code that was replaced then.", p.Job.Ref.ID).At(p.Job.Place()))
 		}
 	}
 	return findings
@@ -63,7 +63,7 @@ func (pl Planner) checkRolledBack(ctx context.Context, plans []*Plan) result.Fin
 
 func (pl Planner) rolledBackSpec(p *Plan) result.Finding {
 	finding := result.Errorf(result.CodeRolledBackSpec,
-		"someone has rolled job %q back, and this run would bring back the very spec that the rollback has left.", p.Job.Ref.ID).
+		"someone has rolled job %q back, and this run would bring back the very spec that was rolled back.", p.Job.Ref.ID).
 		WithAllowAdvice("Revert or mend the commit that made that spec. To deploy it all the same, re-run this run, or set allow to rolled-back-spec.").
 		At(p.Job.Place())
 	if !pl.IsUnattended || pl.IsDryRun {
@@ -72,34 +72,34 @@ func (pl Planner) rolledBackSpec(p *Plan) result.Finding {
 	return finding
 }
 
-func (pl Planner) wayBackOf(ctx context.Context, p *Plan) (wayBackOf, error) {
+func (pl Planner) checkAgainstRollback(ctx context.Context, p *Plan) (rollbackCheck, error) {
 	ref := p.Job.Ref
 	ofLive, err := pl.ReceiptOf(ctx, ref, p.Live)
 	// If a deploy has registered what runs and that has passed, or the job has had no other version, the older receipts have nothing to add.
 	isLastDeploy := ofLive != nil && ofLive.Version == *p.Live.Version && ofLive.RollbackFrom == nil &&
 		p.Live.Meta[jobspec.RolloutMarker] == "" && (*p.Live.Stable || !jobspec.RunsForever(p.Live) || jobspec.IsScaledToZero(p.Live))
 	if err != nil || isLastDeploy || *p.Live.Version == 0 {
-		return wayBackOf{}, err
+		return rollbackCheck{}, err
 	}
 	past, err := pl.HistoryOf(ctx, ref)
 	if err != nil {
-		return wayBackOf{}, err
+		return rollbackCheck{}, err
 	}
 	back := past.LastWayBack()
 	if back == nil {
-		return wayBackOf{}, nil
+		return rollbackCheck{}, nil
 	}
-	var found wayBackOf
+	var found rollbackCheck
 	if left := back.Left(); left != nil && !p.Unchanged {
 		found.returnsCode = hasCodeAndConfigOf(p, left.Job()) && !back.RestoresSecrets && !back.HasCodeOf(left.Job())
-		found.isUndone = found.returnsCode && diff.Same(jobspec.SizesOf(p.unmerged.Job), left.Said())
+		found.undoesRollback = found.returnsCode && diff.Same(jobspec.SizesOf(p.unmerged.Job), left.Said())
 	}
 	if !back.IsRollbackCommand() {
-		return wayBackOf{returnsCode: found.returnsCode}, nil
+		return rollbackCheck{returnsCode: found.returnsCode}, nil
 	}
 	found.rollback = back.Receipt.Deploy
-	found.isUndone = found.isUndone || back.Receipt.LeftDigest == p.Digest() && !p.Unchanged
-	found.returnsCode = found.returnsCode || found.isUndone
+	found.undoesRollback = found.undoesRollback || back.Receipt.LeftDigest == p.Digest() && !p.Unchanged
+	found.returnsCode = found.returnsCode || found.undoesRollback
 	return found, nil
 }
 

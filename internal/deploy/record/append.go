@@ -79,7 +79,7 @@ func (r Record) changeBy(o Outcome) change {
 	isFailedAttempt := o.MadeVersions && !release.Status.OK()
 	hasPassedAtLast := release.IsGood() && !r.Running().IsGood()
 	// A rollback that has only undone an edit must be known as one, or another would go further.
-	hasGoneBack := o.MadeVersions && (release.Restores != 0 || release.Leaves != 0)
+	hasGoneBack := o.MadeVersions && release.IsRollback()
 	triesCanariesAgain := o.MadeVersions && release.Status == result.AwaitingPromotion && latest.Status == result.Failed
 	switch {
 	case len(r.Releases) == 0 && !o.MadeVersions && (!release.Status.OK() || len(release.Jobs) == 0):
@@ -148,7 +148,7 @@ func (o Outcome) finishes(earlier Release) bool {
 
 // hasOtherSizesThan reports whether the run's files differ from a release's in a count, or in a task's resources.
 func (o Outcome) hasOtherSizesThan(earlier Release) bool {
-	if isRollback := o.Release.Restores != 0 || o.Release.Leaves != 0; isRollback {
+	if o.Release.IsRollback() {
 		return false
 	}
 	return slices.ContainsFunc(o.Release.Members(), func(job Job) bool {

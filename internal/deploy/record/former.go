@@ -72,4 +72,4 @@ func (r Record) StoppedAt(ref jobspec.Ref) string {
 }
 
 // IsStop reports whether the stop command has made the release.
-func (r Release) IsStop() bool { return r.Status == result.Done && r.Restores == 0 && r.Leaves == 0 }
+func (r Release) IsStop() bool { return r.Status == result.Done && !r.IsRollback() }

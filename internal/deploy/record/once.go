@@ -95,7 +95,7 @@ func (s *Store) EditOnceMemory(ctx context.Context, namespace string, change fun
 	return s.cluster.EditRecord(ctx, s.in(namespace), s.oncePath(), func(items map[string]string) error {
 		memory, err := s.onceMemoryIn(namespace, items)
 		memory = change(memory)
-		// The item stays even when it is empty, so that only Forget needs the right to delete the variable.
+		// The item stays even when it is empty, so that only ForgetOnceJobs needs the right to delete the variable.
 		items[ranItem] = strings.Join(memory.Ran, " ")
 		delete(items, attemptsItem)
 		if len(memory.Attempts) > 0 {

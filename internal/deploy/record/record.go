@@ -292,3 +292,6 @@ func (r Record) Keys(ref jobspec.Ref) (keys []string) {
 	}
 	return keys
 }
+
+// IsRollback reports whether the rollback command has made the release.
+func (r Release) IsRollback() bool { return r.Restores != 0 || r.Leaves != 0 }

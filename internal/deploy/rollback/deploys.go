@@ -19,15 +19,15 @@ func LastChanged(histories []*History) []bool {
 	if len(known) == 0 {
 		return slices.Repeat([]bool{true}, len(histories))
 	}
-	newest := slices.MaxFunc(known, func(a, b *History) int { return cmp.Compare(a.inQuestion().began(), b.inQuestion().began()) })
+	newest := slices.MaxFunc(known, func(a, b *History) int { return cmp.Compare(a.releaseToLeave().began(), b.releaseToLeave().began()) })
 	for i, h := range histories {
 		switch {
 		case h == nil:
 		case slices.ContainsFunc(known, isEdited):
 			isChanged[i] = isEdited(h)
-		case newest.inQuestion().Receipt == nil && newest.inQuestion().Kind != Edited:
+		case newest.releaseToLeave().Receipt == nil && newest.releaseToLeave().Kind != Edited:
 			// Nothing tells which deploy has made a version with no receipt, so all such jobs count.
-			isChanged[i] = h.inQuestion().Receipt == nil
+			isChanged[i] = h.releaseToLeave().Receipt == nil
 		default:
 			isChanged[i] = newest.SharesDeployWith(*h)
 		}
@@ -40,7 +40,7 @@ func (h History) IsFirstRelease() bool { return *h.LiveRelease().Versions[0].Job
 
 // SharesDeployWith reports whether the deploy that last changed h's job has also made the last change to another job.
 func (h History) SharesDeployWith(other History) bool {
-	ours, theirs := h.inQuestion(), other.inQuestion()
+	ours, theirs := h.releaseToLeave(), other.releaseToLeave()
 	if ours == theirs || ours.Receipt == nil || theirs.Receipt == nil {
 		return ours == theirs
 	}
@@ -55,13 +55,13 @@ func (h History) SharesDeployWith(other History) bool {
 // IsUnfinishedPartOf is for a job whose release has never passed. It reports whether the same deploy has made another job's live release.
 // A job's first release and one that follows a stop do not count, as the same files may have run well before.
 func (h History) IsUnfinishedPartOf(other History) bool {
-	failed := h.inQuestion()
+	failed := h.releaseToLeave()
 	isStartedAnew := failed == h.releases[0] || slices.ContainsFunc(failed.Versions, func(v receipt.Version) bool { return *v.Job.Stop })
-	return !isStartedAnew && h.SharesDeployWith(other) && failed.firstReceipt().Deploy == other.inQuestion().firstReceipt().Deploy
+	return !isStartedAnew && h.SharesDeployWith(other) && failed.firstReceipt().Deploy == other.releaseToLeave().firstReceipt().Deploy
 }
 
-// inQuestion returns the release that a rollback would leave, or that a way back has left already.
-func (h History) inQuestion() *Release { return cmp.Or(h.LiveRelease().left, h.LiveRelease()) }
+// releaseToLeave returns the release that a rollback would leave, or that a way back has left already.
+func (h History) releaseToLeave() *Release { return cmp.Or(h.LiveRelease().left, h.LiveRelease()) }
 
 // began is the time of the release's first version, by the clock of Nomad's leader.
 func (r *Release) began() int64 { return jobspec.Value(r.Versions[0].Job.SubmitTime) }

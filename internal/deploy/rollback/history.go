@@ -18,6 +18,8 @@ type History struct {
 	Timeline
 	// releases has the versions of each step, in the same order.
 	releases []*Release
+	// abandoned has the rollbacks that have come to nothing. They are no steps, but their versions can be named.
+	abandoned []*Release
 	// versions has them all, newest first.
 	versions []receipt.Version
 }
@@ -119,7 +121,8 @@ func (h *History) goBack(v receipt.Version, original *Release) {
 	undoesFailedRollback := live.IsRollbackCommand() && !live.wasStable() && original != nil && original == live.left && !isByOurRollback
 	if undoesFailedRollback {
 		// The rollback has come to nothing, so the release that it tried to leave goes on.
-		h.releases = h.releases[:slices.Index(h.releases, original)+1]
+		goesOnAt := slices.Index(h.releases, original) + 1
+		h.abandoned, h.releases = append(h.abandoned, h.releases[goesOnAt:]...), h.releases[:goesOnAt]
 		original.Versions = append(original.Versions, v)
 		return
 	}
@@ -182,7 +185,7 @@ func isEditOfAFilesSizes(before, v receipt.Version) bool {
 
 // releaseWith returns the release that has a version, or nil. number may be nil.
 func (h History) releaseWith(number *uint64) *Release {
-	for _, release := range h.releases {
+	for _, release := range slices.Concat(h.releases, h.abandoned) {
 		if number != nil && release.Version(*number) != nil {
 			return release
 		}

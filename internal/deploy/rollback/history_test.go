@@ -194,7 +194,7 @@ func TestTodaysSecretsStayAndConfigGoesBack(t *testing.T) {
 	}
 
 	p.versions[1].Receipt = nil
-	if got := p.history().ValuesOnWayBackTo(old, nil); !maps.Equal(got.WithTodays, secrets.KeysOf(old)) || len(got.Unsorted) != 2 {
+	if got := p.history().ValuesOnWayBackTo(old, nil); !maps.Equal(got.WithTodays, secrets.KeysOf(old)) || len(got.OfUnknownKind) != 2 {
 		t.Errorf("with no receipt the values are %+v, want the old ones", got)
 	}
 	if got := p.history().ValuesOnWayBackTo(old, map[string]bool{"CONFIG": false, "SECRET": true}); !reflect.DeepEqual(got, want) {

@@ -63,7 +63,6 @@ func (b *recordReader) add(release record.Release) {
 		return
 	}
 	live := b.Live()
-	isRollback := release.Restores != 0 || release.Leaves != 0
 	isSame := maps.Equal(step.jobs, live.jobs)
 	// A rollback of other jobs says nothing of those that are asked about.
 	hasNewVersions := len(b.only) == 0 || slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool {
@@ -74,7 +73,7 @@ func (b *recordReader) add(release record.Release) {
 	case release.IsStop():
 		live.IsStopped, b.stop = live.IsStopped || !isSame, step
 		return
-	case isRollback && (!isSame || release.IsGood() && hasNewVersions):
+	case release.IsRollback() && (!isSame || release.IsGood() && hasNewVersions):
 		step.Kind, step.previous = WayBack, b.stepOf[release.Restores]
 		if release.Restores == 0 {
 			step.previous = b.lastGoodWithChangesOf(step)
@@ -93,7 +92,8 @@ func (b *recordReader) add(release record.Release) {
 		}
 		return
 	case b.isFurtherStepOfRun(release, step):
-		b.steps = b.steps[:len(b.steps)-1]
+		// The step before the live one is of another run.
+		b.steps, b.run = b.steps[:len(b.steps)-1], record.Origin{}
 		b.add(release)
 		b.run = release.Origin
 		return
@@ -138,8 +138,7 @@ func hasFailedChecks(entries []record.Job) bool {
 func (b *recordReader) wasTakenBack(release record.Release) bool {
 	hasFailed := release.Status == result.Failed || release.Status == result.TimedOut
 	wasAffected := slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool { return entry.Reason != "" })
-	isRollback := release.Restores != 0 || release.Leaves != 0
-	return hasFailed && !isRollback && release.Failure != record.Retried && b.Live().IsGood && (wasAffected || len(b.only) == 0)
+	return hasFailed && !release.IsRollback() && release.Failure != record.Retried && b.Live().IsGood && (wasAffected || len(b.only) == 0)
 }
 
 // lastGoodWithChangesOf is for a rollback that names no release. It returns the newest good step that has the specs which it brought back, or nil.
@@ -168,8 +167,6 @@ func (b *recordReader) isFurtherStepOfRun(release record.Release, step *Step) bo
 			return false
 		}
 	}
-	// What is compared with next is of another run.
-	b.run = record.Origin{}
 	return true
 }
 

@@ -15,28 +15,33 @@ type Values struct {
 	WithTodays secrets.Keys
 	// Rotated names the secrets that have had another value since.
 	Rotated []string
-	// Unsorted names the values that differ too, and of which no receipt says whether they are config or secrets. They go back.
-	Unsorted []string
+	// OfUnknownKind names the values that differ too, and of which no receipt says whether they are config or secrets. They go back.
+	OfUnknownKind []string
 }
 
 // ValuesOnWayBackTo compares the live config and secrets with those of the version to go back to.
 // Where no receipt tells the two kinds apart, the run's manifest does.
 func (h History) ValuesOnWayBackTo(old *api.Job, isSecretInManifest map[string]bool) Values {
-	values, today := Values{WithTodays: secrets.KeysOf(old)}, secrets.KeysOf(h.LiveJob())
+	today, isSecret := secrets.KeysOf(h.LiveJob()), map[string]bool{}
+	maps.Copy(isSecret, isSecretInManifest)
+	for name, key := range today {
+		if _, isConfig, isKnown := h.configDigestOf(key); isKnown {
+			isSecret[name] = !isConfig
+		}
+	}
+	return ValuesOnWayBack(old, today, isSecret)
+}
+
+// ValuesOnWayBack is ValuesOnWayBackTo for a job with no history. isSecret has the names whose kind is known.
+func ValuesOnWayBack(old *api.Job, today secrets.Keys, isSecret map[string]bool) Values {
+	values := Values{WithTodays: secrets.KeysOf(old)}
 	for _, name := range slices.Sorted(maps.Keys(values.WithTodays)) {
-		key := today[name]
-		if key == "" || key == values.WithTodays[name] {
-			continue
-		}
-		_, isConfig, isKnown := h.configDigestOf(key)
-		if isSecret, isListed := isSecretInManifest[name]; !isKnown {
-			isConfig, isKnown = !isSecret, isListed
-		}
-		switch {
+		switch secret, isKnown := isSecret[name]; {
+		case today[name] == "" || today[name] == values.WithTodays[name]:
 		case !isKnown:
-			values.Unsorted = append(values.Unsorted, name)
-		case !isConfig:
-			values.WithTodays[name], values.Rotated = key, append(values.Rotated, name)
+			values.OfUnknownKind = append(values.OfUnknownKind, name)
+		case secret:
+			values.WithTodays[name], values.Rotated = today[name], append(values.Rotated, name)
 		}
 	}
 	return values

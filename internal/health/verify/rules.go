@@ -40,8 +40,8 @@ func (r Rules) WithoutAJob() (findings result.Findings) {
 }
 
 // OfCanaries returns the rules with the checks to make before the canaries of these groups are promoted. Those are the ones that
-// can tell canaries from the old version. If there is none, it is those that name no allocation, and isBlind is true.
-func (r Rules) OfCanaries(groups []*api.TaskGroup) (_ Rules, isBlind bool) {
+// can tell canaries from the old version. If there is none, it is those that name no allocation, and mayHitOldVersion is true.
+func (r Rules) OfCanaries(groups []*api.TaskGroup) (_ Rules, mayHitOldVersion bool) {
 	all := r.Checks
 	r.Checks = slices.DeleteFunc(slices.Clone(all), func(c Check) bool {
 		return !c.NamesAllocations() || !slices.ContainsFunc(groups, c.findsItsPortsIn)

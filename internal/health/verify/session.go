@@ -71,9 +71,6 @@ func (v *Verifier) Reached(ctx context.Context, rules Rules, subject Subject) (r
 	return reached
 }
 
-// HasFailed is true for a session that has ended on a check that fails.
-func (s *Session) HasFailed() bool { return s.hasEnded && s.state() == failed }
-
 // Round makes every check once. It returns whether the session has ended, and else how long to wait for the next round.
 func (s *Session) Round(ctx context.Context) (hasEnded bool, pause time.Duration) {
 	answers := make([][]answer, len(s.tracks))
@@ -119,7 +116,7 @@ func (s *Session) state() (worst state) {
 	return worst
 }
 
-const blindAdvice = "Either the canaries serve the wrong text, or this URL leads to the old version until they are promoted. " +
+const oldVersionAdvice = "Either the canaries serve the wrong text, or this URL leads to the old version until they are promoted. " +
 	"To check the canaries, add a check that names them, as with ${endpoint.LABEL}. To check only the whole rollout, set allow to verify."
 
 func (s *Session) askAll(ctx context.Context, t *track) []answer {
@@ -133,7 +130,7 @@ func (s *Session) askAll(ctx context.Context, t *track) []answer {
 		}
 		answers[i] = s.verifier.ask(ctx, t.requests[i], s.rules.Prometheus)
 		if s.subject.MayBeOld && answers[i].lacksText {
-			answers[i].state, answers[i].advice = inconclusive, blindAdvice
+			answers[i].state, answers[i].advice = inconclusive, oldVersionAdvice
 		}
 		if answers[i].state == inconclusive {
 			misses.Add(1)

@@ -79,8 +79,8 @@ func (l *loader) addTestsByID(ctx context.Context, j *job) {
 	}
 }
 
-// RunsChecks returns the run's own checks with their tests read, for a run that takes its jobs from a record.
-func RunsChecks(ctx context.Context, settings Settings, sources Sources) (verify.Rules, result.Findings) {
+// ChecksOfRun returns the run's own checks with their tests read, for a run that takes its jobs from a record.
+func ChecksOfRun(ctx context.Context, settings Settings, sources Sources) (verify.Rules, result.Findings) {
 	l := newLoader(settings, sources)
 	defer l.files.evaluator.Close()
 	rules := settings.Config.Options.Verify
