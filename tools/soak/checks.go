@@ -1,83 +1,136 @@
 package main
 
-// observation is all that a check knows of one step.
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// This file has the checks that hold whatever the user meant.
+
+// observation is all that was seen of one step.
 type observation struct {
-	shape shape
-	// history ends before the step.
-	history history
-	// canRun reports whether the tasks of a release would stay up, or complete.
-	canRun func(release string) bool
-	// verb is nil, and runs is empty, unless the step ran the program.
-	verb verb
+	action action
+	// runs is empty unless the step ran the program.
 	runs []run
 	// Nomad was at rest in both states.
 	before, after state
 }
 
-// last is the run that counts. A step that was killed and run again must end where one whole run would have.
-func (o observation) last() run { return o.runs[len(o.runs)-1] }
+// breach is a check that does not hold.
+type breach struct {
+	check   string
+	problem error
+}
 
-// check returns what is wrong. It returns nil if the promise is kept, and also if the promise says nothing of this step.
-type check func(observation) error
-
-// brokenChecks has the table of checks. A new check needs a function and a row here.
-func brokenChecks(o observation) []violation {
-	var broken []violation
+// brokenCheck has the table of checks that every run must pass. It returns the first that one does not.
+func (w *world) brokenCheck(o observation) *breach {
 	for _, row := range []struct {
 		name  string
-		check check
+		check func(observation, run) error
 	}{
-		{"green means running", eachRun(greenMeansRunning)},
-		{"red says why", eachRun(redSaysWhy)},
-		{"a refusal writes nothing", eachRun(refusalWritesNothing)},
-		{"changed=false writes no job", eachRun(unchangedWritesNoJob)},
-		{"a certain failure is refused", on(certainFailureIsRefused)},
-		{"a good release is green", on(goodReleaseIsGreen)},
-		{"a healthy release is not undone", on(healthyReleaseIsNotUndone)},
-		{"healthy work is left alone", on(healthyWorkIsLeftAlone)},
-		{"an unchanged healthy job is not written", on(healthyJobIsNotWritten)},
-		{"a failed deploy goes back to what was there", on(failedDeployGoesBack)},
-		{"rollback goes to the last good release", on(rollbackGoesToLastGood)},
-		{"rollback stays on the way back", on(rollbackStaysOnTheWayBack)},
-		{"promote takes only its own release", on(promoteTakesItsOwnRelease)},
-		{"stop is green", on(stopIsGreen)},
-		{"a scaled count is kept", scaledCountIsKept},
-		{"twice is once", twiceIsOnce},
-		{"red says what is serving", eachRun(redSaysWhatIsServing)},
-		{"nothing running or retained lacks its value", nothingLacksItsValue},
-		{"no secret is shown", eachRun(secretIsNotShown)},
+		{"green means running", w.greenMeansRunning},
+		{"red says why", redSaysWhy},
+		{"a refusal writes nothing", refusalWritesNothing},
+		{"changed=false writes no job", unchangedWritesNoJob},
+		{"a failed way back leaves what served", w.failedWayBackLeavesWhatServed},
+		{"no retained version lacks its values", nothingLacksItsValues},
+		{"no secret is printed", noSecretIsPrinted},
 	} {
-		problem := row.check(o)
-		if problem != nil {
-			broken = append(broken, violation{check: row.name, problem: problem, before: o.before, after: o.after, runs: o.runs})
-		}
-	}
-	return broken
-}
-
-// on applies a check to the steps that run one verb.
-func on[V verb](checkVerb func(observation, V) error) check {
-	return func(o observation) error {
-		v, matches := o.verb.(V)
-		if !matches {
-			return nil
-		}
-		return checkVerb(o, v)
-	}
-}
-
-// eachRun applies a check to every run that was not killed.
-func eachRun(checkRun func(observation, run) error) check {
-	return func(o observation) error {
 		for _, r := range o.runs {
-			if r.killed {
-				continue
-			}
-			problem := checkRun(o, r)
-			if problem != nil {
-				return problem
+			if problem := row.check(o, r); problem != nil {
+				return &breach{row.name, problem}
 			}
 		}
-		return nil
 	}
+	return nil
+}
+
+// greenMeansRunning looks at the moment of the program's exit.
+func (w *world) greenMeansRunning(_ observation, r run) error {
+	for _, listed := range r.result.Jobs {
+		for _, job := range w.shape.jobs().where(func(job role) bool { return w.id(job) == listed.ID }) {
+			now, isTrue := r.after[job], true
+			switch listed.Status {
+			case "healthy":
+				isTrue = now.isHealthy()
+			case "awaiting-promotion":
+				isTrue = now.awaitsPromotion() && now.servingOf(now.spec) > 0
+			case "scheduled":
+				isTrue = now.exists() && !now.isStopped
+			}
+			if r.verdict() == green && !isTrue {
+				return fmt.Errorf("%s has ended %s, but the cluster had:%s", job, listed.Status, r.after)
+			}
+		}
+	}
+	return nil
+}
+
+func redSaysWhy(_ observation, r run) error {
+	says := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(r.log) }
+	switch reason := r.result.Reason; {
+	case r.killed || r.verdict() == green:
+		return nil
+	case reason == "" || reason == "internal":
+		return fmt.Errorf("%s, with the reason %q", r.result.Status, reason)
+	case reason == "task-failed" && !says(fmt.Sprintf(`(?i)exit\D*\b%d\b`, crashCode)):
+		return fmt.Errorf("the log does not say that the task exited %d", crashCode)
+	case reason == "task-failed" && !says(`\d+ of \d+ running|Now: \d+ running`):
+		return errors.New("the log does not say what is serving now")
+	}
+	return nil
+}
+
+func refusalWritesNothing(o observation, r run) error {
+	b, _ := o.verb().(rollback)
+	if (r.result.Status == string(refused) || b.isDryRun) && len(r.writes) > 0 {
+		return fmt.Errorf("%s after %s %s", r.result.Status, r.writes[0].Method, r.writes[0].Path)
+	}
+	if r.verdict() == olderRun && r.writesJob() {
+		return errors.New("an older run has written a job")
+	}
+	return nil
+}
+
+// verb is nil unless the step ran the program.
+func (o observation) verb() verb {
+	c, _ := o.action.(command)
+	return c.verb
+}
+
+func unchangedWritesNoJob(_ observation, r run) error {
+	if !r.killed && !r.result.Changed && r.writesJob() {
+		return errors.New("a job was registered, reverted, scaled or stopped")
+	}
+	return nil
+}
+
+// failedWayBackLeavesWhatServed holds where Nomad has the means: canaries, or auto_revert.
+func (w *world) failedWayBackLeavesWhatServed(o observation, r run) error {
+	c, _ := o.action.(command)
+	for _, job := range c.oldBuildsCrash {
+		isGuarded := w.shape.autoReverts || job == web && w.shape.hasCanary
+		if was := o.before[job].spec; isGuarded && r.verdict() != green && r.after[job].servingOf(was) == 0 {
+			return fmt.Errorf("%s no longer serves %s:%s", job, was, r.after)
+		}
+	}
+	return nil
+}
+
+func nothingLacksItsValues(_ observation, r run) error {
+	versions := r.after[web].versions
+	if i := slices.IndexFunc(versions, func(v version) bool { return v.spec.secret == "" || v.spec.config == "" }); i >= 0 {
+		return fmt.Errorf("version %d of web reads an item that its variable lacks", versions[i].number)
+	}
+	return nil
+}
+
+func noSecretIsPrinted(_ observation, r run) error {
+	if strings.Contains(r.log+r.output, secretPrefix) {
+		return errors.New("the log or the result shows a secret")
+	}
+	return nil
 }

@@ -1,7 +1,7 @@
-// Command soak plays seeded random sequences of deploys and mishaps against real
-// agents, and checks the program's four promises after every step: green means
-// running, red says why, refuse before writing, and do no harm. It imports none of
-// the program's packages, and judges by what Nomad's API shows. Run it with `make soak`.
+// Command soak plays seeded random sequences of deploys, rollbacks and changes by
+// hand against real agents, with a name and without. After every step it compares
+// what Nomad runs with a model of what the user meant. It imports none of the
+// program's packages, and reads none of its marks. Run it with `make soak`.
 package main
 
 import (
@@ -20,9 +20,8 @@ func main() {
 	flag.StringVar(&s.program, "program", "bin/nomad-deploy", "the build to try")
 	flag.Uint64Var(&s.firstSeed, "seed", rand.Uint64N(1e9), "the seed of the first sequence; each further sequence takes the next number")
 	flag.IntVar(&s.steps, "steps", 1000, "start no more sequences once this many steps are played or under way")
-	flag.IntVar(&s.clusters, "clusters", 14, "how many sequences to play side by side, each on a cluster of its own")
+	flag.IntVar(&s.clusters, "clusters", 10, "how many sequences to play side by side, each on a cluster of its own")
 	flag.DurationVar(&s.shrinkFor, "shrink", 2*time.Minute, "how long to spend on shortening a sequence that breaks a promise")
-	flag.BoolVar(&s.onlyNamed, "named", false, "skip the seeds that are not those of a named release")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

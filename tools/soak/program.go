@@ -28,10 +28,11 @@ type run struct {
 	killed   bool
 	exitCode int
 	result   result
-	log      string
-	// writes has the requests that asked Nomad to change something.
+	// log is standard error, and output is the JSON.
+	log, output string
+	// writes has the requests that asked Nomad to change something other than a lock.
 	writes []nomadtest.Request
-	// after is the state when the program had exited.
+	// after is the state when the program had exited, or was killed.
 	after state
 }
 
@@ -41,14 +42,26 @@ type result struct {
 	Reason  string                        `json:"reason"`
 	Changed bool                          `json:"changed"`
 	Jobs    []struct{ ID, Status string } `json:"jobs"`
-	// Release is zero for a run with no name.
-	Release struct {
-		Number int
-		Commit string
-	} `json:"release"`
 }
 
-func (r run) isGreen() bool { return r.exitCode == 0 }
+func (r run) verdict() verdict {
+	switch {
+	case r.killed:
+		return anyVerdict
+	case r.exitCode == 0:
+		return green
+	case r.result.Reason == "older-run" || r.result.Reason == "rolled-back-spec":
+		return verdict(r.result.Status + "/" + r.result.Reason)
+	}
+	return verdict(r.result.Status)
+}
+
+// writesJob reports whether the run asked for a new version of a job.
+func (r run) writesJob() bool {
+	return slices.ContainsFunc(r.writes, func(w nomadtest.Request) bool {
+		return path.Dir(w.Path) == "/v1/job" || slices.Contains([]string{"jobs", "revert", "scale"}, path.Base(w.Path))
+	})
+}
 
 // killPoint is the request at which a run is killed. The zero killPoint kills nothing.
 type killPoint struct {
@@ -96,38 +109,56 @@ func isWrite(method, urlPath string) bool {
 	return method != http.MethodGet && !onlyAsks
 }
 
+// runProgram runs the program through a proxy of its own.
 func (w *world) runProgram(ctx context.Context, call invocation, kill killPoint) (run, error) {
-	r, err := w.execute(ctx, w.program, call, kill)
-	if err != nil {
-		return r, err
-	}
-	r.after, err = w.look()
-	return r, err
-}
-
-// execute runs the program through a proxy of its own. It leaves the run's after empty.
-func (c *cluster) execute(ctx context.Context, program string, call invocation, kill killPoint) (run, error) {
 	alive, killNow := context.WithCancel(ctx)
 	defer killNow()
-	proxy := nomadtest.NewProxy(c.server.Address, kill.fault(killNow))
+	proxy := nomadtest.NewProxy(w.Address, kill.fault(killNow))
 	defer proxy.Close()
 
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(alive, program, slices.Concat(call.args, []string{"--json", "--timeout", runTimeout})...)
+	cmd := exec.CommandContext(alive, w.program, slices.Concat(call.args, []string{"--json", "--timeout", runTimeout})...)
 	cmd.Env = append([]string{"NOMAD_ADDR=" + proxy.URL}, call.env...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Dir, cmd.Stdout, cmd.Stderr = w.dir, &stdout, &stderr
 	err := cmd.Run()
 	if cmd.ProcessState == nil || ctx.Err() != nil {
 		return run{}, cmp.Or(ctx.Err(), err)
 	}
 
-	r := run{killed: alive.Err() != nil, exitCode: cmd.ProcessState.ExitCode(), log: stderr.String()}
-	r.writes = slices.DeleteFunc(proxy.Requests(), func(r nomadtest.Request) bool { return !isWrite(r.Method, r.Path) })
-	if !r.killed {
-		err := json.Unmarshal(stdout.Bytes(), &r.result)
-		if err != nil {
-			return run{}, fmt.Errorf("%s printed no result: %w\n%s", call.args, err, r.log)
-		}
+	r := run{killed: alive.Err() != nil, exitCode: cmd.ProcessState.ExitCode(), log: stderr.String(), output: stdout.String()}
+	r.writes = slices.DeleteFunc(proxy.Requests(), func(r nomadtest.Request) bool {
+		return !isWrite(r.Method, r.Path) || path.Base(r.Path) == "lock"
+	})
+	if r.killed {
+		err = w.freeLock()
+	} else {
+		err = json.Unmarshal(stdout.Bytes(), &r.result)
 	}
-	return r, nil
+	if err != nil {
+		return run{}, fmt.Errorf("after %s: %w\n%s", call.args, err, r.log)
+	}
+	r.after, err = w.look()
+	return r, err
+}
+
+// hasFlag lets the soak try a build from before a flag of `rollback` existed.
+func (w *world) hasFlag(flag string) bool {
+	help, _ := exec.Command(w.program, "rollback", "--help").CombinedOutput()
+	return bytes.Contains(help, []byte(flag))
+}
+
+// freeLock releases a killed run's lock with the lock's own ID, which saves the next run 35 s.
+func (w *world) freeLock() error {
+	lockPath := "nomad-deploy/" + w.name + "/~/lock"
+	lock, _, err := w.API.Variables().Peek(lockPath, nil)
+	if lock == nil || lock.Lock == nil {
+		return err
+	}
+	lock.Items = nil
+	_, _, err = w.API.Variables().ReleaseLock(lock, nil)
+	// A request that the run had sent before its end may have released it meanwhile.
+	if still, _, _ := w.API.Variables().Peek(lockPath, nil); still == nil || still.Lock == nil {
+		return nil
+	}
+	return err
 }

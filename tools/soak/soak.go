@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,14 +20,12 @@ type soak struct {
 	steps     int
 	clusters  int
 	shrinkFor time.Duration
-	onlyNamed bool
 	out       io.Writer
 
 	// mu guards out and the fields below.
 	mu          sync.Mutex
 	sequences   int
 	underWay    int
-	skipped     int
 	played      int
 	playedNamed int
 	abandoned   int
@@ -45,8 +45,8 @@ func (s *soak) run(ctx context.Context) error {
 	err := group.Wait()
 	fmt.Fprintf(s.out, "%d steps (%d of named releases) in %d sequences, of which %d were abandoned, in %s.\n",
 		s.played, s.playedNamed, s.sequences, s.abandoned, time.Since(began).Round(time.Second))
-	for name, count := range s.broken {
-		err = errors.Join(err, fmt.Errorf("%q was broken in %d sequences", name, count))
+	for _, name := range slices.Sorted(maps.Keys(s.broken)) {
+		err = errors.Join(err, fmt.Errorf("%q was broken in %d sequences", name, s.broken[name]))
 	}
 	return err
 }
@@ -61,7 +61,7 @@ func (s *soak) work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer c.stop()
+	defer c.Stop()
 	for more {
 		err := s.try(ctx, c, generate(seed))
 		if err != nil {
@@ -78,11 +78,7 @@ func (s *soak) nextSeed() (seed uint64, more bool) {
 	if s.played+s.underWay*sequenceLength >= s.steps {
 		return 0, false
 	}
-	next := func() uint64 { return s.firstSeed + uint64(s.sequences+s.skipped) }
-	for s.onlyNamed && !isNamed(next()) {
-		s.skipped++
-	}
-	seed = next()
+	seed = s.firstSeed + uint64(s.sequences)
 	s.sequences++
 	s.underWay++
 	return seed, true
@@ -95,12 +91,14 @@ func (s *soak) try(ctx context.Context, c *cluster, seq sequence) error {
 		return err
 	}
 	s.record(seq, end)
-	for _, v := range end.violations {
-		if s.countViolation(v) == 1 {
-			v = s.shorten(ctx, c, v)
-		}
-		s.print(v)
+	if end.violation == nil {
+		return nil
 	}
+	v := *end.violation
+	if s.countViolation(v) == 1 {
+		v = s.shorten(ctx, c, v)
+	}
+	s.print(v)
 	return nil
 }
 
@@ -115,13 +113,13 @@ func (s *soak) record(seq sequence, end ending) {
 	defer s.mu.Unlock()
 	s.underWay--
 	s.played += end.played
-	if isNamed(seq.seed) {
+	if seq.shape.isNamed {
 		s.playedNamed += end.played
 	}
 	if end.abandoned != nil {
 		s.abandoned++
 	}
-	fmt.Fprintf(s.out, "seed %d, %s: %s\n", seq.seed, seq.subject(), end)
+	fmt.Fprintf(s.out, "seed %d, %s: %s\n", seq.seed, seq.shape, end)
 }
 
 // countViolation returns how many sequences have broken the same check, with this one.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"reflect"
@@ -10,27 +9,27 @@ import (
 )
 
 func TestFixedSeeds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs Nomad")
+	}
 	program := filepath.Join(t.TempDir(), "nomad-deploy")
 	out, err := exec.Command("go", "build", "-o", program, "../../entrypoint/nomad-deploy").CombinedOutput()
 	if err != nil {
 		t.Fatalf("building the program: %v\n%s", err, out)
 	}
-	// These are a service with no deployments, a system job, and a service with canaries.
-	for _, seed := range []uint64{2, 4, 15} {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+	const steps = 8
+	for _, seq := range []sequence{generate(1), generate(2)} {
+		t.Run(seq.shape.String(), func(t *testing.T) {
 			t.Parallel()
-			// A busy machine can make a node miss its heartbeat, and then the sequence cannot be judged.
-			const attempts = 3
-			for range attempts {
-				s := soak{program: program, firstSeed: seed, steps: 1, clusters: 1, out: t.Output()}
-				if err := s.run(t.Context()); err != nil {
-					t.Fatal(err)
-				}
-				if s.abandoned == 0 {
-					return
-				}
+			c, err := startCluster(t.Context())
+			if err != nil {
+				t.Fatal(err)
 			}
-			t.Errorf("the sequence was abandoned %d times, for the reasons above", attempts)
+			defer c.Stop()
+			end, err := play(t.Context(), c, program, seq.without(steps, sequenceLength))
+			if err != nil || end.abandoned != nil || end.violation != nil {
+				t.Errorf("%s; error: %v; violation: %v", end, err, end.violation)
+			}
 		})
 	}
 }
@@ -46,21 +45,19 @@ func TestASeedFixesItsSequence(t *testing.T) {
 }
 
 func TestShrinkKeepsOnlyTheStepsThatMatter(t *testing.T) {
-	needed := []step{scale{2}, scale{5}, scale{8}}
+	needed := []step{redeploy{back: 2}, redeploy{back: 5}, redeploy{back: 8}}
 	replay := func(seq sequence) (ending, error) {
-		for _, s := range needed {
-			if !slices.Contains(seq.steps, s) {
-				return ending{violations: []violation{{check: "another", sequence: seq}}}, nil
-			}
+		check := "ours"
+		if slices.ContainsFunc(needed, func(s step) bool { return !slices.Contains(seq.steps, s) }) {
+			check = "another"
 		}
-		return ending{violations: []violation{{check: "ours", sequence: seq}}}, nil
+		return ending{violation: &violation{breach: breach{check: check}, sequence: seq}}, nil
 	}
-	found := violation{check: "ours"}
-	for count := range 9 {
-		found.sequence.steps = append(found.sequence.steps, scale{count})
+	found := violation{breach: breach{check: "ours"}}
+	for back := range 9 {
+		found.sequence.steps = append(found.sequence.steps, redeploy{back: back})
 	}
-	got := shrink(found, replay).sequence.steps
-	if !slices.Equal(got, needed) {
+	if got := shrink(found, replay).sequence.steps; !slices.Equal(got, needed) {
 		t.Errorf("got %v, want %v", got, needed)
 	}
 }

@@ -3,100 +3,88 @@ package main
 import (
 	"context"
 	"errors"
-	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 )
 
+// anyBuild lets every build of a service start.
+const anyBuild = "any"
+
 // world is what the steps of one sequence act on.
 type world struct {
 	*cluster
-	program string
-	dir     string
-	jobID   string
-	shape   shape
+	program, dir, name string
+	shape              shape
+	probe              *httptest.Server
 	// now is the state in which the last step left the cluster, once that was at rest.
-	now     state
-	history history
-	// crashing has the allocation IDs and release names whose tasks are made to crash.
-	crashing map[string]bool
+	now state
+	// readings has every model that fits all that has happened. They differ only where the rules leave a choice.
+	readings []model
+	// pushes has the deploys of new commits, the oldest first.
+	pushes []deploy
+	// runs counts the workflow's runs.
+	runs int
+	// lastVerb is that of the last step, or nil if that did not run the program.
+	lastVerb verb
 }
 
-func (w *world) writeJobFile(r release) (string, error) {
-	text, err := jobFile(w.jobID, w.shape, r)
-	if err != nil {
-		return "", err
+// newWorld returns a world that the caller must close.
+func newWorld(ctx context.Context, c *cluster, program string, s shape) (w *world, err error) {
+	w = &world{cluster: c, name: c.newName(), shape: s, readings: []model{newModel(s)}}
+	w.probe = httptest.NewServer(http.HandlerFunc(w.answerProbe))
+	if w.program, err = filepath.Abs(program); err != nil {
+		return w, err
 	}
-	path := filepath.Join(w.dir, r.name()+".nomad.hcl")
-	return path, os.WriteFile(path, []byte(text), 0o600)
-}
-
-// waitFlags shortens the ten seconds for which a job with no deployment is watched.
-func (w *world) waitFlags() []string {
-	if w.shape.runsForever() && !w.shape.Deployments {
-		return []string{"--stable-for=1s"}
+	if w.dir, err = os.MkdirTemp("", "soak"); err != nil {
+		return w, err
 	}
-	return nil
+	// A new server refuses variables until it has made its key.
+	return w, await(ctx, "the server to take variables", func() (bool, error) {
+		return errors.Join(w.letStart(backend, anyBuild), w.letStart(web, anyBuild)) == nil, nil
+	})
 }
 
-// canRun reports whether the tasks of a release would stay up, or complete.
-func (w *world) canRun(release string) bool {
-	return !w.crashing[release] && !strings.HasPrefix(release, string(crashing))
-}
-
-// setCrashing makes the tasks of an allocation or a release crash, or ends that.
-func (w *world) setCrashing(name string, crashes bool) error {
-	if crashes {
-		w.crashing[name] = true
-	} else {
-		delete(w.crashing, name)
+func (w *world) close() {
+	for _, r := range w.shape.jobs() {
+		_, _, _ = w.API.Jobs().Deregister(w.id(r), false, nil)
 	}
-	return w.publishCrashing()
+	w.probe.Close()
+	_ = os.RemoveAll(w.dir)
 }
 
-// publishCrashing writes the variable that every task's template reads.
-func (w *world) publishCrashing() error {
-	names := strings.Join(slices.Collect(maps.Keys(w.crashing)), " ")
-	_, _, err := w.api.Variables().Create(&api.Variable{Path: "soak/" + w.jobID, Items: api.VariableItems{"crashing": names}}, nil)
+func (w *world) id(r role) string { return w.name + "-" + r.String() }
+
+// job is for choosing steps, which go only by what all readings agree on.
+func (w *world) job(r role) jobModel { return w.readings[0].jobs[r] }
+
+// letStart makes every other build of a service crash as it starts. What runs already stays up.
+func (w *world) letStart(r role, build string) error {
+	_, _, err := w.API.Variables().Create(&api.Variable{Path: "soak/" + w.id(r), Items: api.VariableItems{"starts": build}}, nil)
 	return err
 }
 
-func (w *world) crashUntil(ctx context.Context, allocID string, isEnough func(*api.Allocation) bool) error {
-	err := w.setCrashing(allocID, true)
-	if err != nil {
-		return err
+// answerProbe answers in the place of web's mock tasks.
+func (w *world) answerProbe(reply http.ResponseWriter, _ *http.Request) {
+	job, _, err := w.API.Jobs().Info(w.id(web), nil)
+	if err != nil || specOf(job, nil).isWrong() {
+		reply.WriteHeader(http.StatusInternalServerError)
 	}
-	err = await(ctx, "a task to crash", func() (bool, error) {
-		alloc, _, err := w.api.Allocations().Info(allocID, nil)
-		return err == nil && isEnough(alloc), err
-	})
-	return errors.Join(err, w.setCrashing(allocID, false))
-}
-
-// mendAfterCrashes lets a release start once one of its tasks has crashed four times, or when ctx ends.
-func (w *world) mendAfterCrashes(ctx context.Context, release string) error {
-	err := await(ctx, "a late release to crash", func() (bool, error) {
-		now, err := w.look()
-		return slices.ContainsFunc(now.allocs, func(a allocation) bool { return a.release == release && a.restarts() >= 4 }), err
-	})
-	if errors.Is(err, context.Canceled) {
-		err = nil
-	}
-	return errors.Join(err, w.setCrashing(release, false))
 }
 
 // settle waits until Nomad has nothing more to do, and has stayed so from one look to the next.
 func (w *world) settle(ctx context.Context) (state, error) {
-	var last state
+	var last *state
 	err := await(ctx, "Nomad to come to rest", func() (bool, error) {
 		now, err := w.look()
-		stayedAtRest := last.isAtRest() && now.isAtRest() && last.index == now.index
-		last = now
-		return stayedAtRest, err
+		before := last
+		last = &now
+		return before != nil && w.shape.jobs().all(func(r role) bool {
+			return before[r].isAtRest(r) && now[r].isAtRest(r) && before[r].index == now[r].index
+		}), err
 	})
-	return last, err
+	return *last, err
 }

@@ -1,0 +1,244 @@
+package main
+
+import "slices"
+
+// This file has the rules for `rollback`: one way back.
+
+// pastRollback is a successful rollback command.
+type pastRollback struct {
+	moved scope
+	from  commit
+	to    [roleCount]int
+}
+
+// wayBack has the release that each job goes to.
+type wayBack map[role]release
+
+func (b rollback) outcomes(m model) (outcomes []outcome) {
+	if b.isDryRun {
+		return endingAs(anyVerdict, m)
+	}
+	ways, mayRefuse := m.waysBack(b.only)
+	for _, way := range ways {
+		for _, after := range m.rolledBack(way, b) {
+			outcomes = append(outcomes, after.withJobsLeftOut(way, b.only)...)
+			// All that the release had changed has been tuned since, or the target has the same specs.
+			if len(after.touched) == 0 && after.running().editions != m.running().editions {
+				outcomes, mayRefuse = append(outcomes, outcome{green, m}), true
+			}
+		}
+		for r, target := range way {
+			mayRefuse = mayRefuse || m.mayHaveLost(r, m.editions[target.editions[r]].version)
+		}
+	}
+	if mayRefuse || len(ways) == 0 {
+		outcomes = append(outcomes, outcome{refused, m})
+	}
+	return outcomes
+}
+
+// waysBack returns none if the rollback must be refused, and several where the rules leave a choice.
+func (m model) waysBack(only scope) (ways []wayBack, mayRefuse bool) {
+	all := allButBatch()
+	isAsReleased := !all.some(m.isEdited) && !all.some(func(r role) bool { return m.isBack(r, all) })
+	// Each group of jobs goes to one release.
+	var groups []scope
+	switch {
+	case len(only) > 0:
+		groups = []scope{only}
+	case isAsReleased && slices.Equal(m.lastChanged, scope{migrate}):
+		if all.some(func(r role) bool { return m.isStopped(r) || m.jobs[r].backAt > 0 }) {
+			return []wayBack{wayBack{}.with(all, m.running())}, true
+		}
+		return nil, true
+	case m.shape.isNamed:
+		groups = []scope{all}
+	default:
+		for _, r := range m.lastMoved() {
+			groups = append(groups, scope{r})
+		}
+		// Nothing may show any more which jobs the last deploy has changed.
+		mayRefuse = all.some(func(r role) bool { return m.mayHaveLost(r, m.editions[m.jobs[r].edition].version) })
+	}
+	ways = []wayBack{{}}
+	for _, jobs := range groups {
+		var longer []wayBack
+		for _, target := range m.targets(jobs) {
+			for _, way := range ways {
+				longer = append(longer, way.with(jobs, target))
+			}
+		}
+		ways = longer
+	}
+	return ways, mayRefuse
+}
+
+func (w wayBack) with(jobs scope, target release) wayBack {
+	longer := wayBack{}
+	for _, r := range allButBatch() {
+		if jobs.has(r) {
+			longer[r] = target
+		} else if known, isKnown := w[r]; isKnown {
+			longer[r] = known
+		}
+	}
+	return longer
+}
+
+func (w wayBack) jobs() scope {
+	return allButBatch().where(func(r role) bool { return w[r].editions[r] != 0 })
+}
+
+// lastMoved returns the jobs that were edited by hand, or else those that the last deploy has changed.
+func (m model) lastMoved() scope {
+	if edited := allButBatch().where(m.isEdited); len(edited) > 0 {
+		return edited
+	}
+	return allButBatch().where(m.lastChanged.has)
+}
+
+// isBack reports whether a job has come back, and no release has changed any of the jobs since.
+func (m model) isBack(r role, jobs scope) bool {
+	at := m.jobs[r].backAt
+	return at == len(m.releases) || at > 0 && len(jobs) == 1
+}
+
+func (m model) isGood(rel release, jobs scope) bool {
+	return (!rel.isPartial || len(jobs) == 1) && jobs.all(func(r role) bool { return m.editions[rel.editions[r]].isGood })
+}
+
+func (m model) runsEditionsOf(rel release, jobs scope) bool {
+	return jobs.all(func(r role) bool { return rel.editions[r] == m.jobs[r].edition })
+}
+
+// targets returns the newest good release that is older than what these jobs run.
+// If that has the very same specs, the one before it is a fair reading too.
+func (m model) targets(jobs scope) (found []release) {
+	back := jobs.where(func(r role) bool { return m.isBack(r, jobs) })
+	for _, rel := range slices.Backward(m.releases) {
+		switch {
+		case !m.isGood(rel, jobs) || !m.runsEditionsOf(rel, back):
+		case len(back) > 0 || jobs.some(m.isEdited):
+			return []release{rel}
+		case m.runsEditionsOf(rel, jobs):
+		case jobs.all(func(r role) bool { return rel.files[r] == m.jobs[r].said }):
+			found = append(found, rel)
+		default:
+			return append(found, rel)
+		}
+	}
+	if jobs.some(m.isStopped) {
+		return append(found, m.running())
+	}
+	return found
+}
+
+func (m model) rolledBack(way wayBack, b rollback) []model {
+	models := []model{m}
+	for _, r := range way.jobs() {
+		models = each(models, func(partly model) (next []model) {
+			for _, secret := range m.secretsAfter(r, way, b.restoresSecrets) {
+				next = append(next, partly.movedBack(r, way[r], secret)...)
+			}
+			return next
+		})
+	}
+	return each(models, func(after model) []model {
+		after = after.clone()
+		past := pastRollback{to: after.running().editions, from: m.running().files}
+		past.moved = after.touched.where(func(r role) bool { return after.jobs[r].edition != m.jobs[r].edition })
+		// No commit brings back an edit by hand.
+		if len(past.moved) > 0 && !way.jobs().some(m.isEdited) {
+			after.rollbacks = append(after.rollbacks, past)
+		}
+		if len(b.only) == 0 {
+			return []model{after.with(func(after *model) { after.lastChanged = way.jobs() })}
+		}
+		return after.afterMoveOfOne(b.only[0])
+	})
+}
+
+// afterMoveOfOne leaves open whether a job that has gone back alone is now all that a rollback with no name is about.
+func (m model) afterMoveOfOne(r role) []model {
+	if m.shape.isNamed || !m.touched.has(r) {
+		return []model{m}
+	}
+	return []model{m, m.with(func(m *model) { m.lastChanged = scope{r} })}
+}
+
+// secretsAfter returns today's secret, unless the old one is asked for or nothing else differs.
+func (m model) secretsAfter(r role, way wayBack, isAskedFor bool) []string {
+	today, old := m.jobs[r].runs.secret, way[r].files[r].secret
+	differs := func(r role) bool {
+		return m.isEdited(r) || way[r].files[r].withSecret("") != m.jobs[r].said.withSecret("")
+	}
+	changes := func(r role) bool {
+		return m.movedBack(r, way[r], m.jobs[r].runs.secret)[0].jobs[r].runs != m.jobs[r].runs
+	}
+	switch {
+	case isAskedFor:
+		return []string{old}
+	case way[r].editions[r] == m.jobs[r].edition || way.jobs().some(changes):
+		return []string{today}
+	case way.jobs().some(differs) || way[r].files[migrate] != m.jobs[migrate].said:
+		// Something else differs, but cannot go back.
+		return []string{today, old}
+	}
+	return []string{old}
+}
+
+// movedBack takes one job to its edition in a release.
+func (m model) movedBack(r role, target release, secret string) (models []model) {
+	was, file, ranAs := m.jobs[r], target.files[r].withSecret(secret), m.editions[target.editions[r]].ranAs
+	isSame := was.edition == target.editions[r] && !was.isEdited
+	memories := valuesAfterRollback(was.runs.memory, was.said.memory, file.memory, ranAs.memory)
+	if was.isStale && !isSame {
+		memories = []int{file.memory, ranAs.memory}
+	}
+	for _, memory := range memories {
+		for _, count := range valuesAfterRollback(was.runs.count, was.said.count, file.count, ranAs.count) {
+			after := m.clone()
+			job := &after.jobs[r]
+			job.edition, job.said, job.condition = target.editions[r], file, healthy
+			job.runs = spec{build: file.build, count: count, memory: memory, config: file.config, secret: secret}
+			if isSame {
+				job.runs.build = was.runs.build
+			} else {
+				job.isEdited, job.isStale = false, false
+			}
+			if job.runs != was.runs || was.condition != healthy {
+				after.touched = append(after.touched, r)
+			}
+			if !isSame || was.condition == stopped {
+				job.backAt = len(m.releases)
+			}
+			if job.edition != was.edition {
+				after.editions[was.edition].isGood = false
+			}
+			models = addOnce(models, after)
+		}
+	}
+	return models
+}
+
+// valuesAfterRollback keeps the live value unless the two files differ, and nobody has set it since.
+// The value that then comes back is the old file's, or the one that it had been tuned to.
+func valuesAfterRollback(live, said, old, oldTuned int) []int {
+	if live != said || said == old {
+		return []int{live}
+	}
+	return []int{old, oldTuned}
+}
+
+// withJobsLeftOut judges a rollback with no name whose files have a job that it does not move, and that is not healthy.
+func (m model) withJobsLeftOut(way wayBack, only scope) []outcome {
+	unwell := allButBatch().where(func(r role) bool { return !way.jobs().has(r) && !m.isHealthy(r) })
+	if len(only) > 0 || len(unwell) == 0 {
+		return endingAs(green, m)
+	}
+	started := m.clone()
+	for _, r := range unwell.where(m.isStopped) {
+		started.jobs[r].condition, started.touched = healthy, append(started.touched, r)
+	}
+	return endingAs(anyVerdict, m, started)
+}
