@@ -17,13 +17,15 @@ import (
 const firstRelease = "af74567"
 
 // buildRelease builds the program as it was at a commit of this repository. It lies at the top of that commit's files.
+// It gives the compiler no flags of its own, so Go's cache has its dependencies from the build of today's program.
 func buildRelease(t *testing.T, commit string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for _, step := range [][]string{
-		{needProgram(t, "git"), "clone", "--quiet", "--no-checkout", must(filepath.Abs(".."))(t), "."},
+		{needProgram(t, "git"), "clone", "--quiet", "--shared", "--no-checkout", must(filepath.Abs(".."))(t), "."},
 		{"git", "checkout", "--quiet", commit},
-		{"go", "build", "-o", "nomad-deploy", "./entrypoint/nomad-deploy"},
+		// The linker has less to do without debug information.
+		{"go", "build", "-ldflags=-s -w", "-o", "nomad-deploy", "./entrypoint/nomad-deploy"},
 	} {
 		cmd := exec.CommandContext(t.Context(), step[0], step[1:]...)
 		cmd.Dir = dir
