@@ -139,13 +139,24 @@ func (h byHand) outcomes(m model, _ []run) []outcome {
 	case promoteJob:
 		m = m.promoted()
 	case revertJob:
-		left := job.edition
-		job.edition, job.backAt = h.target.editions[h.job], len(m.releases)
-		job.runs, job.isEdited, job.isStale = m.editions[job.edition].ranAs, false, false
-		job.said = h.target.files[h.job].withSecret(job.runs.secret)
-		// The rules leave open whether a revert by hand counts as a rollback that has left a release.
-		readings := []model{m, m.with(func(m *model) { m.editions[left].isGood = false })}
-		return endingAs(anyVerdict, each(readings, func(m model) []model { return m.afterMoveOfOne(h.job) })...)
+		return endingAs(anyVerdict, m.reverted(h.job, h.target)...)
 	}
 	return endingAs(anyVerdict, m)
+}
+
+// reverted leaves open whether a revert by hand counts as a rollback that has left a release.
+// One that changes only a count or a memory may also be read as tuning.
+func (m model) reverted(r role, target release) []model {
+	was, ranAs := m.jobs[r], m.editions[target.editions[r]].ranAs
+	back := m.with(func(m *model) {
+		job := &m.jobs[r]
+		job.edition, job.backAt, job.isEdited, job.isStale = target.editions[r], len(m.releases), false, false
+		job.said, job.runs = target.files[r].withSecret(ranAs.secret), ranAs
+	})
+	left := back.with(func(m *model) { m.editions[was.edition].isGood = false })
+	readings := slices.Concat(back.afterMoveOfOne(r), left.afterMoveOfOne(r))
+	if was.runs.count, was.runs.memory = ranAs.count, ranAs.memory; was.runs == ranAs {
+		readings = append(readings, m.with(func(m *model) { m.jobs[r].runs = ranAs }))
+	}
+	return readings
 }
