@@ -13,7 +13,8 @@ type model struct {
 	// editions has one for each time that a deploy has said something new of a job. The first stands for none.
 	editions []edition
 	releases []release
-	// lastChanged has the jobs that a rollback with no name is about.
+	// lastDeploy is the last that has changed a job, and lastChanged has the jobs that a rollback with no name is about.
+	lastDeploy  deploy
 	lastChanged scope
 	// rollbacks has the successful ones that have moved a job.
 	rollbacks []pastRollback

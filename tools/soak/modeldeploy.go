@@ -125,7 +125,10 @@ func (m model) deployed(d deploy, jobs scope) model {
 		after.releases = append(after.releases, now)
 	}
 	if len(changed) > 0 {
-		after.lastChanged = changed
+		// A re-run of one commit with the same inputs belongs to the deploy before it.
+		isRerun := d.number == m.lastDeploy.number && d.files == m.lastDeploy.files
+		after.lastChanged = m.shape.jobs().where(func(r role) bool { return changed.has(r) || isRerun && m.lastChanged.has(r) })
+		after.lastDeploy = d
 	}
 	return after
 }
