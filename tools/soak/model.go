@@ -40,6 +40,8 @@ type release struct {
 	editions [roleCount]int
 	// isPartial says that its run was killed before it had come to every job.
 	isPartial bool
+	// isMix says that no deploy has made it, but a rollback of one job.
+	isMix bool
 }
 
 type condition string

@@ -119,8 +119,10 @@ func (m model) deployed(d deploy, jobs scope) model {
 	after.latestRun = max(m.latestRun, d.run)
 	now := after.running()
 	now.isPartial = m.shape.jobs().some(func(r role) bool { return now.files[r] != d.files[r] })
-	// A run that changes no job still makes a release of a mix that has never been one.
-	isKnown := slices.ContainsFunc(m.releases, func(old release) bool { return !old.isPartial && after.runsEditionsOf(old, allButBatch()) })
+	// A run that changes no job still makes a release of jobs that have never been one together.
+	isKnown := slices.ContainsFunc(m.releases, func(old release) bool {
+		return !old.isPartial && !old.isMix && after.runsEditionsOf(old, allButBatch())
+	})
 	if len(changed) > 0 || !isKnown && !now.isPartial {
 		after.releases = append(after.releases, now)
 	}

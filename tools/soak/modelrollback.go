@@ -112,15 +112,19 @@ func (m model) runsEditionsOf(rel release, jobs scope) bool {
 }
 
 // targets returns the newest good release that is older than what these jobs run.
-// If that has the very same specs, the one before it is a fair reading too.
+// If that has the very same specs, or is a mix, the one before it is a fair reading too.
 func (m model) targets(jobs scope) (found []release) {
-	back := jobs.where(func(r role) bool { return m.isBack(r, jobs) })
-	for _, rel := range slices.Backward(m.releases) {
+	back, isEdited := jobs.where(func(r role) bool { return m.isBack(r, jobs) }), jobs.some(m.isEdited)
+	for i, rel := range slices.Backward(m.releases) {
+		isRunning := m.runsEditionsOf(rel, jobs)
 		switch {
 		case !m.isGood(rel, jobs) || !m.runsEditionsOf(rel, back):
-		case len(back) > 0 || jobs.some(m.isEdited):
-			return []release{rel}
-		case m.runsEditionsOf(rel, jobs):
+		case rel.isMix && (len(jobs) == 1 || i == len(m.releases)-1 && !isEdited):
+		case rel.isMix && (!isRunning || isEdited):
+			found = append(found, rel)
+		case len(back) > 0 || isEdited:
+			return append(found, rel)
+		case isRunning:
 		case jobs.all(func(r role) bool { return rel.files[r] == m.jobs[r].said }):
 			found = append(found, rel)
 		default:
@@ -154,8 +158,21 @@ func (m model) rolledBack(way wayBack, b rollback) []model {
 		if len(b.only) == 0 {
 			return []model{after.with(func(after *model) { after.lastChanged = way.jobs() })}
 		}
+		if m.shape.isNamed && len(past.moved) > 0 {
+			after.addMix()
+		}
 		return after.afterMoveOfOne(b.only[0])
 	})
+}
+
+// addMix notes what runs after a rollback of one job. The jobs that have come back still have.
+func (m *model) addMix() {
+	for _, r := range allButBatch().where(func(r role) bool { return m.isBack(r, allButBatch()) }) {
+		m.jobs[r].backAt++
+	}
+	mix := m.running()
+	mix.isMix = true
+	m.releases = append(m.releases, mix)
 }
 
 // afterMoveOfOne leaves open whether a job that has gone back alone is now all that a rollback with no name is about.
