@@ -17,8 +17,9 @@ func TestFixedSeeds(t *testing.T) {
 	if err != nil {
 		t.Fatalf("building the program: %v\n%s", err, out)
 	}
+	// The first steps of each have a kill, a failed deploy that is taken back, tuning and a rollback.
 	const steps = 8
-	for _, seq := range []sequence{generate(1), generate(2)} {
+	for _, seq := range []sequence{generate(125), generate(514)} {
 		t.Run(seq.shape.String(), func(t *testing.T) {
 			t.Parallel()
 			c, err := startCluster(t.Context())
