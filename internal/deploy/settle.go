@@ -188,11 +188,15 @@ func (l *ledger) keptAs(ctx context.Context, job record.Job, version *api.Job, r
 	if returnsToAVersion := l.leaves != 0 && l.restores.Number == 0; returnsToAVersion || !latest.HasSpec() {
 		candidates = append(candidates, l.deployer.record.Entries(job.Ref())...)
 	}
+	// Where the run has registered a file of its own, the digests tell without a spec being read.
+	isRunsOwnChange := r.changesSpec && version == r.judged && r.job.WayBack == nil && r.job.Spec.File != ""
+	specOf := l.store.SpecReader()
 	for _, candidate := range candidates {
-		if !candidate.HasSpec() {
+		isOtherRelease := isRunsOwnChange && candidate.Digest != "" && candidate.Digest != r.digestOfSpec()
+		if !candidate.HasSpec() || isOtherRelease {
 			continue
 		}
-		kept, err := l.store.Spec(ctx, candidate.Spec)
+		kept, err := specOf(ctx, candidate.Spec)
 		if err != nil {
 			return record.Job{}, err
 		}

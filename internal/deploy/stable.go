@@ -34,7 +34,7 @@ func markStableBeforeReplacing(ctx context.Context, r *jobRun, live *api.Job) {
 		return
 	}
 	if !jobspec.IsParent(live) {
-		if !jobspec.RunsForever(live) {
+		if !jobspec.RunsForever(live) || jobspec.IsScaledToZero(live) {
 			return
 		}
 		subject := watch.Subject{Ref: r.job.Ref, Version: live, Existing: true}

@@ -41,3 +41,8 @@ func HasManualCanaries(job *api.Job) bool {
 func IsRunningSystemJob(live *api.Job) bool {
 	return live != nil && !*live.Stop && *live.Type == api.JobTypeSystem
 }
+
+// IsScaledToZero reports whether none of a stored job's groups is to have an allocation.
+func IsScaledToZero(job *api.Job) bool {
+	return !slices.ContainsFunc(job.TaskGroups, func(group *api.TaskGroup) bool { return *group.Count > 0 })
+}
