@@ -19,7 +19,7 @@ const (
 	revertJob   handiwork = "revert"
 	stopJob     handiwork = "stop"
 	promoteJob  handiwork = "promote"
-	collectJobs handiwork = "collect garbage, such as"
+	collectJobs handiwork = "let Nomad forget what has ended, such as"
 )
 
 type byHand struct {

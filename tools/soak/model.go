@@ -29,8 +29,8 @@ type model struct {
 type edition struct {
 	// isGood says that it has passed, and that no rollback has left it.
 	isGood bool
-	// ranAs is its spec with the tuning that it last had.
-	ranAs spec
+	// beganAs and ranAs are its spec with the tuning that it had at first, and at last.
+	beganAs, ranAs spec
 	// version is the one with which it last came into force.
 	version uint64
 }

@@ -27,7 +27,7 @@ func (d deploy) outcomes(m model) (outcomes []outcome) {
 	jobs := m.shape.jobs().where(func(r role) bool { return r != web || !d.files[backend].isBad() })
 	after := m.deployed(d, jobs)
 	if !jobs.some(func(r role) bool { return d.files[r].isBad() }) {
-		return append(outcomes, outcome{green, after})
+		return append(outcomes, endingAs(green, after, after.withoutUnwrittenEdits(m))...)
 	}
 	return append(outcomes, endingAs(failed, after.takenBack(d, m)...)...)
 }
@@ -94,7 +94,7 @@ func (m model) deployed(d deploy, jobs scope) model {
 		if file != job.said && m.wouldRun(r, file) != job.runs {
 			changed = append(changed, r)
 			job.edition, job.backAt = len(after.editions), 0
-			after.editions = append(after.editions, edition{})
+			after.editions = append(after.editions, edition{beganAs: m.wouldRun(r, file)})
 		}
 		job.said, job.runs, job.isEdited, job.isStale = file, m.wouldRun(r, file), false, false
 		switch {
@@ -133,6 +133,14 @@ func (m model) deployed(d deploy, jobs scope) model {
 		after.lastDeploy = d
 	}
 	return after
+}
+
+// withoutUnwrittenEdits is for a deploy with no name, which leaves no trace of an edit that only catches up with tuning.
+func (m model) withoutUnwrittenEdits(before model) model {
+	for _, r := range allButBatch().where(func(r role) bool { return !m.shape.isNamed && !m.touched.has(r) }) {
+		m.jobs[r].said = before.jobs[r].said
+	}
+	return m
 }
 
 // takenBack applies `rollback: true` and auto_revert to a deploy that has failed.
@@ -177,6 +185,15 @@ func (d deploy) abandoned(m model) []outcome {
 		}
 	}
 	var models []model
+	if m.shape.isNamed {
+		// A name may know of the run though it has written no job. It is then a release that has failed and come back.
+		models = append(models, m.with(func(m *model) {
+			m.releases = append(m.releases, release{isPartial: true})
+			for _, r := range allButBatch().where(func(r role) bool { return m.wouldChange(r, d.files[r]) }) {
+				m.jobs[r].backAt = len(m.releases)
+			}
+		}))
+	}
 	for _, jobs := range subsets {
 		if jobs.all(func(r role) bool { return m.wouldChange(r, d.files[r]) }) {
 			held := d

@@ -62,8 +62,13 @@ func (m model) waysBack(only scope) (ways []wayBack, mayRefuse bool) {
 	}
 	ways = []wayBack{{}}
 	for _, jobs := range groups {
+		targets := m.targets(jobs)
+		if len(targets) == 0 && len(groups) > 1 && all.some(m.isStopped) {
+			// A job with no release to go to does not keep a stopped one from starting.
+			targets, mayRefuse = []release{m.running()}, true
+		}
 		var longer []wayBack
-		for _, target := range m.targets(jobs) {
+		for _, target := range targets {
 			for _, way := range ways {
 				longer = append(longer, way.with(jobs, target))
 			}
@@ -156,13 +161,26 @@ func (m model) rolledBack(way wayBack, b rollback) []model {
 			after.rollbacks = append(after.rollbacks, past)
 		}
 		if len(b.only) == 0 {
-			return []model{after.with(func(after *model) { after.lastChanged = way.jobs() })}
+			after.lastChanged = way.jobs()
+			return []model{after, after.withoutUnwrittenMoves(m)}
 		}
 		if m.shape.isNamed && len(past.moved) > 0 {
 			after.addMix()
 		}
 		return after.afterMoveOfOne(b.only[0])
 	})
+}
+
+// withoutUnwrittenMoves is for a rollback with no name, which leaves no trace on a job that it had no need to write.
+func (m model) withoutUnwrittenMoves(before model) model {
+	m = m.clone()
+	for _, r := range m.lastChanged {
+		if was := before.jobs[r]; !m.shape.isNamed && !m.touched.has(r) && was.edition != m.jobs[r].edition {
+			m.jobs[r], m.editions[was.edition] = was, before.editions[was.edition]
+			m.lastChanged = m.lastChanged.where(func(other role) bool { return other != r })
+		}
+	}
+	return m
 }
 
 // addMix notes what runs after a rollback of one job. The jobs that have come back still have.
@@ -206,14 +224,14 @@ func (m model) secretsAfter(r role, way wayBack, isAskedFor bool) []string {
 
 // movedBack takes one job to its edition in a release.
 func (m model) movedBack(r role, target release, secret string) (models []model) {
-	was, file, ranAs := m.jobs[r], target.files[r].withSecret(secret), m.editions[target.editions[r]].ranAs
+	was, file, old := m.jobs[r], target.files[r].withSecret(secret), m.editions[target.editions[r]]
 	isSame := was.edition == target.editions[r] && !was.isEdited
-	memories := valuesAfterRollback(was.runs.memory, was.said.memory, file.memory, ranAs.memory)
+	memories := valuesAfterRollback(was.runs.memory, was.said.memory, file.memory, old.beganAs.memory, old.ranAs.memory)
 	if was.isStale && !isSame {
-		memories = []int{file.memory, ranAs.memory}
+		memories = []int{file.memory, old.beganAs.memory, old.ranAs.memory}
 	}
 	for _, memory := range memories {
-		for _, count := range valuesAfterRollback(was.runs.count, was.said.count, file.count, ranAs.count) {
+		for _, count := range valuesAfterRollback(was.runs.count, was.said.count, file.count, old.beganAs.count, old.ranAs.count) {
 			after := m.clone()
 			job := &after.jobs[r]
 			job.edition, job.said, job.condition = target.editions[r], file, healthy
@@ -239,12 +257,12 @@ func (m model) movedBack(r role, target release, secret string) (models []model)
 }
 
 // valuesAfterRollback keeps the live value unless the two files differ, and nobody has set it since.
-// The value that then comes back is the old file's, or the one that it had been tuned to.
-func valuesAfterRollback(live, said, old, oldTuned int) []int {
+// The value that then comes back is the old file's, or the tuned one with which that release began or ended.
+func valuesAfterRollback(live, said, old int, oldTuned ...int) []int {
 	if live != said || said == old {
 		return []int{live}
 	}
-	return []int{old, oldTuned}
+	return append([]int{old}, oldTuned...)
 }
 
 // withJobsLeftOut judges a rollback with no name whose files have a job that it does not move, and that is not healthy.

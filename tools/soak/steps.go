@@ -57,7 +57,8 @@ func (p push) resolve(w *world) action {
 		d.news = strings.Join(news, "; ")
 	}
 	isGood := !allButBatch().some(func(r role) bool { return d.files[r].isBad() })
-	isRoutine := isGood && allButBatch().all(w.readings[0].isHealthy)
+	// Canaries that are left waiting are always those of a new release, and never those that undo an edit by hand.
+	isRoutine := isGood && allButBatch().all(w.readings[0].isHealthy) && w.job(web).runs.build == w.job(web).said.build
 	d.holdsCanaries = p.holdsCanaries && isRoutine && w.shape.hasCanary && d.files[web].build != w.job(web).runs.build
 	p.isAbandoned = p.isAbandoned && isRoutine && (!w.shape.hasMigration || d.files[migrate] == w.job(migrate).said)
 	w.pushes = append(w.pushes, d)
