@@ -58,6 +58,8 @@ type Timeline struct {
 	steps []*Step
 	// subject names the job or the release in a message, and unit is "version" or "release".
 	subject, unit string
+	// isCutShort is true if Nomad has dropped older versions.
+	isCutShort bool
 }
 
 // Live is the step that runs now.
@@ -78,7 +80,12 @@ func (t Timeline) Target(prunes bool) (*Step, error) {
 	switch {
 	case target == nil && live.IsStopped && live.IsGood:
 		return live, nil
+	case target == nil && t.isCutShort:
+		return nil, NoTarget{result.Refusef(result.CodeInput,
+			"Nomad retains only the latest versions of %s, and each scaling makes one. None of them is a good release that differs from what runs. %s "+
+				"A named release keeps a longer history.", t.subject, t.candidates())}
 	case target == nil:
+
 		return nil, NoTarget{result.Refusef(result.CodeInput,
 			"%s has no earlier %s that is known to be good and differs from what runs. %s", t.subject, t.unit, t.candidates())}
 	case live.IsGood && !live.IsStopped && !target.movesAJobOf(live, prunes):
@@ -99,11 +106,20 @@ func (s *Step) lastGoodBefore() *Step {
 	return nil
 }
 
+// earlierWithJobsOf returns the newest step that s has come from, and that had the jobs of another. It returns nil if there is none.
+func (s *Step) earlierWithJobsOf(other *Step) *Step {
+	step := s.previous
+	for step != nil && !maps.Equal(step.jobs, other.jobs) {
+		step = step.previous
+	}
+	return step
+}
+
 // movesAJobOf reports whether a rollback from live to s would start, change or stop any job.
 func (s *Step) movesAJobOf(live *Step, prunes bool) bool {
 	for ref, then := range s.jobs {
 		now, stillRuns := live.jobs[ref]
-		isWanted := !then.isOrphan || stillRuns && !now.isOrphan
+		isWanted := !then.isOrphan || stillRuns
 		if isWanted && !then.runsToAnEnd && now.spec != then.spec {
 			return true
 		}
