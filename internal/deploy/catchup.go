@@ -23,7 +23,7 @@ func (n namedPlanner) withLateSuccess(ctx context.Context) (record.Record, error
 	d := n.deployer
 	latest := d.record.Latest()
 	mayHavePassed := latest.Status.OK() || latest.Status.HasNoVerdict()
-	if latest.Number == 0 || !mayHavePassed || latest.IsGood() || latest.IsInDoubt() || latest.IsUnfinished {
+	if latest.Number == 0 || latest.IsStop() || !mayHavePassed || latest.IsGood() || latest.IsInDoubt() || latest.IsUnfinished {
 		return d.record, nil
 	}
 	ctx, cancel := d.withDeadline(ctx)
@@ -132,37 +132,45 @@ func (l *ledger) noteOutsideWaysBack(ctx context.Context, planned *releasePlan) 
 	l.deployer.record = l.deployer.record.WithLeft(l.left)
 }
 
-// editedJobs returns the name's jobs that someone has edited or taken back from outside. If only lists any jobs, it looks at those alone.
-func (l *ledger) editedJobs(ctx context.Context, only []jobspec.Ref) (edited []jobspec.Ref, _ error) {
+// outsideChanges has the name's jobs that someone has edited or taken back from outside, and those that someone has stopped.
+type outsideChanges struct{ edited, stopped []jobspec.Ref }
+
+// changesFromOutside looks at the jobs that only lists, or at all if it lists none.
+func (l *ledger) changesFromOutside(ctx context.Context, only []jobspec.Ref) (changes outsideChanges, _ error) {
 	d := l.deployer
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
 	jobs := slices.DeleteFunc(d.record.Latest().Members(), func(job record.Job) bool {
 		return job.RunsToAnEnd || len(only) > 0 && !slices.Contains(only, job.Ref())
 	})
-	isEdited := make([]bool, len(jobs))
+	isEdited, isStopped := make([]bool, len(jobs)), make([]bool, len(jobs))
 	err := l.forEach(len(jobs), func(i int) error {
 		live, err := d.Cluster.Job(ctx, jobs[i].Ref())
 		if err != nil {
 			return err
 		}
 		found, err := d.Name.driftOf(ctx, jobs[i], live)
-		if err != nil || found.kept == nil {
+		isDown := found.exists() && live != nil && *live.Stop
+		if err != nil || found.kept == nil && !isDown {
 			return err
 		}
 		takers, err := d.takenBy(ctx, jobs[i].Name)
-		if isEdited[i] = len(takers) == 0; isEdited[i] {
+		isOurs := len(takers) == 0
+		if isEdited[i], isStopped[i] = isOurs && !isDown, isOurs && isDown; isEdited[i] {
 			l.noteOutsideWayBack(ctx, jobs[i].Ref(), live)
 		}
 		return err
 	})
 	d.record = d.record.WithLeft(l.left)
 	for i, job := range jobs {
-		if isEdited[i] {
-			edited = append(edited, job.Ref())
+		switch {
+		case isEdited[i]:
+			changes.edited = append(changes.edited, job.Ref())
+		case isStopped[i]:
+			changes.stopped = append(changes.stopped, job.Ref())
 		}
 	}
-	return edited, err
+	return changes, err
 }
 
 // repeatsChecksOf reports whether a deploy will make the checks of a version that has not passed in the latest release.

@@ -131,7 +131,9 @@ func judgeWhatHasPassed(ctx context.Context, r *jobRun, outcome watch.Outcome) e
 	live := outcome.Job
 	hasIdleGroup := slices.ContainsFunc(live.TaskGroups, func(group *api.TaskGroup) bool { return *group.Count == 0 })
 	// While a named run is at work, it may be making the checks.
-	mayLackChecks := outcome.Status == result.Healthy && !*live.Stable && !jobspec.IsScaledToZero(live) && r.deployer.record.Latest().Status != result.Started
+	isUnmarked := outcome.Status == result.Healthy && !*live.Stable && !jobspec.IsScaledToZero(live) ||
+		outcome.Status == result.AwaitingPromotion && !haveCanariesPassed(outcome.Deployment)
+	mayLackChecks := isUnmarked && r.deployer.record.Latest().Status != result.Started
 	if r.result.OnlyLookedAt && jobspec.RunsForever(live) && (hasIdleGroup || mayLackChecks) {
 		past, err := r.planner().HistoryOf(ctx, r.job.Ref)
 		if err != nil {
@@ -143,7 +145,7 @@ func judgeWhatHasPassed(ctx context.Context, r *jobRun, outcome watch.Outcome) e
 		}
 		if release := past.LiveRelease(); mayLackChecks && !release.IsGood && jobspec.Value(release.Receipt).HasChecks {
 			r.end(result.Failed, result.CodeVerifyFailed,
-				"Version %d runs, but it has not passed the checks of its deploy: they have failed, or have not ended. To make them again, deploy it again.", *live.Version)
+				"Version %d runs, but it has not passed the checks of its deploy: they have failed, were inconclusive, or are being made now. If no run is at work, deploy it again.", *live.Version)
 			return nil
 		}
 	}

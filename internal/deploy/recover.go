@@ -102,7 +102,7 @@ func noteLeftAlone(r *jobRun) {
 	if r.job.Options.Rollback {
 		r.note("It was not rolled back: this release was healthy before, so the cause is most likely outside it.")
 	}
-	newAllocationsMayHelp := r.result.Status == result.Failed && r.result.Reason != result.CodeUnplaceable
+	newAllocationsMayHelp := r.result.Status == result.Failed && r.result.Reason != result.CodeUnplaceable && r.result.Reason != result.CodeVerifyFailed
 	if r.madeVersion == nil && newAllocationsMayHelp {
 		r.note("What is healthy was left alone. To replace every allocation, deploy with force.")
 	}

@@ -6,7 +6,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/plan"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -43,7 +45,7 @@ func (d *Deployer) rerunAfterNeeds(ctx context.Context, planned *releasePlan) re
 
 func (d *Deployer) hasChangedSince(ctx context.Context, needed *rollout, lastRun *api.Job) (bool, error) {
 	p := needed.plan
-	if !p.Unchanged || needed.run.runsAgainFor != "" {
+	if needed.run.runsAgainFor != "" || !p.Unchanged && !d.onlyUndoesScaling(ctx, p) {
 		return true, nil
 	}
 	if *p.Live.SubmitTime < *lastRun.SubmitTime {
@@ -51,4 +53,13 @@ func (d *Deployer) hasChangedSince(ctx context.Context, needed *rollout, lastRun
 	}
 	past, err := d.planner().HistoryOf(ctx, p.Job.Ref)
 	return err == nil && past.WasDeployedAfter(*lastRun.SubmitTime), err
+}
+
+// onlyUndoesScaling reports whether a plan brings back the counts of a file that has not changed.
+func (d *Deployer) onlyUndoesScaling(ctx context.Context, p *plan.Plan) bool {
+	if p.Live == nil || *p.Live.Stop || p.Job.Options.Force {
+		return false
+	}
+	ofLive, _ := d.planner().ReceiptOf(ctx, p.Job.Ref, p.Live)
+	return ofLive != nil && ofLive.Version < *p.Live.Version && ofLive.Digest == p.Digest() && diff.IsRelease(p.Spec.Job, p.Live, nil)
 }

@@ -19,8 +19,9 @@ import (
 type restoration struct {
 	*ledger
 	given []release.Job
-	// only has the jobs that the rollback is limited to, if it is. edited has those that were edited outside the name.
-	only, edited []jobspec.Ref
+	// only has the jobs that the rollback is limited to, if it is.
+	only []jobspec.Ref
+	outsideChanges
 	// isBackAlready is true if what runs is a way back.
 	isBackAlready bool
 	// keepsStops is true unless the rollback is meant to start what a stop has ended.
@@ -89,6 +90,15 @@ func (r restoration) covers(job record.Job) bool {
 	return len(r.only) == 0 || slices.Contains(r.only, job.Ref())
 }
 
+// movesARunningJob reports whether the rollback has more to do than to start what was stopped.
+func (r restoration) movesARunningJob() bool {
+	return slices.ContainsFunc(r.deployer.record.Latest().Members(), func(now record.Job) bool {
+		then, _ := r.restores.Job(now.Ref())
+		differs := now.SpecID() != then.SpecID() || now.InDoubt || slices.Contains(r.edited, now.Ref())
+		return r.covers(now) && differs && !now.RunsToAnEnd && !slices.Contains(r.stopped, now.Ref())
+	})
+}
+
 // isWanted reports whether a job of the restored release is one to have again. One that was an orphan then ran all the same.
 func (r restoration) isWanted(then record.Job) bool {
 	now, stillRuns := r.deployer.record.Latest().Job(then.Ref())
@@ -116,7 +126,10 @@ func (r restoration) partitionJobs(restoresSecrets bool) (differing, same []reco
 		now, _ := latest.Job(then.Ref())
 		hasOtherSecrets := restoresSecrets && !slices.Equal(now.Keys, then.Keys)
 		mayHaveOtherCounts := r.deployer.Name.Options.PreserveCounts == "false" && !then.RunsToAnEnd
-		isSame := now.SpecID() == then.SpecID() && !now.InDoubt && !hasOtherSecrets && !mayHaveOtherCounts && !slices.Contains(r.edited, then.Ref())
+		isChangedOutside := slices.Contains(r.edited, then.Ref()) || slices.Contains(r.stopped, then.Ref()) && !r.keepsStops
+		// Canaries that only undo an edit have a spec that has passed, and what serves is still the edit.
+		hasCanaries := latest.Status == result.AwaitingPromotion && now.ModifyIndex != then.ModifyIndex
+		isSame := now.SpecID() == then.SpecID() && !now.InDoubt && !hasOtherSecrets && !mayHaveOtherCounts && !isChangedOutside
 		// Such a job has the old spec again, and its rollout may still need a wait, a promotion or another try.
 		isHalfwayBack := followsUnfinishedRollback && now.Reason != ""
 		switch {
@@ -125,7 +138,7 @@ func (r restoration) partitionJobs(restoresSecrets bool) (differing, same []reco
 				"job %q does not go back, as a purge has removed the specs that it had. To have it as it was, deploy its file.", then.ID))
 		case r.keepsStops && r.deployer.record.StoppedAt(then.Ref()) == then.SpecID():
 			stays = append(stays, leftAsItIs(result.Job{ID: then.ID, Namespace: then.Namespace}, "Its spec is the same in the release to go back to, so it stays stopped."))
-		case !then.RunsToAnEnd && (!isSame || !now.Passed || now.Orphan && !then.Orphan || isHalfwayBack):
+		case !then.RunsToAnEnd && (!isSame || !now.Passed || now.Orphan && !then.Orphan || isHalfwayBack || hasCanaries):
 			differing = append(differing, then)
 		case isSame:
 			same = append(same, then)
@@ -240,7 +253,8 @@ func (r restoration) targetOf(ctx context.Context, job release.Job, entry record
 		}
 	}
 	t := newTarget(job, &past, kept, name, old)
-	t.source = source
+	// A run that finishes this rollback leaves out the jobs that are back, and must count as the same one.
+	t.source, t.back.Receipt.Deploy = source, receipt.DeployOf([]string{r.store.Path(), name})
 	if _, isKnown := past.LiveSaid(); !isKnown {
 		t.back.LiveSaid = d.record.Said(job.Ref)
 	}

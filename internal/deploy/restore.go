@@ -31,12 +31,13 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 		return notBegun(d.Name.noRecord())
 	}
 	only := narrowedTo(given, latest, d.Name.JobID != "")
-	edited, err := l.editedJobs(ctx, only)
+	outside, err := l.changesFromOutside(ctx, only)
 	if err != nil {
 		return notBegun(err)
 	}
-	timeline := rollback.OfRecord(d.record, only).WithEdits(edited)
+	timeline := rollback.OfRecord(d.record, only).WithEdits(outside.edited)
 	live, number, keepsStops := timeline.Live(), jobspec.Value(to.Release), false
+	live.IsStopped = live.IsStopped || len(outside.stopped) > 0
 	if to.Release == nil {
 		step, err := timeline.Target(d.Name.Prune && len(only) == 0)
 		if _, hasNoTarget := errors.AsType[rollback.NoTarget](err); hasNoTarget && d.record.Releases[0].Number == 1 {
@@ -48,7 +49,7 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 		number, to.RestoresSecrets = step.Number, to.RestoresSecrets || live.RestoresSecrets
 		keepsStops = step != live && !(live.Kind == rollback.WayBack && live.IsStopped)
 		if live.Kind == rollback.Edited && step.Number == live.Number {
-			warnOfUndoingEdits(d.Observer, edited)
+			warnOfUndoingEdits(d.Observer, outside.edited)
 		}
 	}
 	old, err := rollback.Numbered(d.record, number)
@@ -60,7 +61,8 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 		l.leaves = d.record.Running().Number
 	}
 	d.Origin.Commit = old.Commit
-	back := restoration{ledger: l, given: given, only: only, edited: edited, isBackAlready: live.Kind == rollback.WayBack, keepsStops: keepsStops}
+	back := restoration{ledger: l, given: given, only: only, outsideChanges: outside, isBackAlready: live.Kind == rollback.WayBack}
+	back.keepsStops = keepsStops && (back.isBackAlready || back.movesARunningJob())
 	return back.run(ctx, to)
 }
 

@@ -121,6 +121,7 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 		return picked, refused
 	}
 	picked.keepNeeds(jobs)
+	picked.goOnWithEarlierTry()
 	if isOurChoice := to.Version == nil; isOurChoice {
 		to.RestoresSecrets = to.RestoresSecrets || wasRestoringSecrets
 		warnOfUndoingEdits(d.Observer, picked.edited())
@@ -128,6 +129,17 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 	settleSecrets(picked.targets, to, isBackAlready || cmp.Or(reasonsToStay...) != nil)
 	warnOfMix(d.Observer, picked.targets)
 	return picked, nil
+}
+
+// goOnWithEarlierTry has the run count as the rollback that has already moved one of the jobs, if there is one.
+func (p pickedVersions) goOnWithEarlierTry() {
+	i := slices.IndexFunc(p.targets, func(t target) bool { return t.past.LiveRelease().IsRollbackCommand() })
+	if i < 0 {
+		return
+	}
+	for k := range p.targets {
+		p.targets[k].back.Receipt.Deploy = p.targets[i].past.LiveRelease().Receipt.Deploy
+	}
 }
 
 // edited returns the jobs whose way back only undoes an edit from outside.

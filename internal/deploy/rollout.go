@@ -209,6 +209,6 @@ func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
 			}
 		}
 	}
-	written.Deploy, written.CheckIndex = o.deployID(), p.Job.CheckIndex
+	written.Deploy, written.CheckIndex = cmp.Or(written.Deploy, o.deployID()), p.Job.CheckIndex
 	return written
 }

@@ -37,6 +37,7 @@ func (w *world) brokenCheck(o observation) *breach {
 		{"changed=false writes no job", unchangedWritesNoJob},
 		{"a failed way back leaves what served", w.failedWayBackLeavesWhatServed},
 		{"no retained version lacks its values", nothingLacksItsValues},
+		{"no test is left running", noTestIsLeftRunning},
 		{"no secret is printed", noSecretIsPrinted},
 	} {
 		for _, r := range o.runs {
@@ -86,8 +87,8 @@ func redSaysWhy(_ observation, r run) error {
 
 func refusalWritesNothing(o observation, r run) error {
 	b, _ := o.verb().(rollback)
-	if (r.result.Status == string(refused) || b.isDryRun) && len(r.writes) > 0 {
-		return fmt.Errorf("%s after %s %s", r.result.Status, r.writes[0].Method, r.writes[0].Path)
+	if writes := slices.Concat(r.writes, r.testWrites); (r.result.Status == string(refused) || b.isDryRun) && len(writes) > 0 {
+		return fmt.Errorf("%s after %s %s", r.result.Status, writes[0].Method, writes[0].Path)
 	}
 	if r.verdict() == olderRun && r.writesJob() {
 		return errors.New("an older run has written a job")

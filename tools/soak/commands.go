@@ -116,7 +116,12 @@ func (d deploy) String() string {
 
 func (d deploy) prepare(w *world) (invocation, error) {
 	args := []string{"deploy", "--manifest", manifestFile, fmt.Sprint("--rollback=", d.rollsBack), fmt.Sprint("--promote=", !d.holdsCanaries)}
-	if w.shape.isProbed {
+	if w.shape.isTested {
+		if err := w.writeTest(); err != nil {
+			return invocation{}, err
+		}
+		args = append(args, "--verify-job", w.id(web)+": "+testFile)
+	} else if w.shape.isProbed {
 		args = append(args, "--verify-timeout=3s", "--verify-url", w.id(web)+": "+w.probe.URL+"/?of=${allocations}")
 	}
 	env := append(d.env(), fmt.Sprintf("GITHUB_SHA=%040d", d.number), "DEPLOY_SECRET_"+secretName+"="+d.files[web].secret)

@@ -24,12 +24,29 @@ func (d deploy) outcomes(m model) (outcomes []outcome) {
 	if isOlder == surely || bringsBack == surely {
 		return outcomes
 	}
+	if withEdits, hasAny := m.withEditsAsEditions(d); hasAny {
+		outcomes = append(outcomes, d.outcomes(withEdits)...)
+	}
 	jobs := m.shape.jobs().where(func(r role) bool { return r != web || !d.files[backend].isBad() })
 	after := m.deployed(d, jobs)
 	if !jobs.some(func(r role) bool { return d.files[r].isBad() }) {
 		return append(outcomes, endingAs(green, after, after.withoutUnwrittenEdits(m))...)
 	}
 	return append(outcomes, endingAs(failed, after.takenBack(d, m)...)...)
+}
+
+// withEditsAsEditions is for a deploy with no name. A healthy edit by hand that it replaces with a new spec is the good version before that.
+func (m model) withEditsAsEditions(d deploy) (_ model, hasAny bool) {
+	m = m.clone()
+	for _, r := range allButBatch().where(func(r role) bool {
+		return !m.shape.isNamed && m.isEdited(r) && m.isHealthy(r) && d.files[r] != m.jobs[r].said
+	}) {
+		job := &m.jobs[r]
+		job.edition, job.said.build, job.isEdited, hasAny = len(m.editions), job.runs.build, false, true
+		m.editions = append(m.editions, edition{isGood: true, beganAs: job.runs, ranAs: job.runs, version: m.editions[len(m.editions)-1].version})
+	}
+	m.releases = append(m.releases, m.running())
+	return m, hasAny
 }
 
 // wouldRun returns a file's spec with the values that are preserved. The soak scales only to more than any file says.

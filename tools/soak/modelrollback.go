@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // This file has the rules for `rollback`: one way back.
 
@@ -20,6 +23,14 @@ func (b rollback) outcomes(m model) (outcomes []outcome) {
 	}
 	ways, mayRefuse := m.waysBack(b.only)
 	for _, way := range ways {
+		// A job that someone has stopped, and that the rollback has no other reason to write, may stay stopped while others go back.
+		if others := way.withoutJobsStoppedAsIn(m); len(others) > 0 && len(others) < len(way) {
+			for _, after := range m.rolledBack(others, b) {
+				if after.touched.some(func(r role) bool { return !m.isStopped(r) }) || others.jobs().some(func(r role) bool { return m.jobs[r].backAt > 0 }) {
+					outcomes = append(outcomes, outcome{anyVerdict, after})
+				}
+			}
+		}
 		for _, after := range m.rolledBack(way, b) {
 			outcomes = append(outcomes, after.withJobsLeftOut(way, b.only)...)
 			// All that the release had changed has been tuned since, or the target has the same specs.
@@ -88,6 +99,12 @@ func (w wayBack) with(jobs scope, target release) wayBack {
 		}
 	}
 	return longer
+}
+
+func (w wayBack) withoutJobsStoppedAsIn(m model) wayBack {
+	others := maps.Clone(w)
+	maps.DeleteFunc(others, func(r role, target release) bool { return m.isStopped(r) && target.editions[r] == m.jobs[r].edition })
+	return others
 }
 
 func (w wayBack) jobs() scope {

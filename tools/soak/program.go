@@ -32,6 +32,9 @@ type run struct {
 	log, output string
 	// writes has the requests that asked Nomad to change something other than a lock.
 	writes []nomadtest.Request
+	// testWrites has the registers of a verify-job, which are not among writes. runningTests has those that had not ended when the run did.
+	testWrites   []nomadtest.Request
+	runningTests []string
 	// after is the state when the program had exited, or was killed.
 	after state
 }
@@ -116,11 +119,15 @@ func (w *world) runProgram(ctx context.Context, call invocation, kill killPoint)
 	proxy := nomadtest.NewProxy(w.Address, kill.fault(killNow))
 	defer proxy.Close()
 
+	testsBefore, err := w.testRuns()
+	if err != nil {
+		return run{}, err
+	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(alive, w.program, slices.Concat(call.args, []string{"--json", "--timeout", runTimeout})...)
 	cmd.Env = append([]string{"NOMAD_ADDR=" + proxy.URL}, call.env...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = w.dir, &stdout, &stderr
-	err := cmd.Run()
+	err = cmd.Run()
 	if cmd.ProcessState == nil || ctx.Err() != nil {
 		return run{}, cmp.Or(ctx.Err(), err)
 	}
@@ -138,7 +145,7 @@ func (w *world) runProgram(ctx context.Context, call invocation, kill killPoint)
 		return run{}, fmt.Errorf("after %s: %w\n%s", call.args, err, r.log)
 	}
 	r.after, err = w.look()
-	return r, err
+	return r, cmp.Or(err, w.noteTests(&r, testsBefore))
 }
 
 // hasFlag lets the soak try a build from before a flag of `rollback` existed.

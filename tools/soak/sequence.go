@@ -26,6 +26,7 @@ func generate(seed uint64) sequence {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
 	seq := sequence{seed: seed, steps: []step{push{}}}
 	seq.shape = shape{isNamed: seed%2 == 1, hasMigration: d.percent(60), hasCanary: d.percent(50), autoReverts: d.percent(50), isProbed: d.percent(50)}
+	seq.shape.isTested = seq.shape.isProbed && seed%4 < 2
 	for number := 1; number < sequenceLength; number++ {
 		seq.steps = append(seq.steps, d.step(number))
 	}

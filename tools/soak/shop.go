@@ -39,7 +39,11 @@ func (s scope) some(holds func(role) bool) bool { return slices.ContainsFunc(s, 
 func (s scope) all(holds func(role) bool) bool  { return len(s.where(holds)) == len(s) }
 
 // shape is what all commits of a sequence have in common.
-type shape struct{ isNamed, hasMigration, hasCanary, autoReverts, isProbed bool }
+type shape struct {
+	isNamed, hasMigration, hasCanary, autoReverts, isProbed bool
+	// isTested says that a verify-job makes the probe, in the place of the runner.
+	isTested bool
+}
 
 func (s shape) jobs() scope {
 	if s.hasMigration {
@@ -53,7 +57,7 @@ func (s shape) String() string {
 	if s.isNamed {
 		name = "named"
 	}
-	return name + when(s.hasMigration, ", migration") + when(s.hasCanary, ", canary") + when(s.autoReverts, ", auto_revert") + when(s.isProbed, ", probe")
+	return name + when(s.hasMigration, ", migration") + when(s.hasCanary, ", canary") + when(s.autoReverts, ", auto_revert") + when(s.isProbed, ", probe") + when(s.isTested, " by a verify-job")
 }
 
 func when(holds bool, text string) string {

@@ -2,6 +2,7 @@ package rollback
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
@@ -60,8 +61,23 @@ func (h History) IsUnfinishedPartOf(other History) bool {
 	return !isStartedAnew && h.SharesDeployWith(other) && failed.firstReceipt().Deploy == other.releaseToLeave().firstReceipt().Deploy
 }
 
-// releaseToLeave returns the release that a rollback would leave, or that a way back has left already.
-func (h History) releaseToLeave() *Release { return cmp.Or(h.LiveRelease().left, h.LiveRelease()) }
+// releaseToLeave returns the release that a rollback would leave, or that a way back has left already. A deploy
+// that has only brought the last good release back, after an edit or a failure, has changed nothing of its own.
+func (h History) releaseToLeave() *Release {
+	release := cmp.Or(h.LiveRelease().left, h.LiveRelease())
+	if release.Kind != Deployed || !release.IsGood {
+		return release
+	}
+	for step := release.previous; step != nil; step = step.previous {
+		earlier := h.releaseWithStep(step)
+		if isSame := maps.Equal(step.jobs, release.jobs); isSame && step.IsGood && step.Kind == Deployed && earlier != nil {
+			release = earlier
+		} else if step.IsGood {
+			break
+		}
+	}
+	return release
+}
 
 // began is the time of the release's first version, by the clock of Nomad's leader.
 func (r *Release) began() int64 { return jobspec.Value(r.Versions[0].Job.SubmitTime) }

@@ -23,8 +23,8 @@ const (
 	maxAllocs      = 5
 	maxConnections = 16
 	// These bound what is read of one stream, and of all of a run's.
-	maxStreamBytes = 1 << 20
-	maxRunBytes    = 4 << 20
+	maxStreamBytes = 1_000_000
+	maxRunBytes    = 4_000_000
 	// lastWords is how long the rest of an ended task's output may take to be read.
 	lastWords = 3 * time.Second
 )
@@ -114,10 +114,17 @@ func (j *Job) End(ctx context.Context) {
 		return
 	}
 	j.stop()
-	ended := slices.DeleteFunc(slices.Collect(maps.Values(j.streams)), func(s *stream) bool { return s.isClosed || !s.hasEnded.Load() })
+	ended := slices.DeleteFunc(slices.Collect(maps.Values(j.streams)), func(s *stream) bool { return s.isClosed && !s.isCut || !s.hasEnded.Load() })
 	ctx, cancel := context.WithTimeout(ctx, lastWords)
 	defer cancel()
-	parallel.Each(len(ended), maxConnections, func(i int) { ended[i].finish(ctx) })
+	parallel.Each(len(ended), maxConnections, func(i int) {
+		if !ended[i].isCut {
+			ended[i].finish(ctx)
+		}
+		if ended[i].isCut {
+			ended[i].showEnd(ctx)
+		}
+	})
 }
 
 // note prints each text once.

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,9 @@ const (
 	maxLine = 16 << 10
 	// flushed is how long a client may take to write a task's last output to disk.
 	flushed = 200 * time.Millisecond
+	// redrawEvery is how often a progress bar is shown, and lastLines is how much is shown of the end of a stream that was cut.
+	redrawEvery = 2 * time.Second
+	lastLines   = 25
 )
 
 type streamName struct{ allocID, task, kind string }
@@ -33,8 +37,11 @@ type stream struct {
 	// line is the start of one that has not ended yet.
 	line      []byte
 	isTooLong bool
-	// isClosed is true once nothing more is to be read.
-	isClosed bool
+	// redraw is the last line that has ended in a carriage return, if that was not printed. redrawn is when such a line was printed last.
+	redraw  string
+	redrawn time.Time
+	// isClosed is true once nothing more is to be read, and isCut if that is for its size.
+	isClosed, isCut bool
 }
 
 var errFull = errors.New("enough has been read")
@@ -114,17 +121,52 @@ func (s *stream) isFullWith(size int) bool {
 	default:
 		return false
 	}
-	s.isClosed = true
+	s.isClosed, s.isCut = true, true
 	return true
 }
 
 func (s *stream) endLine() {
+	isRedraw := bytes.HasSuffix(s.line, []byte("\r"))
 	text := strings.TrimRight(string(s.line), "\r\n")
 	if s.isTooLong {
-		text = "(a line of over " + result.Size(maxLine) + " is left out)"
+		text = tooLong()
 	}
-	if s.line, s.isTooLong = s.line[:0], false; text != "" {
-		s.job.observer.Event(result.Event{Job: s.job.ref.ID, Text: s.title(), Output: text, Transient: true})
+	s.line, s.isTooLong = s.line[:0], false
+	// A line may end in both characters, and a bar may be followed by nothing but a line feed.
+	text, s.redraw = cmp.Or(text, s.redraw), ""
+	switch {
+	case text == "":
+	case !isRedraw:
+		s.print(text)
+	case time.Since(s.redrawn) < redrawEvery:
+		s.redraw = text
+	default:
+		s.redrawn = time.Now()
+		s.print(text)
+	}
+}
+
+func tooLong() string { return "(a line of over " + result.Size(maxLine) + " is left out)" }
+
+func (s *stream) print(text string) {
+	s.job.observer.Event(result.Event{Job: s.job.ref.ID, Text: s.title(), Output: text, Transient: true})
+}
+
+// showEnd prints the last lines of a stream that was cut, since a task's result is mostly there.
+func (s *stream) showEnd(ctx context.Context) {
+	if poll.Pause(ctx, flushed) != nil {
+		return
+	}
+	// A note has said already that output is missing.
+	lines, _ := s.job.cluster.Logs(ctx, s.job.ref, s.allocID, s.task, s.kind, lastLines)
+	if len(lines) > 0 {
+		s.job.note("these are the last lines of " + s.title())
+	}
+	for _, line := range lines {
+		if len(line) > maxLine {
+			line = tooLong()
+		}
+		s.print(line)
 	}
 }
 

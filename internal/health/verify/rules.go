@@ -92,6 +92,8 @@ func (r Rules) unfit(c Check, job *api.Job) (why string) {
 		return "has nothing to judge, as a periodic or parameterized job has no rollout. Remove it."
 	case c.NamesEndpoints() && !jobspec.RunsForever(job):
 		return "names a port, but a batch job has ended by the time that it is checked. Remove it."
+	case c.unknownPortOf(job) != "":
+		return fmt.Sprintf("reads %s%s, and the job has no port with that label. Name one that it has.", endpointsPrefix, c.unknownPortOf(job))
 	case c.NamesAllocations() && promotesByItself(job):
 		return "would judge the canaries, and auto_promote would overtake it. Remove auto_promote, and set the input promote."
 	}

@@ -3,8 +3,10 @@ package verify
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +34,34 @@ func (r Rules) Split() (tests []Check, rest Rules) {
 	return tests, rest
 }
 
+// HasTests reports whether any check is a test.
+func (r Rules) HasTests() bool {
+	return slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Kind == Test })
+}
+
+const endpointsPrefix = "VERIFY_ENDPOINTS_"
+
+// unknownPortOf returns a label whose endpoints a test's file reads, and that the job under test lacks. A loop over those would pass with no request.
+func (c Check) unknownPortOf(job *api.Job) string {
+	if c.Spec == nil {
+		return ""
+	}
+	var labels []string
+	for _, group := range job.TaskGroups {
+		labels = append(labels, portLabels(group)...)
+	}
+	text, _ := json.Marshal(c.Spec.Job)
+	for _, match := range regexp.MustCompile(endpointsPrefix+`(\w+)`).FindAllStringSubmatch(string(text), -1) {
+		if !slices.ContainsFunc(labels, func(label string) bool { return nameOfPort(label) == match[1] }) {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+// nameOfPort spells a label as a shell can read it in a variable's name.
+func nameOfPort(label string) string { return regexp.MustCompile(`\W`).ReplaceAllString(label, "_") }
+
 // TestJob returns the job of one run of a test. It has an ID of its own, and ends by itself soon after limit.
 func (c Check) TestJob(subject Subject, stage result.Stage, limit time.Duration) *jobspec.Spec {
 	return c.Spec.Edit(jobspec.DropSource, func(job *api.Job) {
@@ -56,7 +86,7 @@ func (s Subject) env(stage result.Stage) map[string]string {
 	for _, a := range s.Allocs {
 		add("VERIFY_ALLOCATIONS", a.ID)
 		for label, endpoint := range a.Endpoints {
-			add("VERIFY_ENDPOINTS_"+label, endpoint)
+			add(endpointsPrefix+nameOfPort(label), endpoint)
 		}
 	}
 	return env

@@ -73,8 +73,8 @@ func TestWhenASessionEnds(t *testing.T) {
 		{0, "iiii", false},
 		{2 * time.Second, "fppp", true},
 		{2 * time.Second, "ppf", false},
-		{2 * time.Second, "pip", true},
-		{2 * time.Second, "ppii", false},
+		{2 * time.Second, "pipp", true},
+		{2 * time.Second, "ppiiii", false},
 	} {
 		start := time.Now()
 		s := &Session{rules: Rules{For: c.keepFor, Timeout: 3 * time.Second}, began: start}

@@ -265,7 +265,7 @@ func (c *Config) validate() (findings result.Findings) {
 		refuse("no job was given. Name its file, or its ID as in %s.", c.example("job-id", "web"))
 	case c.JobID == "" || c.Command.Offline:
 		refuse("no job was given. Name a job file, as in %s.", c.example("job", "web.nomad.hcl"))
-	case len(c.Vars)+len(c.VarFiles) > 0:
+	case len(c.Vars)+len(c.VarFiles) > 0 && !c.Options.Verify.HasTests():
 		refuse("var and var-file fill in a job file, and job-id has none. Name the file, or remove them.")
 	}
 	return slices.Concat(findings, c.refuseIgnored(), c.Options.validate())

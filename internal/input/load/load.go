@@ -17,6 +17,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/input/manifest"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/override"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
+	"github.com/nomaddeploy/nomad-deploy/internal/input/textfile"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/provenance"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -156,6 +157,11 @@ func (l *loader) addFiles(ctx context.Context) {
 	skipped := map[string]bool{}
 	for path := range leftOut {
 		skipped[absolute(path)] = true
+	}
+	// A pattern may well match a test's file, and a test is no job of the release.
+	tests, _ := cfg.Options.Verify.Split()
+	for _, test := range tests {
+		skipped[absolute(textfile.Resolve(cfg.Dir, test.Text))] = true
 	}
 	for _, item := range items {
 		specs, findings := l.files.jobs(ctx, cfg.Dir, item, jobParser{l.files.evaluator, vars.Options, cfg.Options}, skipped)

@@ -37,6 +37,11 @@ func (l *loader) linkCopies() {
 	l.preview.Copies = override.NewCopies(jobs, suffix)
 	for _, j := range l.jobs {
 		j.Spec = j.Spec.Edit(jobspec.DropSource, l.preview.Link)
+		for i, check := range j.Options.Verify.Checks {
+			if check.Spec != nil {
+				j.Options.Verify.Checks[i].Spec = check.Spec.Edit(jobspec.DropSource, l.preview.Link)
+			}
+		}
 	}
 }
 
@@ -47,6 +52,12 @@ func (l *loader) warnOfSharing() {
 	}
 	for _, j := range l.jobs {
 		l.report(slices.Concat(fixedRoutes(j.Spec), l.preview.sharedUpstreams(j.Spec), l.preview.sharedReads(j.Spec), sharedVolumes(j.Spec, l.volumes, l.Config.IDSuffix)).Distinct()...)
+		tests, _ := j.Options.Verify.Split()
+		for _, test := range tests {
+			if test.Spec != nil {
+				l.report(slices.Concat(l.preview.sharedUpstreams(test.Spec), l.preview.sharedReads(test.Spec)).Distinct()...)
+			}
+		}
 	}
 }
 
