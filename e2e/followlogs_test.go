@@ -69,3 +69,11 @@ func TestATokenThatMayNotReadLogsCostsANote(t *testing.T) {
 	o := w.deploy(job{Type: "batch", Script: "echo hello"}).is("completed").hides("| hello")
 	equal(t, "the notes", strings.Count(o.log, "the token lacks read-logs"), 1)
 }
+
+func TestTheEndOfLongOutputAndOfAProgressBarIsShown(t *testing.T) {
+	w := current(t)
+	w.quiet = true
+	script := `for i in $(seq 400); do printf "bar $i\r" >&2; done; echo >&2; yes $(seq -s . 1000) | head -n 400; echo RESULT 42`
+	o := w.deploy(job{Type: "batch", Script: script}).is("completed").says("is left out, after 1 MB", "| RESULT 42", "| bar 400")
+	equal(t, "the bar's being shown less than 10 times", strings.Count(o.log, "| bar ") < 10, true)
+}

@@ -83,3 +83,26 @@ func TestAJobThatIsStartedByItsIDScalesAgain(t *testing.T) {
 		equal(w.T, "the live release", w.liveEnv(), "a")
 	})
 }
+
+func TestANamedRollbackStartsWhatWasStoppedUnlessItHasOtherWork(t *testing.T) {
+	w := withName(t)
+	deploy := func(value string) {
+		w.do("deploy", w.of("web", job{Task: env(value)}), w.of("worker", job{})).is("healthy")
+	}
+	isWorkerStopped := func() bool { return *w.liveJob(w.id + "-worker").Stop }
+	deploy("1")
+	_, _, err := w.agent.API.Jobs().Deregister(w.id+"-worker", false, nil)
+	check(t, err)
+	w.do("rollback").is("healthy")
+	equal(t, "the worker's being stopped after a stop by hand", isWorkerStopped(), false)
+
+	deploy("2")
+	w.do("stop").is("done")
+	w.do("rollback").is("healthy").says("rolling back to release 2")
+	equal(t, "the worker's being stopped after a stop of all", isWorkerStopped(), false)
+
+	deploy("3")
+	w.do("stop", "--job-id", w.id+"-worker").is("done")
+	w.do("rollback").is("healthy").says("it stays stopped")
+	equal(t, "the worker's being stopped after a stop of it alone", isWorkerStopped(), true)
+}

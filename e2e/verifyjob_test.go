@@ -85,7 +85,34 @@ func TestABatchJobRunsAgainWhenWhatItNeedsHasChanged(t *testing.T) {
 	w.run("plan", release("2")).is("planned").says("would run it again")
 	w.run("deploy", release("2")).is("healthy")
 	w.run("deploy", release("2")).is("healthy").changed(false)
+	_, _, err := w.agent.API.Jobs().Scale(w.id+"-web", "app", new(0), "", false, nil, nil)
+	check(t, err)
+	w.run("deploy", release("2")).is("healthy").changed(true)
 	w.run("deploy", release("3"), "--job-id", w.id+"-web").is("healthy")
 	w.run("deploy", release("3")).is("healthy").changed(true)
 	equal(t, "the runs", w.read("runs"), "ran\nran\nran\n")
+}
+
+func TestATestIsNoJobOfTheRunAndNamesOnlyPortsThatExist(t *testing.T) {
+	w := current(t)
+	w.write("web.hcl", w.hcl(w.shop("1", allAtOnce)))
+	o := w.run("check", "*.hcl", w.smokeTest(job{Script: fetchesBuild("1")})).is("checked")
+	equal(t, "the jobs of the run", len(o.Jobs), 1)
+	w.run("deploy", "web.hcl", w.smokeTest(job{Script: "echo $VERIFY_ENDPOINTS_web"})).is("rejected/verify").says("VERIFY_ENDPOINTS_web").wroteNothing()
+}
+
+func TestAPreviewsTestLooksUpTheCopy(t *testing.T) {
+	w := current(t)
+	service := fmt.Sprintf("service {\nname = %q\nprovider = \"nomad\"\n}", w.id)
+	lookup := fmt.Sprintf("template {\ndestination = \"local/found\"\ndata = <<END\n{{ range nomadService %q }}{{ .Name }}{{ end }}\nEND\n}", w.id)
+	w.deploy(job{Group: service}, "--id-suffix=-pr-1", w.smokeTest(job{Script: "grep -e -pr-1 local/found", Task: lookup})).is("healthy")
+}
+
+func TestCanariesThatHaveNotPassedTheirTestAreNotGreen(t *testing.T) {
+	w := current(t)
+	version := func(value string) job { return job{Update: "canary = 1\nmin_healthy_time = \"1s\"", Task: env(value)} }
+	w.deploy(version("1")).is("healthy")
+	w.deploy(version("2"), w.smokeTest(job{Mock: `start_error = "no such program"`})).is("unknown/verify-inconclusive")
+	w.byID("status").is("failed/verify-failed").concludes("has not passed the checks")
+	w.byID("promote", w.smokeTest(job{Script: "true"}), "--var-file", w.write("empty.vars.hcl", "")).is("healthy")
 }

@@ -150,7 +150,8 @@ func Start(ctx context.Context, opts Options) (*Agent, error) {
 		err, args = errors.Join(err, os.WriteFile(file, []byte(text), 0o600)), append(args, "-config", file)
 	}
 	if err == nil {
-		err = a.launch(dir, binary, args, append([]string{"TMPDIR=" + dir}, opts.Env...)...)
+		// Many agents share the machine, so each trades memory for less processor time. So do the two helpers that it starts for a task.
+		err = a.launch(dir, binary, args, append([]string{"TMPDIR=" + dir, "GOGC=400"}, opts.Env...)...)
 	}
 	if err == nil {
 		err = a.awaitReady(ctx, opts)

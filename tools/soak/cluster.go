@@ -32,8 +32,8 @@ type cluster struct {
 }
 
 func startCluster(ctx context.Context) (*cluster, error) {
-	// Many agents share the machine, so each trades memory for less processor time.
-	agent, err := nomadtest.Start(ctx, nomadtest.Options{Config: agentConfig, Env: []string{"GOMAXPROCS=1", "GOGC=400"}})
+	// Many agents share the machine.
+	agent, err := nomadtest.Start(ctx, nomadtest.Options{Config: agentConfig, Env: []string{"GOMAXPROCS=1"}})
 	return &cluster{Agent: agent}, err
 }
 
