@@ -75,7 +75,7 @@ func TestRollbackTellsTheTruth(t *testing.T) {
 	w.id += "-batch"
 	w.deploy(job{Type: "batch"}).is("completed")
 	w.deploy(job{Type: "batch", Task: env("2")}).is("completed")
-	w.byID("rollback", "--to-version=0").is("rejected/input").says("would run again")
+	w.byID("rollback", "--to-version=0").is("rejected/input").says("never runs a batch job's old version")
 }
 
 func TestImage(t *testing.T) {
@@ -139,7 +139,7 @@ func TestDispatch(t *testing.T) {
 		w.byID("dispatch", payload, "--meta=code=4").is("failed/task-failed").concludes("exited 4")
 		for _, fault := range []nomadtest.Fault{drop, answer(500, "proxy error")} {
 			w.through(loseFirst("/dispatch", fault))
-			o := w.byID("dispatch", payload, "--meta=code=0").is("completed").changed(true).concludes("·::error::from the payload")
+			o := w.byID("dispatch", payload, "--meta=code=0").is("completed").changed(true).says("stdout | ::error::from the payload")
 			equal(w.T, "the result is the child's", strings.HasPrefix(o.Jobs[0].ID, w.id+"/dispatch-"), true)
 		}
 		equal(w.T, "the runs", w.read("runs"), "ran\nran\nran\n")
@@ -150,7 +150,7 @@ func TestDispatchOfAPeriodicJob(t *testing.T) {
 	everyVersion(t, func(w *world) {
 		w.deploy(job{Type: "batch", Job: `periodic { crons = ["0 0 29 2 *"] }`, Script: "sleep 1; echo ran | tee -a " + w.path("runs")}).is("scheduled")
 		w.byID("dispatch", "--meta=a=b").is("rejected/input")
-		w.byID("dispatch").is("completed").concludes("stdout of task")
+		w.byID("dispatch", "--follow-logs=false").is("completed").concludes("stdout of task")
 		w.through(loseFirst("/force", drop))
 		w.byID("dispatch").is("completed")
 		equal(w.T, "the runs", w.read("runs"), "ran\nran\n")

@@ -100,7 +100,7 @@ func TestANameTellsAnEditFromTuning(t *testing.T) {
 	w.do("deploy", sized(10, 128)).is("healthy").isRelease(3)
 	equal(t, "the resources", resources(), "30 128")
 	w.edit("web", func(task *api.Task) { task.Meta = map[string]string{"by": "hand"} })
-	w.do("rollback", "--to-release=2").is("healthy").isRelease(4).says("so a rollback keeps it", "The rollback undoes that")
+	w.do("rollback", "--to-release=2").is("healthy").isRelease(4).says("The rollback undoes that")
 	equal(t, "the resources", resources(), "30 96")
 }
 

@@ -29,7 +29,7 @@ func TestAnotherNamesJobIsNotChanged(t *testing.T) {
 	equal(t, "the job's version", *w.job("a").Version, 1)
 
 	w.do("deploy", mistake, staging, allowed).is("healthy").warns(result.CodeTakeover)
-	w.do("rollback").is("rejected/record").says("another name has taken")
+	w.do("rollback").is("rejected/record").says("has taken it since", "no job that would go back still belongs to this name")
 	w.do("deploy", w.of("a", job{Task: env("3")})).is("rejected/takeover")
 	w.do("deploy", w.of("a", job{Task: env("3")}), allowed).is("healthy")
 

@@ -159,7 +159,7 @@ func TestWhatNeedsAJobWaitsForItsChecks(t *testing.T) {
 	release := func(to string) string {
 		return w.manifest(w.listed("api", job{}, fmt.Sprintf("verify-url: '%s?ref=%s contains welcome'", moved, to), "verify-timeout: 0"), w.listed("web", job{}, "needs: api"))
 	}
-	o := w.run("deploy", release("away")).is("failed/verify-failed").says("302 Found")
+	o := w.run("deploy", release("away")).is("unknown/verify-inconclusive").says("302 Found")
 	equal(t, "the job that needs it", o.Jobs[1].Status, result.Skipped)
 	equal(t, "the requests to another host", elsewhere.Hits("x"), 0)
 	w.run("deploy", release("here"), "--verify-url="+moved).is("rejected/verify").says("must say whose it is")

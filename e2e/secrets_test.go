@@ -79,7 +79,7 @@ func TestValuesGoWithTheLastVersionThatUsesThem(t *testing.T) {
 	}
 	// Nomad retains six versions.
 	equal(t, "the stored values", w.storedValues("p"), "[same v2 v3 v4 v5 v6 v7]")
-	w.run("dispatch", "--job-id", w.id+"-p").is("completed").concludes("got v7")
+	w.run("dispatch", "--job-id", w.id+"-p").is("completed").says("got v7")
 	for range 6 {
 		w.run("deploy", w.manifest(w.listed("p", parent)), "--force").is("registered")
 	}

@@ -92,9 +92,10 @@ func TestAPasswordThatWasSetByHandIsNotShown(t *testing.T) {
 	run("rollback", "job-id="+w.id, "to-version=1").is("registered").says("workers 2")
 	equal(t, "the deploy's having a diff", strings.Contains(run("deploy", name, "job=web.hcl").is("registered").summary, "workers 2"), true)
 	w.write("web.hcl", w.hcl(parent(templateOf(`"listen 80\nworkers 4\n"`))))
+	w.commit()
 	run("deploy", name, "job=web.hcl").is("registered")
 	setByHand()
-	equal(t, "the named rollback's having a diff", strings.Contains(run("rollback", name).is("registered").summary, "workers 2"), true)
+	equal(t, "the named rollback's having a diff", strings.Contains(run("rollback", name).is("registered").summary, "workers 4"), true)
 }
 
 func TestAPasswordThatMovesIntoSecretsIsNotShown(t *testing.T) {

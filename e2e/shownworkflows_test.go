@@ -146,6 +146,9 @@ func (w *world) aimedAtTheTest(with map[string]string) map[string]string {
 			with[name] = ours
 		}
 	}
+	if with["manifest"] != "" {
+		with["environment"] = cmp.Or(with["environment"], "staging")
+	}
 	return with
 }
 

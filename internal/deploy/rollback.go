@@ -86,10 +86,14 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 
 	// reasonsToStay says of each job that the last release has changed why it stays, if that need not keep the others from going back.
 	reasonsToStay := make([]error, len(jobs))
-	isBackAlready, wasRestoringSecrets := false, false
+	isBackAlready, wasRestoringSecrets, hasLastReleaseDoneMore := false, false, false
 	for i, isInQuestion := range rollback.LastChanged(histories) {
 		job, past := jobs[i], histories[i]
 		isBatch := past == nil || jobspec.RunsToAnEnd(past.LiveJob())
+		// With no receipt, nothing says that it was the last release which has changed a job that cannot go back.
+		if isInQuestion && past != nil && past.LiveRelease().Receipt != nil && (isBatch || past.IsFirstRelease()) {
+			hasLastReleaseDoneMore = true
+		}
 		switch {
 		case isBatch:
 			picked.staying = append(picked.staying, leftAsItIs(job.Result(), batchStays))
@@ -106,7 +110,7 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 				picked.targets = append(picked.targets, t)
 				isBackAlready, wasRestoringSecrets = isBackAlready || past.Live().Kind == rollback.WayBack, wasRestoringSecrets || past.Live().RestoresSecrets
 			} else if past.IsFirstRelease() {
-				picked.staying, reasonsToStay[i] = append(picked.staying, leftAsItIs(job.Result(), "The job is new in this release, and is left running.")), err
+				picked.staying, reasonsToStay[i] = append(picked.staying, leftAsItIs(job.Result(), "The job has had no other release, and is left running.")), err
 			} else {
 				errs[i] = err
 			}
@@ -126,7 +130,7 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 		to.RestoresSecrets = to.RestoresSecrets || wasRestoringSecrets
 		warnOfUndoingEdits(d.Observer, picked.edited())
 	}
-	settleSecrets(picked.targets, to, isBackAlready || cmp.Or(reasonsToStay...) != nil)
+	settleSecrets(picked.targets, to, isBackAlready || hasLastReleaseDoneMore)
 	warnOfMix(d.Observer, picked.targets)
 	return picked, nil
 }
