@@ -45,7 +45,7 @@ linters:
           files: ["!**/internal/preflight/script/*"]
           deny: [{pkg: go.starlark.net, desc: scripts run only in their own process}]
         cluster:
-          files: ["**/internal/**", "!**/internal/cluster/**", "!**/internal/command/*", "!**/internal/deploy/**", "!**/internal/health/watch/*", "!**/internal/nodes/*"]
+          files: ["**/internal/**", "!**/internal/cluster/**", "!**/internal/command/*", "!**/internal/deploy/**", "!**/internal/health/watch/*", "!**/internal/health/follow/*", "!**/internal/nodes/*"]
           deny: [{pkg: github.com/nomaddeploy/nomad-deploy/internal/cluster, desc: "loading, checks and reports need no cluster"}]
         stages:
           files: ["**/internal/**", "!**/internal/command/*", "!$test"]

@@ -47,7 +47,8 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 			return notBegun(err)
 		}
 		number, to.RestoresSecrets = step.Number, to.RestoresSecrets || live.RestoresSecrets
-		keepsStops = step != live && !(live.Kind == rollback.WayBack && live.IsStopped)
+		onlyStarts := step == live || live.Kind == rollback.WayBack && live.IsStopped
+		keepsStops = !onlyStarts
 		if live.Kind == rollback.Edited && step.Number == live.Number {
 			warnOfUndoingEdits(d.Observer, outside.edited)
 		}

@@ -16,6 +16,7 @@ import (
 
 // planTest checks and plans one run of a verify-job, as any other job. It belongs to no release.
 func (d *Deployer) planTest(ctx context.Context, job release.Job) (plan.Plans, result.Findings) {
+	job.Options.MaxFailures = verdict.Auto
 	checked, findings := preflight.Check(ctx, job, d.Remotes, time.Now())
 	if findings.Refused() {
 		return plan.Plans{}, findings

@@ -115,8 +115,8 @@ func (r Record) Ended(o Outcome) Record {
 		if run := o.Release.Run; o.IsOfAllFiles && o.Release.Status.OK() && run != latest.Run && !latest.LastRun().IsLaterThan(run) && run.ID != 0 {
 			release.ConfirmedBy = run
 		}
-		// The run has deployed the release again.
-		release.WasLeft = latest.WasLeft && !(o.MadeVersions && o.Release.IsGood())
+		isDeployedAgain := o.MadeVersions && o.Release.IsGood()
+		release.WasLeft = latest.WasLeft && !isDeployedAgain
 		if !reflect.DeepEqual(o.Release.Jobs, latest.Jobs) {
 			release.Jobs, release.StoredJobs = o.Release.Jobs, Blob{}
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/volume"
-	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verify"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/config"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -92,7 +91,7 @@ func (j Job) TestJob(test verify.Check, subject verify.Subject, stage result.Sta
 		spec.Job.Region = &ref.Region
 	}
 	opts := j.Options
-	opts.Verify, opts.Force, opts.Rollback, opts.MaxFailures = verify.Rules{}, false, false, verdict.Auto
+	opts.Verify, opts.Force, opts.Rollback = verify.Rules{}, false, false
 	return Job{Ref: ref, Spec: spec, Options: opts, Scripts: j.Scripts}
 }
 
