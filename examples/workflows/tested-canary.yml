@@ -6,7 +6,7 @@
 #   jobs:
 #     migrate: {file: migrate.nomad.hcl, once: true}
 #     shop: {file: shop.nomad.hcl, needs: migrate, verify-job: smoke.nomad.hcl}
-name: Deploy
+name: Deploy tested canaries
 on:
   push:
     branches: [main]
