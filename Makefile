@@ -14,14 +14,14 @@ demo: build
 
 # The tests mostly wait for Nomad, so more run at once than there are cores.
 test:
-	go test -count=1 -parallel 12 -timeout 30m ./...
+	go test -count=1 -parallel 16 -timeout 30m ./...
 
 # These e2e tests have several jobs, downloads or nodes under way at once.
 RACE_E2E = TestTheExampleRelease|TestAFailedRelease|TestACancelledRelease|TestPromoteAManifest
 RACE_E2E := $(RACE_E2E)|TestDrainingTwoOfThree|TestOneNodesError|TestEachSourceOnce|TestStrictAllowAndLimits
 
 # These take a minute with the race detector, and show no race that the others would not.
-RACE_SKIP = TestTextStaysText|TestLargeResultsFit|TestFixedSeeds
+RACE_SKIP = TestTextStaysText|TestLargeResultsFit|TestFixedSeeds|InAnyHistory
 
 # GOFLAGS also reaches the go build with which e2e makes the program. The race
 # detector needs cgo, and so a C compiler.

@@ -56,7 +56,7 @@ func TestCIGetsAllThatItNeedsOnGitHubsImage(t *testing.T) {
 	t.Log(string(out))
 	check(err)
 	for _, want := range []string{
-		"make build lint as 1001", "make test as 0 with CI=true", "make test-race as 0", "make test-container as 0",
+		"make build lint as 1001", "make test as 0 with CI=true", "test-race test-container as 0",
 		"nomad-" + nomadtest.Current, "nomad-" + nomadtest.Older, "nomad-" + nomadtest.Oldest,
 	} {
 		if !strings.Contains(string(out), want) {

@@ -71,7 +71,7 @@ func (f *Follower) Job(ctx context.Context, ref jobspec.Ref, isNew func(*api.All
 	}
 }
 
-// Add takes a version's allocations, and follows each of their tasks that has started. j and version may be nil.
+// Add takes a version's allocations, and follows each of their tasks that has started, or is about to. j and version may be nil.
 func (j *Job) Add(version *api.Job, allocs []*api.AllocationListStub) {
 	if j == nil || version == nil {
 		return
@@ -82,7 +82,10 @@ func (j *Job) Add(version *api.Job, allocs []*api.AllocationListStub) {
 		}
 		for _, task := range jobspec.Value(version.LookupTaskGroup(a.TaskGroup)).Tasks {
 			state := jobspec.Value(a.TaskStates[task.Name])
-			if state.StartedAt.IsZero() || jobspec.Value(jobspec.Value(task.LogConfig).Disabled) {
+			// The servers hear of a start up to a second late, so a main task is asked for its output before that.
+			hasStarted, isAboutToStart := !state.StartedAt.IsZero(), task.Lifecycle == nil && a.ClientStatus == api.AllocClientStatusPending
+			isWanted := hasStarted || isAboutToStart || j.streams[streamName{allocID: a.ID, task: task.Name, kind: "stdout"}] != nil
+			if !isWanted || jobspec.Value(jobspec.Value(task.LogConfig).Disabled) {
 				continue
 			}
 			for _, kind := range []string{"stdout", "stderr"} {
@@ -91,6 +94,7 @@ func (j *Job) Add(version *api.Job, allocs []*api.AllocationListStub) {
 					j.streams[name] = &stream{job: j, streamName: name}
 					j.start(j.streams[name])
 				}
+				j.streams[name].hasStarted.Store(hasStarted)
 				j.streams[name].hasEnded.Store(state.State == "dead")
 			}
 		}

@@ -30,8 +30,8 @@ type streamName struct{ allocID, task, kind string }
 // stream is the stdout or the stderr of one task. It prints only whole lines, so that a secret is never split.
 type stream struct {
 	streamName
-	job      *Job
-	hasEnded atomic.Bool
+	job                  *Job
+	hasStarted, hasEnded atomic.Bool
 	// offset counts the bytes that have been read, so a new connection repeats none.
 	offset int64
 	// line is the start of one that has not ended yet.
@@ -54,14 +54,14 @@ func (s *stream) follow(ctx context.Context) {
 	case <-ctx.Done():
 		return
 	}
-	for !s.isClosed && ctx.Err() == nil {
+	for began := time.Now(); !s.isClosed && ctx.Err() == nil; {
 		if s.hasEnded.Load() {
 			s.finish(ctx)
 			return
 		}
 		s.read(ctx, true)
-		// The task may have ended, or be about to restart.
-		_ = poll.Pause(ctx, time.Second)
+		// The task may be about to start or to restart, or have ended. Most tasks start within seconds.
+		_ = poll.Pause(ctx, min(max(time.Since(began)/10, 200*time.Millisecond), time.Second))
 	}
 }
 
@@ -82,7 +82,7 @@ func (s *stream) read(ctx context.Context, follows bool) bool {
 	case cluster.Is(err, cluster.Denied):
 		s.isClosed = true
 		j.note("the tasks' output is not shown, as the token lacks read-logs")
-	case !cluster.Is(err, cluster.NotFound):
+	case s.hasStarted.Load() && !cluster.Is(err, cluster.NotFound):
 		j.note("the connection for a task's output was lost, so some may come late or be missing")
 	}
 	return err == nil
