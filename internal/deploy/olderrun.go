@@ -1,13 +1,16 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -43,10 +46,14 @@ func refuseLaterRunsCanaries(ctx context.Context, r *jobRun, live *api.Job) erro
 		return nil
 	}
 	found, err := r.planner().ReceiptOf(ctx, r.job.Ref, live)
-	if found == nil || !found.Run.IsLaterThan(ours) {
-		return err
+	return cmp.Or(err, checkCanariesRun(r.job.Ref, jobspec.Value(found).Run, ours))
+}
+
+func checkCanariesRun(job jobspec.Ref, theirs, ours receipt.Run) error {
+	if !theirs.IsLaterThan(ours) {
+		return nil
 	}
 	return result.Refusef(result.CodeOlderRun,
 		"the canaries of job %q are those of run %d of this workflow, which is later than this run, %d. Promote them from that run.",
-		r.job.Ref.ID, found.Run.ID, ours.ID)
+		job.ID, theirs.ID, ours.ID)
 }

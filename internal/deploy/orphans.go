@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/cluster"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
@@ -86,6 +88,12 @@ func (p pruner) isOursToStop(ctx context.Context, job record.Job) (bool, error) 
 	if err != nil || live == nil || *live.Stop || job.RunsToAnEnd && jobspec.HasEnded(live) {
 		return false, err
 	}
+	return p.isStillOurs(ctx, job, live)
+}
+
+// isStillOurs is for an orphan that runs.
+func (p pruner) isStillOurs(ctx context.Context, job record.Job, live *api.Job) (bool, error) {
+	d := p.deployer
 	if slices.Contains(p.leftOut.Jobs, job.Ref()) {
 		d.Observer.Event(result.Event{Job: job.ID, Text: "its file is left out, so it leaves this name, and runs on"})
 		return false, nil

@@ -125,18 +125,10 @@ func settleSecrets(targets []target, to Destination, mayMoreDiffer bool) (restor
 func (d *Deployer) planWayBack(ctx context.Context, targets []target) (CheckedRelease, *releasePlan, *result.Result) {
 	bounded, cancel := d.withDeadline(ctx)
 	defer cancel()
-	given := make([]release.Job, len(targets))
-	for i, t := range targets {
-		given[i] = t.job
-	}
-	neededBy := release.NeededBy(given)
+	jobs := jobsOnWayBack(targets)
 	old := CheckedRelease{Jobs: make([]preflight.Job, len(targets)), isWayBack: true}
 	err := parallel.FirstError(len(targets), d.Readers, func(i int) error {
-		job := targets[i].asJob()
-		// A job goes back before those that it needs.
-		for _, other := range neededBy[i] {
-			job.Needs = append(job.Needs, given[other].Ref)
-		}
+		job := jobs[i]
 		d.newJobRun(targets[i].job, job.Result()).hideSecretsAndCredentialsOf(bounded, targets[i].spec, job.WayBack.From)
 		old.Jobs[i] = preflight.CheckDownloads(bounded, job, d.Remotes)
 		return d.secretsOf(job).CheckStored(bounded, targets[i].spec)
@@ -154,6 +146,20 @@ func (d *Deployer) planWayBack(ctx context.Context, targets []target) (CheckedRe
 	}
 	planned.onJobEnd = func(r *jobRun) { r.result.RolledBack = r.madeVersion != nil && r.hasSeenItPass() }
 	return old, planned, nil
+}
+
+// jobsOnWayBack returns the jobs to deploy. Each goes back before those that it needs.
+func jobsOnWayBack(targets []target) []release.Job {
+	given, jobs := make([]release.Job, len(targets)), make([]release.Job, len(targets))
+	for i, t := range targets {
+		given[i], jobs[i] = t.job, t.asJob()
+	}
+	for i, others := range release.NeededBy(given) {
+		for _, other := range others {
+			jobs[i].Needs = append(jobs[i].Needs, given[other].Ref)
+		}
+	}
+	return jobs
 }
 
 // asJob returns the job to deploy. It makes no checks, and its canaries need nobody's approval, as the release has run before.

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,5 +87,15 @@ func TestAnotherNamesJobIsTakenOnlyIfUnchanged(t *testing.T) {
 		if got := takeover(jobToTake{changesLive: changesLive}, "nomad-deploy/a/~", "nomad-deploy/b/~").Level; got != want {
 			t.Errorf("where its changing the job is %t, the finding is a %v, want %v", changesLive, got, want)
 		}
+	}
+}
+
+func TestJobsGoBackInTheReverseOrderOfTheirNeeds(t *testing.T) {
+	db, web := fromSecondTo("new"), fromSecondTo("new")
+	db.job.Ref.ID, web.job.Ref.ID = "db", "web"
+	web.job.Needs = []jobspec.Ref{db.job.Ref}
+	jobs := jobsOnWayBack([]target{db, web})
+	if len(jobs[1].Needs) > 0 || !slices.Equal(jobs[0].Needs, []jobspec.Ref{web.job.Ref}) {
+		t.Errorf("db waits for %v, and web for %v", jobs[0].Needs, jobs[1].Needs)
 	}
 }

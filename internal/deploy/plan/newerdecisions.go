@@ -59,8 +59,7 @@ func (pl Planner) OlderRun(subject string, later receipt.Run, commit string) res
 
 // checkNewerDecisions finds what a change of the job would undo that was decided after this run began, or that its file cannot know of.
 func (pl Planner) checkNewerDecisions(ctx context.Context, p *Plan) (findings result.Findings, _ error) {
-	undoesOwnWork := p.Job.WayBack != nil && p.Job.WayBack.Receipt.IsUndo
-	if p.Live == nil || undoesOwnWork || p.Unchanged && !p.Job.Options.Force {
+	if !p.mayUndoADecision() {
 		return nil, nil
 	}
 	later, err := pl.LaterRunOf(ctx, p.Job.Ref, p.Live)
@@ -68,6 +67,11 @@ func (pl Planner) checkNewerDecisions(ctx context.Context, p *Plan) (findings re
 		findings = append(findings, pl.OlderRun(fmt.Sprintf("job %q", p.Job.Ref.ID), later.Run, later.Commit).At(p.Job.Place()))
 	}
 	return p.Job.Options.Weigh(slices.Concat(findings, p.checkKeepsValues(), pl.checkReplacedImages(ctx, p))), err
+}
+
+func (p *Plan) mayUndoADecision() bool {
+	undoesOwnWork := p.Job.WayBack != nil && p.Job.WayBack.Receipt.IsUndo
+	return p.Live != nil && !undoesOwnWork && (!p.Unchanged || p.Job.Options.Force)
 }
 
 // checkKeepsValues refuses the bare file of a job that a manifest has given config or secrets.

@@ -3,6 +3,8 @@ package plan
 import (
 	"testing"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
@@ -39,6 +41,14 @@ func TestARollbackIsUndoneOnlyWithEveryJobThatItHasMoved(t *testing.T) {
 	for other, want := range map[rollbackCheck]bool{undone: true, {}: true, {rollback: "2"}: true, {rollback: "1"}: false} {
 		if got := undone.undoesRollbackWith([]rollbackCheck{undone, other}); got != want {
 			t.Errorf("beside %+v, its being undone is %t, want %t", other, got, want)
+		}
+	}
+}
+
+func TestARunThatChangesNothingUndoesNoDecision(t *testing.T) {
+	for isUnchanged, want := range map[bool]bool{true: false, false: true} {
+		if got := (&Plan{Live: &api.Job{}, Unchanged: isUnchanged}).mayUndoADecision(); got != want {
+			t.Errorf("where its being unchanged is %t, its being checked is %t", isUnchanged, got)
 		}
 	}
 }

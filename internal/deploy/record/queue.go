@@ -78,7 +78,18 @@ func (t *ticket) isFirst(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	isFirst := true
+	isFirst, dead := t.lookAhead(tickets)
+	for _, path := range dead {
+		if err := s.cluster.DeleteRecord(ctx, s.at, path); err != nil {
+			return false, err
+		}
+	}
+	return isFirst, nil
+}
+
+// lookAhead goes through the older tickets. dead has the paths of those whose runs are taken for dead.
+func (t *ticket) lookAhead(tickets []*api.VariableMetadata) (isFirst bool, dead []string) {
+	isFirst = true
 	for _, other := range tickets {
 		if other.CreateIndex >= t.arrival {
 			continue
@@ -88,11 +99,11 @@ func (t *ticket) isFirst(ctx context.Context) (bool, error) {
 		}
 		if t.looks-t.changedAt[other.ModifyIndex] < patience {
 			isFirst = false
-		} else if err := s.cluster.DeleteRecord(ctx, s.at, other.Path); err != nil {
-			return false, err
+		} else {
+			dead = append(dead, other.Path)
 		}
 	}
-	return isFirst, nil
+	return isFirst, dead
 }
 
 // leave gives up the place. If that fails, those behind find out by themselves.
