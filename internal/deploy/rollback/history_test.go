@@ -106,6 +106,7 @@ func TestWhatAFailedDeployBecomes(t *testing.T) {
 		"deploy:a deploy:b! deploy:c!":          0,
 		"deploy:a deploy:b! force!":             0,
 		"deploy:a stop deploy:b!":               1,
+		"deploy:a deploy:b! stop deploy:c!":     2,
 		"deploy:a stop force!":                  1,
 		"deploy:a deploy:b rollback! deploy:c!": 0,
 		"deploy:a deploy:b! revert:0 deploy:b!": 2,
