@@ -58,8 +58,9 @@ func newTarget(job release.Job, past *rollback.History, spec *api.Job, name stri
 	if *spec.CreateIndex == *t.back.From.CreateIndex {
 		written.RollbackTo = spec.Version
 	}
-	if isSecondTry := live.IsRollbackCommand() && live.HasCodeOf(spec); isSecondTry {
-		written.LeftDigest = live.Receipt.LeftDigest
+	// A rollback that finishes an earlier one, or undoes an edit of its work, has left the same release as that.
+	if earlier := past.BeforeEdits(); earlier != nil && earlier.IsRollbackCommand() && earlier.HasCodeOf(spec) {
+		written.LeftDigest = earlier.Receipt.LeftDigest
 	}
 	if written.LeftDigest == old.Digest {
 		// The rollback only starts the release again, or undoes its tuning.

@@ -99,3 +99,12 @@ func TestJobsGoBackInTheReverseOrderOfTheirNeeds(t *testing.T) {
 		t.Errorf("db waits for %v, and web for %v", jobs[0].Needs, jobs[1].Needs)
 	}
 }
+
+func TestARollbackOfAnEditRemembersWhatTheOneBeforeHasLeft(t *testing.T) {
+	first, back, edit := withSecret(0, "old", 1), withSecret(2, "old", 1), withSecret(3, "edited", 1)
+	back.Receipt.RollbackFrom, back.Receipt.RollbackTo, back.Receipt.LeftDigest, edit.Receipt = new(uint64(1)), new(uint64(0)), "bad", nil
+	past := rollback.HistoryOf([]receipt.Version{edit, back, withSecret(1, "bad", 1), first}, nil)
+	if left := newTarget(release.Job{}, &past, back.Job, "version 2", *back.Receipt).back.Receipt.LeftDigest; left != "bad" {
+		t.Errorf("it has left %q, want the bad release", left)
+	}
+}

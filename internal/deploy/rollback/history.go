@@ -52,6 +52,15 @@ func HistoryOf(versions []receipt.Version, deployments []*api.Deployment) Histor
 // LiveRelease is the release that Nomad has now.
 func (h History) LiveRelease() *Release { return h.releases[len(h.releases)-1] }
 
+// BeforeEdits returns the live release, or the one that was edited if that is an edit from outside. It is nil if Nomad has dropped that one.
+func (h History) BeforeEdits() *Release {
+	release := h.LiveRelease()
+	for release != nil && release.Kind == Edited {
+		release = h.releaseWithStep(release.previous)
+	}
+	return release
+}
+
 // ReleaseAt returns the release of one of the History's steps.
 func (h History) ReleaseAt(step *Step) *Release { return h.releases[slices.Index(h.steps, step)] }
 
@@ -92,11 +101,7 @@ func (h *History) add(v receipt.Version) {
 // addDeploy takes a version that one of our deploys has made.
 func (h *History) addDeploy(v receipt.Version) {
 	live := h.LiveRelease()
-	beforeEdits := live.Step
-	for beforeEdits != nil && beforeEdits.Kind == Edited {
-		beforeEdits = beforeEdits.previous
-	}
-	switch edited := h.releaseWithStep(beforeEdits); {
+	switch edited := h.BeforeEdits(); {
 	case live.isDeployedAgainBy(v):
 		live.Versions = append(live.Versions, v)
 		if live.Kind == Edited {
