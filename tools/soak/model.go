@@ -60,6 +60,8 @@ type jobModel struct {
 	condition  condition
 	// isEdited says that someone has changed the code by hand, and isStale that this has brought back an old memory.
 	isEdited, isStale bool
+	// isUnchecked says that the run which deployed it was killed before its probe had passed.
+	isUnchecked bool
 	// backAt is how many releases there were when the job came back to this edition, or 0 if it has not.
 	backAt int
 	// run is the highest run that has deployed the job with success, and runVersion is the version that it left.

@@ -113,7 +113,7 @@ func (m model) deployed(d deploy, jobs scope) model {
 			job.edition, job.backAt = len(after.editions), 0
 			after.editions = append(after.editions, edition{beganAs: m.wouldRun(r, file)})
 		}
-		job.said, job.runs, job.isEdited, job.isStale = file, m.wouldRun(r, file), false, false
+		job.said, job.runs, job.isEdited, job.isStale, job.isUnchecked = file, m.wouldRun(r, file), false, false, false
 		switch {
 		case file.isBad():
 			job.condition = failing
@@ -223,13 +223,16 @@ func (d deploy) abandoned(m model) []outcome {
 			return []model{after}
 		}
 		// Nomad has seen it healthy, but its probe may never have been made.
-		return []model{after, after.with(func(m *model) { m.editions[m.jobs[web].edition].isGood = false })}
+		return []model{after, after.with(func(m *model) { m.editions[m.jobs[web].edition].isGood, m.jobs[web].isUnchecked = false, true })}
 	})...)
 }
 
 func (p promote) outcomes(m model) []outcome {
 	if p.isLate {
 		return endingAs(olderRun, m)
+	}
+	if m.jobs[web].isUnchecked {
+		return endingAs(refused, m)
 	}
 	return endingAs(green, m.promoted())
 }

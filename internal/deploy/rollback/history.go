@@ -1,6 +1,7 @@
 package rollback
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -111,6 +112,10 @@ func (h *History) addDeploy(v receipt.Version) {
 		if live.Kind != WayBack {
 			live.Receipt = v.Receipt
 		}
+	case edited != nil && edited.Kind == WayBack && edited.isDeployedAgainBy(v):
+		// The deploy has only undone an edit of a way back, so that is what runs again.
+		h.begin(v, WayBack, edited.previous)
+		h.LiveRelease().left, h.LiveRelease().Receipt = edited.left, cmp.Or(edited.Receipt, v.Receipt)
 	case edited != nil && edited.isDeployedAgainBy(v):
 		// The deploy has only undone an edit, and leaves that behind as a way back does.
 		h.begin(v, Deployed, edited.Step)

@@ -44,6 +44,7 @@ func TestWhereARollbackOfOneJobGoes(t *testing.T) {
 		"deploy:z deploy:a deploy:b rollback":                                            "a",
 		"deploy:z deploy:a deploy:b rollback!":                                           "a",
 		"deploy:z deploy:a deploy:b rollback stop":                                       "a",
+		"deploy:z deploy:a deploy:b rollback edit:x deploy:a":                            "a",
 		"deploy:z deploy:a deploy:b rollback force tune:128":                             "a",
 		"deploy:z deploy:a deploy:b! revert:1":                                           "a",
 		"deploy:z deploy:a deploy:b revert:1":                                            "a",
