@@ -63,8 +63,9 @@ func (n namedPlanner) hasPassedSince(ctx context.Context, job record.Job, ended 
 		return false, err
 	}
 	_, of, err := past.Named(job.Version)
+	isMarkedGood := err == nil && of.IsGood && uint64(of.Number) >= job.Version
 	// Nomad's mark says nothing of the probes and queries that an interrupted run had yet to make.
-	return err == nil && of.IsGood && uint64(of.Number) >= job.Version && (ended.OK() || !jobspec.Value(of.Receipt).HasChecks), nil
+	return isMarkedGood && (ended.OK() || !jobspec.Value(of.Receipt).HasChecks), nil
 }
 
 // noteKilledSuccess completes the release of a killed run, if all that it meant to register has landed and passed.

@@ -71,7 +71,8 @@ func (r restoration) run(ctx context.Context, to Destination) result.Result {
 	if err != nil {
 		return notBegun(err)
 	}
-	r.restoresSecrets = len(targets) > 0 && settleSecrets(targets, to, r.isBackAlready || len(stays) > 0 || r.hasExtraJobs())
+	mayMoreDiffer := r.isBackAlready || len(stays) > 0 || r.hasExtraJobs()
+	r.restoresSecrets = len(targets) > 0 && settleSecrets(targets, to, mayMoreDiffer)
 	old, planned, refused := d.planWayBack(ctx, targets)
 	if refused != nil {
 		return *refused

@@ -101,7 +101,8 @@ func (l *ledger) restoreVersions(ctx context.Context, jobs []release.Job, to Des
 		entries := d.record.Entries(t.job.Ref)
 		return len(entries) > 0 && *t.spec.Version >= entries[len(entries)-1].Version && !t.past.LiveRelease().IsRollbackCommand()
 	}
-	if noTarget != nil && (refused != nil && refused.Reason == result.CodeInput || slices.ContainsFunc(picked.targets, isInRecord)) {
+	hasNoGoodVersion := refused != nil && refused.Reason == result.CodeInput
+	if noTarget != nil && (hasNoGoodVersion || slices.ContainsFunc(picked.targets, isInRecord)) {
 		return notBegun(noTarget)
 	}
 	if refused != nil {

@@ -76,9 +76,9 @@ func (pl Planner) checkAgainstRollback(ctx context.Context, p *Plan) (rollbackCh
 	ref := p.Job.Ref
 	ofLive, err := pl.ReceiptOf(ctx, ref, p.Live)
 	// If a deploy has registered what runs and that has passed, or the job has had no other version, the older receipts have nothing to add.
-	isLastDeploy := ofLive != nil && ofLive.Version == *p.Live.Version && ofLive.RollbackFrom == nil &&
-		p.Live.Meta[jobspec.RolloutMarker] == "" && (*p.Live.Stable || !jobspec.RunsForever(p.Live) || jobspec.IsScaledToZero(p.Live))
-	if err != nil || isLastDeploy || *p.Live.Version == 0 {
+	isLastDeploy := ofLive != nil && ofLive.Version == *p.Live.Version && ofLive.RollbackFrom == nil && p.Live.Meta[jobspec.RolloutMarker] == ""
+	hasPassed := *p.Live.Stable || !jobspec.RunsForever(p.Live) || jobspec.IsScaledToZero(p.Live)
+	if err != nil || isLastDeploy && hasPassed || *p.Live.Version == 0 {
 		return rollbackCheck{}, err
 	}
 	past, err := pl.HistoryOf(ctx, ref)
