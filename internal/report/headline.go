@@ -279,8 +279,12 @@ func causesOf(r result.Result) []result.Job {
 	return slices.DeleteFunc(slices.Clone(r.Jobs), func(job result.Job) bool { return !job.IsCause() })
 }
 
+// changedJobs leaves out what was pruned on the side. In a stop, those jobs are the work.
 func changedJobs(r result.Result) []result.Job {
-	return slices.DeleteFunc(slices.Clone(r.Jobs), func(job result.Job) bool { return !job.Changed || job.Pruned && r.Run.Command != "stop" })
+	return slices.DeleteFunc(slices.Clone(r.Jobs), func(job result.Job) bool {
+		isPrunedOnTheSide := job.Pruned && r.Run.Command != "stop"
+		return !job.Changed || isPrunedOnTheSide
+	})
 }
 
 // namesOf names some jobs, and adds the form of a verb that fits their number.

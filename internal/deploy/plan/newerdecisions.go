@@ -46,7 +46,7 @@ func (pl Planner) LaterRunOf(ctx context.Context, ref jobspec.Ref, live *api.Job
 // OlderRun is the finding for a run that would undo what a later one has done. subject names what that has deployed.
 func (pl Planner) OlderRun(subject string, later receipt.Run, commit string) result.Finding {
 	if commit != "" {
-		subject += " from commit " + commit[:min(len(commit), 12)]
+		subject += " from commit " + result.ShortCommit(commit)
 	}
 	finding := result.Errorf(result.CodeOlderRun,
 		"run %d of this workflow has deployed or rolled back %s, and is later than this run, %d. This run would overwrite the later run's change.", later.ID, subject, pl.Run.ID).

@@ -18,9 +18,8 @@ func WithLocalIDs(items, present []config.Image) []config.Image {
 	var foreign []int
 	var ids []string
 	for i, item := range items {
-		id := JobOf(item)
-		if id != "" && !slices.ContainsFunc(present, func(p config.Image) bool { return JobOf(p) == id || strings.HasSuffix(p.Task, "/"+item.Task) }) {
-			foreign, ids = append(foreign, i), append(ids, id)
+		if namesAForeignJob(item, present) {
+			foreign, ids = append(foreign, i), append(ids, JobOf(item))
 		}
 	}
 	if len(slices.Compact(slices.Clone(ids))) < 2 {
@@ -29,16 +28,15 @@ func WithLocalIDs(items, present []config.Image) []config.Image {
 	stems := withoutSharedWords(ids)
 	var readings [][]config.Image
 	for _, candidate := range present {
-		before, after, found := cutWords(JobOf(candidate), stems[0])
+		before, after, fits := cutWords(JobOf(candidate), stems[0])
 		reading := slices.Clone(items)
 		for n, i := range foreign {
 			reading[i].Task = before + stems[n] + after + strings.TrimPrefix(items[i].Task, ids[n])
 			isTaken := slices.ContainsFunc(items, func(item config.Image) bool { return item.Task == reading[i].Task })
-			found = found && !isTaken && slices.ContainsFunc(present, func(p config.Image) bool {
-				return p.Task == reading[i].Task && (repository(p.Ref) == repository(reading[i].Ref) || taskenv.HasNames(repository(p.Ref)))
-			})
+			fits = fits && !isTaken && findsItsTask(reading[i], present)
 		}
-		if found && !slices.ContainsFunc(readings, func(other []config.Image) bool { return slices.Equal(other, reading) }) {
+		isKnown := slices.ContainsFunc(readings, func(other []config.Image) bool { return slices.Equal(other, reading) })
+		if fits && !isKnown {
 			readings = append(readings, reading)
 		}
 	}
@@ -46,6 +44,23 @@ func WithLocalIDs(items, present []config.Image) []config.Image {
 		return items
 	}
 	return readings[0]
+}
+
+// namesAForeignJob reports whether an item starts with a job ID that this run does not have.
+func namesAForeignJob(item config.Image, present []config.Image) bool {
+	id := JobOf(item)
+	return id != "" && !slices.ContainsFunc(present, func(p config.Image) bool {
+		isEndOfItsPath := strings.HasSuffix(p.Task, "/"+item.Task)
+		return JobOf(p) == id || isEndOfItsPath
+	})
+}
+
+// findsItsTask reports whether the run has the item's task, with an image that may be from the item's repository.
+func findsItsTask(item config.Image, present []config.Image) bool {
+	return slices.ContainsFunc(present, func(p config.Image) bool {
+		isDecidedOnTheNode := taskenv.HasNames(repository(p.Ref))
+		return p.Task == item.Task && (isDecidedOnTheNode || repository(p.Ref) == repository(item.Ref))
+	})
 }
 
 // JobOf returns the job that an item names, or "".
