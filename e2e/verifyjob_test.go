@@ -113,6 +113,6 @@ func TestCanariesThatHaveNotPassedTheirTestAreNotGreen(t *testing.T) {
 	version := func(value string) job { return job{Update: "canary = 1\nmin_healthy_time = \"1s\"", Task: env(value)} }
 	w.deploy(version("1")).is("healthy")
 	w.deploy(version("2"), w.smokeTest(job{Mock: `start_error = "no such program"`})).is("unknown/verify-inconclusive")
-	w.byID("status").is("failed/verify-failed").concludes("has not passed the checks")
+	w.byID("status").is("unknown/verify-inconclusive").concludes("have not passed the checks")
 	w.byID("promote", w.smokeTest(job{Script: "true"}), "--var-file", w.write("empty.vars.hcl", "")).is("healthy")
 }

@@ -150,9 +150,7 @@ func judgeWhatHasPassed(ctx context.Context, r *jobRun, outcome watch.Outcome) e
 			return nil
 		}
 		if release := past.LiveRelease(); mayLackChecks && !release.IsGood && jobspec.Value(release.Receipt).HasChecks {
-			r.end(result.Failed, result.CodeVerifyFailed,
-				"Version %d runs, but it has not passed the checks of its deploy: they have failed, were inconclusive, or are still running. "+
-					"If no deploy is in progress, deploy the job again.", *live.Version)
+			endWithoutPassedChecks(r, outcome)
 			return nil
 		}
 	}
@@ -164,4 +162,17 @@ func judgeWhatHasPassed(ctx context.Context, r *jobRun, outcome watch.Outcome) e
 		r.deployer.Observer.Warn(warning.At(r.result.Place))
 	}
 	return nil
+}
+
+// endWithoutPassedChecks ends the run of a version for which no pass of its deploy's checks is on record.
+func endWithoutPassedChecks(r *jobRun, outcome watch.Outcome) {
+	const advice = "If no deploy is in progress, deploy the job again."
+	// Checks that fail end the canaries' deployment, so these have not failed.
+	if outcome.Status == result.AwaitingPromotion {
+		r.end(result.Unknown, result.CodeVerifyInconclusive,
+			"The canaries of version %d run, but have not passed the checks of their deploy: those are still running, or were inconclusive. %s", *outcome.Job.Version, advice)
+		return
+	}
+	r.end(result.Failed, result.CodeVerifyFailed,
+		"Version %d runs, but it has not passed the checks of its deploy: they have failed, were inconclusive, or are still running. %s", *outcome.Job.Version, advice)
 }
