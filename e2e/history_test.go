@@ -91,7 +91,34 @@ func TestAfterAMigrationAndAFailureEveryCommandNamesTheCommitThatServes(t *testi
 	}
 	deploy("good", job{}).is("healthy")
 	deploy("bad", job{Mock: mockCrash}).is("failed/task-failed").says("deploy failed, rolled back to good, 1 of 1 healthy")
-	w.do("status").says(": good is running", "the deploy of bad has not passed")
+	status := w.action("command=status", "release="+w.id).says(": good is running", "the deploy of bad has not passed")
+	equal(t, "the outputs release and commit", status.outputs["release"]+" "+status.outputs["commit"], "1 good")
 	w.do("history").says("serving good")
 	w.do("rollback", "--dry-run").hides("bad is running")
+}
+
+func TestHistoryCallsARemovedSecretASecret(t *testing.T) {
+	w := current(t)
+	w.write("web.hcl", w.hcl(job{}))
+	w.env["DEPLOY_SECRET_KEY"] = "the-only-secret"
+	for _, values := range []string{", secrets: [KEY], config: {LEVEL: info}", ", config: {LEVEL: info}", ""} {
+		w.write("nomad-deploy.yml", "version: 1\njobs:\n  web: {file: web.hcl"+values+"}\n")
+		w.run("deploy").is("healthy")
+	}
+	equal(t, "the history", w.run("history").releases(), "[config]* [secret] [new]")
+}
+
+func TestNoReleaseServesInPlaceOfAnEditByHand(t *testing.T) {
+	w := withName(t)
+	w.do("deploy", w.of("web", job{Task: env("ours")})).is("healthy")
+	w.do("history").says("(serving)")
+	w.run("deploy", w.of("web", job{Task: env("theirs")})).is("healthy")
+	w.do("history").is("done").warns(result.CodeDrift).says("serving none", "was edited by hand")
+}
+
+func TestAJobWithACountOfZeroServesWithANameAndWithout(t *testing.T) {
+	w := withName(t)
+	w.do("deploy", w.of("web", job{Count: "0"})).is("healthy")
+	equal(t, "the name's history", w.do("history").releases(), "[new]*")
+	equal(t, "the job's history", w.run("history", w.id+"-web").releases(), "[new]*")
 }

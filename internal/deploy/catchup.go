@@ -141,8 +141,8 @@ func (l *ledger) changesFromOutside(ctx context.Context, only []jobspec.Ref) (ch
 	d := l.deployer
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
-	jobs := slices.DeleteFunc(d.record.Latest().Members(), func(job record.Job) bool {
-		return job.RunsToAnEnd || len(only) > 0 && !slices.Contains(only, job.Ref())
+	jobs := slices.DeleteFunc(d.record.Latest().LastingMembers(), func(job record.Job) bool {
+		return len(only) > 0 && !slices.Contains(only, job.Ref())
 	})
 	isEdited, isStopped := make([]bool, len(jobs)), make([]bool, len(jobs))
 	err := l.forEach(len(jobs), func(i int) error {

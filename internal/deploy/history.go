@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
@@ -49,49 +51,40 @@ func (d *Deployer) historyOfName(ctx context.Context) (running *result.Release, 
 
 // releasesThatServe returns their numbers. After a release that has not passed, the last good one may serve in its place, or beside it.
 // What cannot be read only costs the history a mark.
-func (d *Deployer) releasesThatServe(ctx context.Context) (numbers []int) {
-	running, good := d.record.Running(), d.record.LastGood()
-	lasting := slices.DeleteFunc(running.Members(), func(job record.Job) bool { return job.RunsToAnEnd })
-	if running.IsGood() {
-		if slices.ContainsFunc(lasting, func(job record.Job) bool { return d.isInService(ctx, job.Ref()) }) {
-			return []int{running.Number}
+func (d *Deployer) releasesThatServe(ctx context.Context) []int {
+	jobs := d.record.Running().LastingMembers()
+	numbers, warnings := make([][]int, len(jobs)), make([]result.Findings, len(jobs))
+	parallel.Each(len(jobs), d.Readers, func(i int) {
+		job := jobs[i]
+		live, err := d.Cluster.Job(ctx, job.Ref())
+		if err != nil {
+			return
 		}
-		return nil
-	}
-	isGoodServing, isLatestServing := false, false
-	for _, job := range lasting {
-		was, _ := good.Job(job.Ref())
-		switch {
-		case job.SpecID() == was.SpecID() && !job.InDoubt:
-			isGoodServing = isGoodServing || d.isInService(ctx, job.Ref())
-		case job.Passed && !job.InDoubt:
-			isLatestServing = isLatestServing || d.isInService(ctx, job.Ref())
-		default:
-			// The record has no version yet for a job in doubt, only the one that the run has found.
-			firstNew := job.Version
-			if job.InDoubt {
-				firstNew++
-			}
-			for _, version := range d.versionsThatServe(ctx, job.Ref()) {
-				if was.HasSpec() && version < firstNew {
-					isGoodServing = true
-				} else {
-					isLatestServing = true
-				}
+		recorded, _ := d.record.Latest().Job(job.Ref())
+		found, _ := d.Name.driftOf(ctx, recorded, live)
+		if found.exists() {
+			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
+				"job %q was %s by hand, outside %s, and the history has no release for that. To see the change, run status.", job.ID, found.what, d.Name.Store.Title())}
+		}
+		for _, version := range d.versionsThatServe(ctx, job.Ref(), live) {
+			if isMadeByHand := found.exists() && version > recorded.Version; !isMadeByHand {
+				numbers[i] = append(numbers[i], d.record.ReleaseOfVersion(job, version))
 			}
 		}
-	}
-	if isGoodServing {
-		numbers = append(numbers, good.Number)
-	}
-	if isLatestServing {
-		numbers = append(numbers, running.Number)
-	}
-	return numbers
+	})
+	d.warn(slices.Concat(warnings...))
+	return slices.Concat(numbers...)
 }
 
 // versionsThatServe has the version of each allocation that runs and is not known to be unhealthy.
-func (d *Deployer) versionsThatServe(ctx context.Context, ref jobspec.Ref) (versions []uint64) {
+// Of a job that is meant to have no allocations, the live version serves until it is stopped. live may be nil.
+func (d *Deployer) versionsThatServe(ctx context.Context, ref jobspec.Ref, live *api.Job) (versions []uint64) {
+	if live == nil {
+		return nil
+	}
+	if needsNoAllocs := jobspec.IsParent(live) || jobspec.IsScaledToZero(live); needsNoAllocs && !*live.Stop {
+		return []uint64{*live.Version}
+	}
 	allocs, _, _ := d.Cluster.Allocs(ctx, ref)
 	for _, a := range allocs {
 		if verdict.IsRunning(a) && !verdict.Marked(a, false) {
@@ -99,15 +92,6 @@ func (d *Deployer) versionsThatServe(ctx context.Context, ref jobspec.Ref) (vers
 		}
 	}
 	return versions
-}
-
-// isInService is true for a job with an allocation that serves, and for one that is not stopped and is meant to have none.
-func (d *Deployer) isInService(ctx context.Context, ref jobspec.Ref) bool {
-	if len(d.versionsThatServe(ctx, ref)) > 0 {
-		return true
-	}
-	live, _ := d.Cluster.Job(ctx, ref)
-	return live != nil && !*live.Stop && (jobspec.IsParent(live) || jobspec.IsScaledToZero(live))
 }
 
 func (d *Deployer) historyOfJobs(ctx context.Context, jobs []release.Job) ([]result.Release, error) {
@@ -121,12 +105,11 @@ func (d *Deployer) historyOfJobs(ctx context.Context, jobs []release.Job) ([]res
 		if err != nil {
 			return err
 		}
-		serving := d.versionsThatServe(ctx, jobs[i].Ref)
+		serving := d.versionsThatServe(ctx, jobs[i].Ref, past.LiveJob())
 		byJob[i] = describeVersions(past)
 		for k, of := range past.Releases() {
-			serves := slices.ContainsFunc(serving, func(version uint64) bool { return of.Version(version) != nil })
-			isInForce := of == past.LiveRelease() && jobspec.IsParent(past.LiveJob()) && !of.IsStopped
-			byJob[i][len(byJob[i])-1-k].IsServing = serves || isInForce
+			isOfRelease := func(version uint64) bool { return of.Version(version) != nil }
+			byJob[i][len(byJob[i])-1-k].IsServing = slices.ContainsFunc(serving, isOfRelease)
 		}
 		return nil
 	})

@@ -75,9 +75,7 @@ func narrowedTo(given []release.Job, latest record.Release, isPicked bool) (only
 	for _, job := range given {
 		only = append(only, job.Ref)
 	}
-	leavesOutAMember := slices.ContainsFunc(latest.Members(), func(member record.Job) bool {
-		return !member.RunsToAnEnd && !slices.Contains(only, member.Ref())
-	})
+	leavesOutAMember := slices.ContainsFunc(latest.LastingMembers(), func(member record.Job) bool { return !slices.Contains(only, member.Ref()) })
 	if !isPicked && !leavesOutAMember {
 		return nil
 	}
@@ -87,7 +85,7 @@ func narrowedTo(given []release.Job, latest record.Release, isPicked bool) (only
 // jobsToRollBack returns the jobs that the run was given, or else the latest release's.
 func (l *ledger) jobsToRollBack(given []release.Job, only []jobspec.Ref) []release.Job {
 	if latest := l.deployer.record.Latest(); len(only) == 0 {
-		return l.deployer.Name.jobsOf(latest.Jobs, slices.DeleteFunc(latest.Members(), func(job record.Job) bool { return job.RunsToAnEnd }))
+		return l.deployer.Name.jobsOf(latest.Jobs, latest.LastingMembers())
 	}
 	return given
 }

@@ -192,6 +192,8 @@ func (o *rollout) endWithoutWaiting() {
 // receipt returns what is written down with the version that the plan makes.
 func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
 	p := o.plan
+	// Without the live version's receipt, the new one only says less.
+	ofLive, _ := o.planner.ReceiptOf(ctx, p.Job.Ref, p.Live)
 	written := receipt.Receipt{
 		Digest: p.Digest(), HasChecks: o.run.gate != nil, Commit: o.run.deployer.Origin.Commit,
 		Config: secrets.DigestsOf(p.Job.Values, p.Values.Keys), CommittedLines: p.Job.CommittedLines,
@@ -203,7 +205,6 @@ func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
 		written.Said = jobspec.SizesOf(p.Job.Spec.Job)
 	default:
 		// The job is the live one with another image, so what was known of its text still holds.
-		ofLive, _ := o.planner.ReceiptOf(ctx, p.Job.Ref, p.Live)
 		written.CommittedLines, written.Said = jobspec.Value(ofLive).CommittedLines, o.planner.LastSaid(ctx, p.Job.Ref)
 		written.ReplacedImages = slices.DeleteFunc(slices.Concat(jobspec.Value(ofLive).ReplacedImages, imagesOf(p.Live, nil)), func(name string) bool {
 			return slices.Contains(imagesOf(p.Spec.Job, nil), name)
@@ -214,7 +215,7 @@ func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
 			}
 		}
 	}
-	written.Images, written.Changes = o.digestsToRecord(ctx), p.Changes()
+	written.Images, written.Changes = o.digestsToRecord(ctx), p.Changes(ofLive)
 	o.run.changes = written.Changes
 	written.Deploy, written.CheckIndex = cmp.Or(written.Deploy, o.deployID()), p.Job.CheckIndex
 	return written

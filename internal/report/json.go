@@ -68,8 +68,8 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 	if res.Images != nil {
 		res.Images = r.cleanLines(first(res.Images, items, &res.Truncated))
 	}
-	if res.Release != nil {
-		res.Release = new(limitRelease(*res.Release))
+	if release := releaseMadeOrFound(res); release != nil {
+		res.Release = new(limitRelease(*release))
 	}
 	res.Releases = slices.Clone(res.Releases)
 	for i, release := range res.Releases {
@@ -102,6 +102,15 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 		job.AllocationIDs, job.Endpoints = first(job.AllocationIDs, items, &res.Truncated), first(job.Endpoints, items, &res.Truncated)
 	}
 	return res
+}
+
+// releaseMadeOrFound is the release that the outputs name, or nil. A run that has passed and changed
+// nothing names the one that the services run, as its headline does, and not a later one that has failed.
+func releaseMadeOrFound(res result.Result) *result.Release {
+	if res.Status.HasPassed() && !res.Changed && isEarlierReleaseInService(res) {
+		return res.InService
+	}
+	return res.Release
 }
 
 // first returns a copy that is never nil, so that it is [] in JSON.
@@ -144,8 +153,8 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 		launch = job.NextLaunch.Format(time.RFC3339)
 	}
 	releaseNumber, commit := "", ""
-	if res.Release != nil {
-		releaseNumber, commit = strconv.Itoa(res.Release.Number), r.clean(res.Release.Commit)
+	if release := releaseMadeOrFound(res); release != nil {
+		releaseNumber, commit = strconv.Itoa(release.Number), r.clean(release.Commit)
 	}
 	rolledBack := slices.ContainsFunc(res.Jobs, func(j result.Job) bool { return j.RolledBack })
 	return []Output{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/diff"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -14,7 +15,8 @@ import (
 )
 
 // Changes says how a deploy changes its job, for the history. Only now is it known which value is config and which is a secret.
-func (p *Plan) Changes() (changes []result.Change) {
+// ofLive is the live version's receipt, or nil.
+func (p *Plan) Changes(ofLive *receipt.Receipt) (changes []result.Change) {
 	switch {
 	case p.Unchanged, p.Job.WayBack != nil:
 		return nil
@@ -23,7 +25,7 @@ func (p *Plan) Changes() (changes []result.Change) {
 	}
 	job, live := secrets.WithoutTemplate(jobspec.Canonical(p.Spec.Job)), secrets.WithoutTemplate(p.Live)
 	hasImage, hasSize := alignImagesAndSizes(job, live)
-	hasConfig, hasSecret := p.changedValues()
+	hasConfig, hasSecret := p.changedValues(ofLive)
 	has := map[result.Change]bool{
 		result.ChangeImage: hasImage, result.ChangeCode: !diff.IsRelease(job, live, nil),
 		result.ChangeConfig: hasConfig, result.ChangeSecret: hasSecret, result.ChangeSize: hasSize,
@@ -32,15 +34,19 @@ func (p *Plan) Changes() (changes []result.Change) {
 	return slices.DeleteFunc(kinds, func(kind result.Change) bool { return !has[kind] })
 }
 
-// changedValues counts a value that is removed as a change of config, whichever it was.
-func (p *Plan) changedValues() (hasConfig, hasSecret bool) {
+// changedValues asks the receipt what a removed value was. With no receipt, it counts as config.
+func (p *Plan) changedValues(ofLive *receipt.Receipt) (hasConfig, hasSecret bool) {
 	liveKeys, keys := secrets.KeysOf(p.Live), secrets.KeysOf(p.Spec.Job)
 	for _, value := range p.Job.Values {
 		isChanged := liveKeys[value.Name] != p.Values.Keys[value.Name]
 		hasConfig, hasSecret = hasConfig || isChanged && !value.Secret, hasSecret || isChanged && value.Secret
 	}
-	for name := range liveKeys {
-		hasConfig = hasConfig || keys[name] == ""
+	for name, key := range liveKeys {
+		if isRemoved := keys[name] == ""; isRemoved {
+			_, wasConfig := jobspec.Value(ofLive).Config[key]
+			wasSecret := ofLive != nil && !wasConfig
+			hasConfig, hasSecret = hasConfig || !wasSecret, hasSecret || wasSecret
+		}
 	}
 	return hasConfig, hasSecret
 }

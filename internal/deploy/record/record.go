@@ -148,6 +148,11 @@ func (r Release) Members() []Job {
 	return slices.DeleteFunc(slices.Clone(r.Jobs), func(j Job) bool { return j.Orphan })
 }
 
+// LastingMembers returns the members that keep running, or keep launching children.
+func (r Release) LastingMembers() []Job {
+	return slices.DeleteFunc(r.Members(), func(j Job) bool { return j.RunsToAnEnd })
+}
+
 // IsGood reports whether the release is one to go back to.
 func (r Release) IsGood() bool {
 	allPassed := !slices.ContainsFunc(r.Jobs, func(j Job) bool { return !j.Orphan && (!j.Passed || j.InDoubt) })
@@ -207,15 +212,31 @@ func (r Record) Running() Release {
 // run and whose services have gone back, it is the last good one.
 func (r Record) InService() Release {
 	running, good := r.Running(), r.LastGood()
-	lasting := slices.DeleteFunc(running.Members(), func(job Job) bool { return job.RunsToAnEnd })
-	isNotAsInGood := func(job Job) bool {
-		was, _ := good.Job(job.Ref())
-		return job.InDoubt || job.SpecID() != was.SpecID()
-	}
-	if good.Number == 0 || len(lasting) == 0 || slices.ContainsFunc(lasting, isNotAsInGood) {
+	lasting := running.LastingMembers()
+	if good.Number == 0 || len(lasting) == 0 || slices.ContainsFunc(lasting, good.differsIn) {
 		return running
 	}
 	return good
+}
+
+// differsIn reports whether a job has, or may have, another spec than in the release.
+func (r Release) differsIn(job Job) bool {
+	own, _ := r.Job(job.Ref())
+	return job.InDoubt || job.SpecID() != own.SpecID()
+}
+
+// ReleaseOfVersion returns the number of the release that one version of a job belongs to. job is its entry in the running release.
+// While that has not passed, the versions from before it are those of the last good release.
+func (r Record) ReleaseOfVersion(job Job, version uint64) int {
+	running, good := r.Running(), r.LastGood()
+	inGood, _ := good.Job(job.Ref())
+	hasPassed := job.Passed && !job.InDoubt
+	// The record has no version yet for a job in doubt, only the one that the run has found.
+	isEarlier := version < job.Version || job.InDoubt && version == job.Version
+	if inGood.HasSpec() && (!good.differsIn(job) || isEarlier && !hasPassed) {
+		return good.Number
+	}
+	return running.Number
 }
 
 // LastGood returns the newest release that is good, or the zero Release.

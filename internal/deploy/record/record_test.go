@@ -139,6 +139,28 @@ func TestRunningAndSaid(t *testing.T) {
 	}
 }
 
+func TestReleaseOfVersion(t *testing.T) {
+	for name, c := range map[string]struct {
+		record Record
+		// want has the releases of the versions 4, 5 and 6. The record has the job at version 5.
+		want []int
+	}{
+		"a release that has passed":         {recordOf(good("1", "a1"), good("2", "a2")), []int{2, 2, 2}},
+		"a job that has failed":             {recordOf(good("1", "a1"), failed("2", "a2!")), []int{1, 2, 2}},
+		"a job in doubt":                    {recordOf(good("1", "a1"), started("2", "a2?")), []int{1, 1, 2}},
+		"a job beside one that has failed":  {recordOf(good("1", "a1", "b1"), failed("2", "a1", "b2!")), []int{1, 1, 1}},
+		"a job that passed beside that one": {recordOf(good("1", "a1", "b1"), failed("2", "a2", "b2!")), []int{2, 2, 2}},
+		"a job that no good release has":    {recordOf(good("1", "b1"), failed("2", "a2!", "b1")), []int{2, 2, 2}},
+	} {
+		job := c.record.Running().Jobs[0]
+		job.Version = 5
+		got := []int{c.record.ReleaseOfVersion(job, 4), c.record.ReleaseOfVersion(job, 5), c.record.ReleaseOfVersion(job, 6)}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got the releases %v, want %v", name, got, c.want)
+		}
+	}
+}
+
 func TestFingerprint(t *testing.T) {
 	// Records hold fingerprints, so another value here would run every once job again.
 	// It is the start of the SHA-256 of [{"ID":"migrate","Type":"batch"},{"STEP":"1"}].
