@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -93,7 +94,8 @@ func TestAfterAMigrationAndAFailureEveryCommandNamesTheCommitThatServes(t *testi
 	deploy("bad", job{Mock: mockCrash}).is("failed/task-failed").says("deploy failed, rolled back to good, 1 of 1 healthy")
 	status := w.action("command=status", "release="+w.id).says(": good is running", "the deploy of bad has not passed")
 	equal(t, "the outputs release and commit", status.outputs["release"]+" "+status.outputs["commit"], "1 good")
-	w.do("history").says("serving good")
+	history := w.action("command=history", "release="+w.id).says("serving good")
+	equal(t, "the output commit of history", history.outputs["commit"], "good")
 	w.do("rollback", "--dry-run").hides("bad is running")
 }
 
@@ -121,4 +123,41 @@ func TestAJobWithACountOfZeroServesWithANameAndWithout(t *testing.T) {
 	w.do("deploy", w.of("web", job{Count: "0"})).is("healthy")
 	equal(t, "the name's history", w.do("history").releases(), "[new]*")
 	equal(t, "the job's history", w.run("history", w.id+"-web").releases(), "[new]*")
+}
+
+func TestHistoryMarksTheReleaseWhoseSpecServes(t *testing.T) {
+	w := withName(t)
+	id := w.id + "-web"
+	serves := func(commit string) { w.do("history").is("done").says("serving " + commit) }
+	deploy := func(commit string, j job, args ...string) *outcome {
+		j.Task, j.Update = env(commit), cmp.Or(j.Update, allAtOnce)
+		return w.do("deploy", append(args, "--commit="+commit, w.of("web", j))...)
+	}
+	scale := func(count int) {
+		_, _, err := w.agent.API.Jobs().Scale(id, "app", &count, "", false, nil, nil)
+		check(t, err)
+	}
+	canary := "canary = 1\nmin_healthy_time = \"1s\""
+
+	deploy("first", job{}).is("healthy")
+	deploy("second", job{}).is("healthy")
+	_, _, err := w.agent.API.Jobs().Revert(id, 0, nil, nil, "", "")
+	check(t, err)
+	w.run("deploy", "--job-id", id).is("healthy")
+	serves("first")
+
+	deploy("third", job{}, w.smokeTest(job{Script: "false"})).is("failed/verify-failed")
+	deploy("fourth", job{Update: canary, Mock: mockCrash}).is("failed/task-failed")
+	serves("third")
+
+	deploy("fifth", job{}).is("healthy")
+	scale(2)
+	w.run("deploy", "--job-id", id).is("healthy")
+	w.run("deploy", w.of("web", job{Count: "2", Update: canary, Mock: mockCrash})).is("failed/task-failed")
+	serves("fifth")
+
+	deploy("sixth", job{}).is("healthy")
+	scale(0)
+	serves("none")
+	w.run("history", id).says("serving none")
 }

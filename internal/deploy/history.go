@@ -4,11 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
-	"github.com/nomaddeploy/nomad-deploy/internal/health/verdict"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/proc/parallel"
@@ -25,7 +22,7 @@ func (d *Deployer) History(ctx context.Context, jobs []release.Job, names jobspe
 	case len(jobs) > 0:
 		res.Releases, err = d.historyOfJobs(ctx, jobs)
 	case d.Name != nil:
-		res.Release, res.Releases, err = d.historyOfName(ctx)
+		res, err = d.withHistoryOfName(ctx, res)
 	default:
 		res.Names, err = record.Names(ctx, d.Cluster, names)
 	}
@@ -35,63 +32,19 @@ func (d *Deployer) History(ctx context.Context, jobs []release.Job, names jobspe
 	return res
 }
 
-func (d *Deployer) historyOfName(ctx context.Context) (running *result.Release, all []result.Release, _ error) {
+func (d *Deployer) withHistoryOfName(ctx context.Context, res result.Result) (result.Result, error) {
 	d, err := d.withExistingRecord(ctx)
 	if err != nil {
-		return nil, nil, err
+		return res, err
 	}
-	serving := d.releasesThatServe(ctx)
+	serving, warnings := d.releasesThatServe(ctx)
+	d.warn(warnings)
 	for _, release := range slices.Backward(d.record.Releases) {
 		described := *describeRelease(d.record, release)
 		described.IsServing = slices.Contains(serving, release.Number)
-		all = append(all, described)
+		res.Releases = append(res.Releases, described)
 	}
-	return describeRelease(d.record, d.record.Running()), all, nil
-}
-
-// releasesThatServe returns their numbers. After a release that has not passed, the last good one may serve in its place, or beside it.
-// What cannot be read only costs the history a mark.
-func (d *Deployer) releasesThatServe(ctx context.Context) []int {
-	jobs := d.record.Running().LastingMembers()
-	numbers, warnings := make([][]int, len(jobs)), make([]result.Findings, len(jobs))
-	parallel.Each(len(jobs), d.Readers, func(i int) {
-		job := jobs[i]
-		live, err := d.Cluster.Job(ctx, job.Ref())
-		if err != nil {
-			return
-		}
-		recorded, _ := d.record.Latest().Job(job.Ref())
-		found, _ := d.Name.driftOf(ctx, recorded, live)
-		if found.exists() {
-			warnings[i] = result.Findings{result.Warnf(result.CodeDrift,
-				"job %q was %s by hand, outside %s, and the history has no release for that. To see the change, run status.", job.ID, found.what, d.Name.Store.Title())}
-		}
-		for _, version := range d.versionsThatServe(ctx, job.Ref(), live) {
-			if isMadeByHand := found.exists() && version > recorded.Version; !isMadeByHand {
-				numbers[i] = append(numbers[i], d.record.ReleaseOfVersion(job, version))
-			}
-		}
-	})
-	d.warn(slices.Concat(warnings...))
-	return slices.Concat(numbers...)
-}
-
-// versionsThatServe has the version of each allocation that runs and is not known to be unhealthy.
-// Of a job that is meant to have no allocations, the live version serves until it is stopped. live may be nil.
-func (d *Deployer) versionsThatServe(ctx context.Context, ref jobspec.Ref, live *api.Job) (versions []uint64) {
-	if live == nil {
-		return nil
-	}
-	if needsNoAllocs := jobspec.IsParent(live) || jobspec.IsScaledToZero(live); needsNoAllocs && !*live.Stop {
-		return []uint64{*live.Version}
-	}
-	allocs, _, _ := d.Cluster.Allocs(ctx, ref)
-	for _, a := range allocs {
-		if verdict.IsRunning(a) && !verdict.Marked(a, false) {
-			versions = append(versions, a.JobVersion)
-		}
-	}
-	return versions
+	return withRunningRelease(res, d.record), nil
 }
 
 func (d *Deployer) historyOfJobs(ctx context.Context, jobs []release.Job) ([]result.Release, error) {
@@ -105,13 +58,13 @@ func (d *Deployer) historyOfJobs(ctx context.Context, jobs []release.Job) ([]res
 		if err != nil {
 			return err
 		}
-		serving := d.versionsThatServe(ctx, jobs[i].Ref, past.LiveJob())
+		serving, err := d.versionsThatServe(ctx, jobs[i].Ref, past.LiveJob())
 		byJob[i] = describeVersions(past)
 		for k, of := range past.Releases() {
 			isOfRelease := func(version uint64) bool { return of.Version(version) != nil }
 			byJob[i][len(byJob[i])-1-k].IsServing = slices.ContainsFunc(serving, isOfRelease)
 		}
-		return nil
+		return err
 	})
 	all := slices.Concat(byJob...)
 	if err == nil && len(all) == 0 {
@@ -157,6 +110,12 @@ func statusOfVersions(past rollback.History, of *rollback.Release) result.Status
 		return result.Failed
 	}
 	return result.Unknown
+}
+
+// withRunningRelease is for the result of a run that has made no release.
+func withRunningRelease(res result.Result, r record.Record) result.Result {
+	res.Release, res.InService = describeRelease(r, r.Running()), describeRelease(r, r.InService())
+	return res
 }
 
 // describeRelease returns nil for the zero Release.

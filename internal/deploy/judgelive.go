@@ -136,10 +136,9 @@ func judgeCoverage(ctx context.Context, r *jobRun, outcome watch.Outcome) (hasEn
 func judgeWhatHasPassed(ctx context.Context, r *jobRun, outcome watch.Outcome) error {
 	live := outcome.Job
 	hasIdleGroup := slices.ContainsFunc(live.TaskGroups, func(group *api.TaskGroup) bool { return *group.Count == 0 })
-	// While a named run is at work, it may be making the checks.
-	isUnmarked := outcome.Status == result.Healthy && !*live.Stable && !jobspec.IsScaledToZero(live) ||
-		outcome.Status == result.AwaitingPromotion && !haveCanariesPassed(outcome.Deployment)
-	mayLackChecks := isUnmarked && r.deployer.record.Latest().Status != result.Started
+	// While a named run is at work, its rollout counts as under way until the checks have ended.
+	isUnmarked := outcome.Status == result.Healthy && !*live.Stable && !jobspec.IsScaledToZero(live) && r.deployer.record.Latest().Status != result.Started
+	mayLackChecks := isUnmarked || outcome.Status == result.AwaitingPromotion && !haveCanariesPassed(outcome.Deployment)
 	if r.result.OnlyLookedAt && jobspec.RunsForever(live) && (hasIdleGroup || mayLackChecks) {
 		past, err := r.planner().HistoryOf(ctx, r.job.Ref)
 		if err != nil {
@@ -166,13 +165,19 @@ func judgeWhatHasPassed(ctx context.Context, r *jobRun, outcome watch.Outcome) e
 
 // endWithoutPassedChecks ends the run of a version for which no pass of its deploy's checks is on record.
 func endWithoutPassedChecks(r *jobRun, outcome watch.Outcome) {
-	const advice = "If no deploy is in progress, deploy the job again."
-	// Checks that fail end the canaries' deployment, so these have not failed.
-	if outcome.Status == result.AwaitingPromotion {
+	version := *outcome.Job.Version
+	recorded, _ := r.deployer.record.Latest().Job(r.job.Ref)
+	switch {
+	case outcome.Status == result.AwaitingPromotion:
+		// A failed check would have failed the deployment. That still waits, so no check has failed.
 		r.end(result.Unknown, result.CodeVerifyInconclusive,
-			"The canaries of version %d run, but have not passed the checks of their deploy: those are still running, or were inconclusive. %s", *outcome.Job.Version, advice)
-		return
+			"The canaries of version %d run, but have not passed the checks of their deploy: those are still running, were inconclusive, or wait for the whole rollout. "+
+				"If no deploy is in progress, run promote with the same checks.", version)
+	case recorded.Reason == result.CodeVerifyInconclusive:
+		r.end(result.Unknown, recorded.Reason, "Version %d runs, but its checks were inconclusive. To repeat them, deploy the job again.", version)
+	default:
+		r.end(result.Failed, result.CodeVerifyFailed,
+			"Version %d runs, but it has not passed the checks of its deploy: they have failed, were inconclusive, or are still running. "+
+				"If no deploy is in progress, deploy the job again.", version)
 	}
-	r.end(result.Failed, result.CodeVerifyFailed,
-		"Version %d runs, but it has not passed the checks of its deploy: they have failed, were inconclusive, or are still running. %s", *outcome.Job.Version, advice)
 }

@@ -60,8 +60,7 @@ func (n namedPlanner) showWith(ctx context.Context, planned *releasePlan, untouc
 			})
 		}
 	}
-	res.Release, res.InService = describeRelease(d.record, d.record.Running()), describeRelease(d.record, d.record.InService())
-	return res.Settled(false)
+	return withRunningRelease(res, d.record).Settled(false)
 }
 
 // intendedJobs returns the release that a deploy begins: the latest one, with what the files say now.

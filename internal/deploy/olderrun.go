@@ -28,9 +28,9 @@ func (d *Deployer) checkLaterReleases(planned *releasePlan, r CheckedRelease) re
 		starts := o.plan.Live == nil || *o.plan.Live.Stop
 		return starts || !o.plan.Unchanged && isRecorded && !recorded.Orphan
 	})
-	dropsAJob := d.Name.Prune && slices.ContainsFunc(d.record.Latest().Members(), func(member record.Job) bool {
+	dropsAJob := d.Name.Prune && slices.ContainsFunc(d.record.Latest().LastingMembers(), func(member record.Job) bool {
 		isOfRun := slices.ContainsFunc(r.Jobs, func(job preflight.Job) bool { return job.Ref == member.Ref() })
-		return !member.RunsToAnEnd && !isOfRun && !slices.Contains(r.LeftOut.Jobs, member.Ref())
+		return !isOfRun && !slices.Contains(r.LeftOut.Jobs, member.Ref())
 	})
 	if !changesAJob && !dropsAJob {
 		return nil

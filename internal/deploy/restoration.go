@@ -62,9 +62,7 @@ func (r restoration) run(ctx context.Context, to Destination) result.Result {
 	}
 	// After a failed release whose migration has completed, the services are back and the record is not.
 	if isRecordBack := d.record.Running().IsGood() || len(r.only) > 0; areJobsBack && isRecordBack {
-		res := result.Of(untouched(), false)
-		res.Release, res.InService = describeRelease(d.record, d.record.Running()), describeRelease(d.record, d.record.InService())
-		return res
+		return withRunningRelease(result.Of(untouched(), false), d.record)
 	}
 
 	targets, err := r.targetsOf(ctx, moving)
@@ -93,10 +91,9 @@ func (r restoration) covers(job record.Job) bool {
 
 // movesARunningJob reports whether the rollback has more to do than to start what was stopped.
 func (r restoration) movesARunningJob() bool {
-	return slices.ContainsFunc(r.deployer.record.Latest().Members(), func(now record.Job) bool {
-		then, _ := r.restores.Job(now.Ref())
-		differs := now.SpecID() != then.SpecID() || now.InDoubt || slices.Contains(r.edited, now.Ref())
-		return r.covers(now) && differs && !now.RunsToAnEnd && !slices.Contains(r.stopped, now.Ref())
+	return slices.ContainsFunc(r.deployer.record.Latest().LastingMembers(), func(now record.Job) bool {
+		differs := r.restores.DiffersIn(now) || slices.Contains(r.edited, now.Ref())
+		return r.covers(now) && differs && !slices.Contains(r.stopped, now.Ref())
 	})
 }
 

@@ -84,8 +84,7 @@ func (d *Deployer) lookAtAll(ctx context.Context, jobs []release.Job, isStatus b
 	if res.Status.HasPassed() {
 		res.Status = result.Healthy
 	}
-	res.Release, res.InService = describeRelease(d.record, d.record.Running()), describeRelease(d.record, d.record.InService())
-	return res
+	return withRunningRelease(res, d.record)
 }
 
 // excuseJobsThatWait is for a release with work under way. A new job that its run has yet to get to is then no failure.

@@ -279,7 +279,7 @@ func causesOf(r result.Result) []result.Job {
 	return slices.DeleteFunc(slices.Clone(r.Jobs), func(job result.Job) bool { return !job.IsCause() })
 }
 
-// changedJobs leaves out what was pruned on the side. In a stop, those jobs are the work.
+// changedJobs leaves out pruned jobs, except in a stop, which marks its own jobs as pruned.
 func changedJobs(r result.Result) []result.Job {
 	return slices.DeleteFunc(slices.Clone(r.Jobs), func(job result.Job) bool {
 		isPrunedOnTheSide := job.Pruned && r.Run.Command != "stop"

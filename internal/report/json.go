@@ -68,7 +68,7 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 	if res.Images != nil {
 		res.Images = r.cleanLines(first(res.Images, items, &res.Truncated))
 	}
-	if release := releaseMadeOrFound(res); release != nil {
+	if release := releaseForOutputs(res); release != nil {
 		res.Release = new(limitRelease(*release))
 	}
 	res.Releases = slices.Clone(res.Releases)
@@ -104,10 +104,11 @@ func (r *Redactor) limited(res result.Result, items, text, jobs int) result.Resu
 	return res
 }
 
-// releaseMadeOrFound is the release that the outputs name, or nil. A run that has passed and changed
+// releaseForOutputs is the release that the outputs name, or nil. A run that has passed and changed
 // nothing names the one that the services run, as its headline does, and not a later one that has failed.
-func releaseMadeOrFound(res result.Result) *result.Release {
-	if res.Status.HasPassed() && !res.Changed && isEarlierReleaseInService(res) {
+func releaseForOutputs(res result.Result) *result.Release {
+	isLaterOneOver := isEarlierReleaseInService(res) && res.Release.Status != result.Started
+	if res.Status.HasPassed() && !res.Changed && isLaterOneOver {
 		return res.InService
 	}
 	return res.Release
@@ -153,7 +154,7 @@ func (r *Redactor) Outputs(res result.Result) []Output {
 		launch = job.NextLaunch.Format(time.RFC3339)
 	}
 	releaseNumber, commit := "", ""
-	if release := releaseMadeOrFound(res); release != nil {
+	if release := releaseForOutputs(res); release != nil {
 		releaseNumber, commit = strconv.Itoa(release.Number), r.clean(release.Commit)
 	}
 	rolledBack := slices.ContainsFunc(res.Jobs, func(j result.Job) bool { return j.RolledBack })

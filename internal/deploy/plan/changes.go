@@ -14,7 +14,7 @@ import (
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
 )
 
-// Changes says how a deploy changes its job, for the history. Only now is it known which value is config and which is a secret.
+// Changes says how a deploy changes its job, for the history. The stored job does not tell config from secrets, so that is worked out here.
 // ofLive is the live version's receipt, or nil.
 func (p *Plan) Changes(ofLive *receipt.Receipt) (changes []result.Change) {
 	switch {
@@ -34,7 +34,8 @@ func (p *Plan) Changes(ofLive *receipt.Receipt) (changes []result.Change) {
 	return slices.DeleteFunc(kinds, func(kind result.Change) bool { return !has[kind] })
 }
 
-// changedValues asks the receipt what a removed value was. With no receipt, it counts as config.
+// changedValues reports whether any config, and any secret, is added, changed or removed.
+// Only the live version's own receipt tells what a removed value was. Without that, it counts as config.
 func (p *Plan) changedValues(ofLive *receipt.Receipt) (hasConfig, hasSecret bool) {
 	liveKeys, keys := secrets.KeysOf(p.Live), secrets.KeysOf(p.Spec.Job)
 	for _, value := range p.Job.Values {
@@ -44,7 +45,7 @@ func (p *Plan) changedValues(ofLive *receipt.Receipt) (hasConfig, hasSecret bool
 	for name, key := range liveKeys {
 		if isRemoved := keys[name] == ""; isRemoved {
 			_, wasConfig := jobspec.Value(ofLive).Config[key]
-			wasSecret := ofLive != nil && !wasConfig
+			wasSecret := ofLive != nil && ofLive.Version == *p.Live.Version && !wasConfig
 			hasConfig, hasSecret = hasConfig || !wasSecret, hasSecret || wasSecret
 		}
 	}

@@ -187,9 +187,6 @@ func (j Job) HasSpec() bool { return j.Spec != Blob{} }
 // SpecID is the same for two entries whose files said the same. Their kept specs may differ in tuning, or in today's secrets.
 func (j Job) SpecID() string { return cmp.Or(j.Digest, j.Spec.ID) }
 
-// CanBeRestored is false for an orphan, and for a batch job, whose old version would run again.
-func (j Job) CanBeRestored() bool { return !j.Orphan && !j.RunsToAnEnd }
-
 // Latest returns the newest release, or the zero Release.
 func (r Record) Latest() Release {
 	if len(r.Releases) == 0 {
@@ -213,30 +210,33 @@ func (r Record) Running() Release {
 func (r Record) InService() Release {
 	running, good := r.Running(), r.LastGood()
 	lasting := running.LastingMembers()
-	if good.Number == 0 || len(lasting) == 0 || slices.ContainsFunc(lasting, good.differsIn) {
+	if good.Number == 0 || len(lasting) == 0 || slices.ContainsFunc(lasting, good.DiffersIn) {
 		return running
 	}
 	return good
 }
 
-// differsIn reports whether a job has, or may have, another spec than in the release.
-func (r Release) differsIn(job Job) bool {
+// DiffersIn reports whether a job has, or may have, another spec than in the release.
+func (r Release) DiffersIn(job Job) bool {
 	own, _ := r.Job(job.Ref())
 	return job.InDoubt || job.SpecID() != own.SpecID()
 }
 
-// ReleaseOfVersion returns the number of the release that one version of a job belongs to. job is its entry in the running release.
-// While that has not passed, the versions from before it are those of the last good release.
-func (r Record) ReleaseOfVersion(job Job, version uint64) int {
-	running, good := r.Running(), r.LastGood()
-	inGood, _ := good.Job(job.Ref())
-	hasPassed := job.Passed && !job.InDoubt
-	// The record has no version yet for a job in doubt, only the one that the run has found.
-	isEarlier := version < job.Version || job.InDoubt && version == job.Version
-	if inGood.HasSpec() && (!good.differsIn(job) || isEarlier && !hasPassed) {
-		return good.Number
+// ReleaseWith returns the number of the newest good release that has a job at one SpecID. If no good one has, it
+// is that of the newest release that has it, or whose run was about to register it. It is 0 if there is none.
+func (r Record) ReleaseWith(ref jobspec.Ref, specID string) (number int) {
+	for _, release := range slices.Backward(r.Releases) {
+		job, _ := release.Job(ref)
+		hasIt := job.InDoubt && job.Intent == specID || !job.InDoubt && job.SpecID() == specID
+		switch {
+		case specID == "" || !hasIt:
+		case release.IsGood():
+			return release.Number
+		case number == 0:
+			number = release.Number
+		}
 	}
-	return running.Number
+	return number
 }
 
 // LastGood returns the newest release that is good, or the zero Release.

@@ -139,22 +139,25 @@ func TestRunningAndSaid(t *testing.T) {
 	}
 }
 
-func TestReleaseOfVersion(t *testing.T) {
+func TestReleaseWith(t *testing.T) {
+	killed := started("2", "a1?")
+	killed.Jobs[0].Intent = "a2"
 	for name, c := range map[string]struct {
 		record Record
-		// want has the releases of the versions 4, 5 and 6. The record has the job at version 5.
+		// want has the releases of the specs a1, a2 and a3.
 		want []int
 	}{
-		"a release that has passed":         {recordOf(good("1", "a1"), good("2", "a2")), []int{2, 2, 2}},
-		"a job that has failed":             {recordOf(good("1", "a1"), failed("2", "a2!")), []int{1, 2, 2}},
-		"a job in doubt":                    {recordOf(good("1", "a1"), started("2", "a2?")), []int{1, 1, 2}},
-		"a job beside one that has failed":  {recordOf(good("1", "a1", "b1"), failed("2", "a1", "b2!")), []int{1, 1, 1}},
-		"a job that passed beside that one": {recordOf(good("1", "a1", "b1"), failed("2", "a2", "b2!")), []int{2, 2, 2}},
-		"a job that no good release has":    {recordOf(good("1", "b1"), failed("2", "a2!", "b1")), []int{2, 2, 2}},
+		"two that have passed":             {recordOf(good("1", "a1"), good("2", "a2")), []int{1, 2, 0}},
+		"two that have failed":             {recordOf(good("1", "a1"), failed("2", "a2!"), failed("3", "a3!")), []int{1, 2, 3}},
+		"one that was taken back":          {recordOf(good("1", "a1"), failed("2", "a1"), good("3", "a3")), []int{1, 0, 3}},
+		"a rollback":                       {recordOf(good("1", "a1"), good("2", "a2"), good("1", "a1")), []int{3, 2, 0}},
+		"a job in doubt":                   {recordOf(good("1", "a1"), killed), []int{1, 2, 0}},
+		"a job beside one that has failed": {recordOf(good("1", "a1", "b1"), failed("2", "a1", "b2!")), []int{1, 0, 0}},
 	} {
-		job := c.record.Running().Jobs[0]
-		job.Version = 5
-		got := []int{c.record.ReleaseOfVersion(job, 4), c.record.ReleaseOfVersion(job, 5), c.record.ReleaseOfVersion(job, 6)}
+		var got []int
+		for _, spec := range []string{"a1", "a2", "a3"} {
+			got = append(got, c.record.ReleaseWith(jobspec.Ref{ID: "a"}, spec))
+		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got the releases %v, want %v", name, got, c.want)
 		}

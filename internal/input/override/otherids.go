@@ -35,8 +35,8 @@ func WithLocalIDs(items, present []config.Image) []config.Image {
 			isTaken := slices.ContainsFunc(items, func(item config.Image) bool { return item.Task == reading[i].Task })
 			fits = fits && !isTaken && findsItsTask(reading[i], present)
 		}
-		isKnown := slices.ContainsFunc(readings, func(other []config.Image) bool { return slices.Equal(other, reading) })
-		if fits && !isKnown {
+		isDuplicate := slices.ContainsFunc(readings, func(other []config.Image) bool { return slices.Equal(other, reading) })
+		if fits && !isDuplicate {
 			readings = append(readings, reading)
 		}
 	}
@@ -50,6 +50,7 @@ func WithLocalIDs(items, present []config.Image) []config.Image {
 func namesAForeignJob(item config.Image, present []config.Image) bool {
 	id := JobOf(item)
 	return id != "" && !slices.ContainsFunc(present, func(p config.Image) bool {
+		// The item app/server names a group and a task of web/app/server, and no job.
 		isEndOfItsPath := strings.HasSuffix(p.Task, "/"+item.Task)
 		return JobOf(p) == id || isEndOfItsPath
 	})
@@ -58,8 +59,8 @@ func namesAForeignJob(item config.Image, present []config.Image) bool {
 // findsItsTask reports whether the run has the item's task, with an image that may be from the item's repository.
 func findsItsTask(item config.Image, present []config.Image) bool {
 	return slices.ContainsFunc(present, func(p config.Image) bool {
-		isDecidedOnTheNode := taskenv.HasNames(repository(p.Ref))
-		return p.Task == item.Task && (isDecidedOnTheNode || repository(p.Ref) == repository(item.Ref))
+		hasRuntimeVariable := taskenv.HasNames(repository(p.Ref))
+		return p.Task == item.Task && (hasRuntimeVariable || repository(p.Ref) == repository(item.Ref))
 	})
 }
 
