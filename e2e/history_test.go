@@ -145,6 +145,7 @@ func TestHistoryMarksTheReleaseWhoseSpecServes(t *testing.T) {
 	check(t, err)
 	w.run("deploy", "--job-id", id).is("healthy")
 	serves("first")
+	w.do("status").is("drifted/drift").says("has the spec of release 1 again")
 
 	deploy("third", job{}, w.smokeTest(job{Script: "false"})).is("failed/verify-failed")
 	deploy("fourth", job{Update: canary, Mock: mockCrash}).is("failed/task-failed")
@@ -160,4 +161,16 @@ func TestHistoryMarksTheReleaseWhoseSpecServes(t *testing.T) {
 	scale(0)
 	serves("none")
 	w.run("history", id).says("serving none")
+}
+
+func TestHistorySaysWhatHasBecomeOfCanariesAndOfAStoppedJob(t *testing.T) {
+	w := withName(t)
+	version := func(value string) string {
+		return w.of("web", job{Update: "canary = 1\nmin_healthy_time = \"1s\"", Task: env(value)})
+	}
+	w.do("deploy", version("1")).is("healthy")
+	w.do("deploy", version("2")).is("awaiting-promotion")
+	w.do("history").says("awaiting-promotion")
+	w.do("stop").is("done")
+	w.do("history").says("superseded", "-web (stopped)").hides("awaiting-promotion")
 }

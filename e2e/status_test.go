@@ -9,7 +9,7 @@ import (
 func TestStatusIsRedAfterAFailedProbe(t *testing.T) {
 	bothKindsOfRun(t, func(w *world, deploy func(job, ...string) *outcome, do func(string, ...string) *outcome) {
 		deploy(w.shop("1", allAtOnce), expects("2"), "--verify-timeout=1s").is("failed/verify-failed")
-		do("status").is("failed/verify-failed")
+		do("status").is("failed/verify-failed").says("has not passed the checks", "Now: ")
 		deploy(w.shop("1", allAtOnce), expects("1")).is("healthy")
 		do("status").is("healthy")
 	})
@@ -48,4 +48,15 @@ func TestStatusSaysHowFarWorkHasGot(t *testing.T) {
 	p.until("0/1 healthy, 1 running")
 	w.do("status").is("healthy").says("still under way: app 0/1 healthy")
 	p.kill()
+}
+
+func TestAScalingDoesNotMakeGoodWhatHasFailedItsChecks(t *testing.T) {
+	w := current(t)
+	w.deploy(w.shop("1", allAtOnce), expects("1")).is("healthy")
+	w.deploy(w.shop("2", allAtOnce), expects("other"), "--verify-timeout=1s").is("failed/verify-failed")
+	w.scale(3)
+	w.byID("deploy").is("healthy")
+	w.byID("status").is("unknown/verify-inconclusive").concludes("was scaled or tuned before it had passed its checks")
+	w.deploy(w.shop("3", allAtOnce), expects("3")).is("healthy")
+	w.byID("rollback").is("rejected/input").says("may have passed them since, or have failed them", "set to-version")
 }

@@ -243,6 +243,25 @@ func TestARollbackKeepsTodaysSecrets(t *testing.T) {
 	})
 }
 
+func TestANamedTargetThatDiffersOnlyInASecretIsRestoredAfterARollback(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		for _, release := range [][2]string{{"1", "secret-one"}, {"1", "secret-two"}, {"2", "secret-two"}} {
+			w.of("a", job{Task: env(release[0]), Script: `echo "$KEY" > ` + w.path("seen") + "; " + sleep})
+			w.write("m.yml", "version: 1\njobs:\n  a: {file: a.hcl, secrets: KEY}\n")
+			w.env["DEPLOY_SECRET_KEY"] = release[1]
+			w.perform("deploy", "--manifest=m.yml").is("healthy")
+		}
+		first := "--to-version=0"
+		if strings.HasSuffix(w.Name(), "/named") {
+			first = "--to-release=1"
+		}
+		w.perform("rollback", "--manifest=m.yml").is("healthy")
+		w.perform("rollback", "--manifest=m.yml", first).is("healthy").changed(true)
+		equal(w.T, "what the task sees", w.read("seen"), "secret-one\n")
+		w.perform("rollback", "--manifest=m.yml", first).is("healthy").changed(false)
+	})
+}
+
 func TestARollbackThatFailsLeavesAutoRevertItsWayBack(t *testing.T) {
 	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
 		for _, value := range []string{"1", "2"} {

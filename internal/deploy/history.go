@@ -104,7 +104,7 @@ func statusOfVersions(past rollback.History, of *rollback.Release) result.Status
 	switch {
 	case !jobspec.RunsForever(past.LiveJob()):
 		return result.Registered
-	case of.IsGood:
+	case of.IsGood && !of.MayHaveFailedChecks:
 		return result.Healthy
 	case of.HasFailed:
 		return result.Failed
@@ -128,6 +128,9 @@ func describeRelease(r record.Record, release record.Release) *result.Release {
 	described := &result.Release{
 		Number: release.Number, Status: release.Status, Restores: release.Restores,
 		Time: release.Time, Actor: release.Actor, Commit: release.Commit, URL: release.URL,
+	}
+	if isReplaced := i < len(r.Releases)-1; isReplaced && release.Status == result.AwaitingPromotion {
+		described.Status = result.Superseded
 	}
 	for _, job := range release.Members() {
 		was, _ := previous.Job(job.Ref())

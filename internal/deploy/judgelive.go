@@ -32,6 +32,10 @@ func judgeLive(ctx context.Context, r *jobRun, live *api.Job) error {
 		r.end(result.Failed, result.CodeStopped, "Version %d is stopped.", *live.Version)
 	case hasFailedChecks && !recorded.InDoubt:
 		r.end(result.Failed, result.CodeVerifyFailed, "Version %d has failed its checks, and has not passed them since. To repeat the checks, deploy the job again.", *live.Version)
+		r.watchExisting(live)
+		outcome, err := r.watch.Look(ctx)
+		noteServing(ctx, r, outcome)
+		return err
 	case jobspec.RunsOnSchedule(live):
 		r.end(result.Scheduled, "", "Version %d is registered.", *live.Version)
 		return judgeLastLaunch(ctx, r, live)
@@ -139,7 +143,9 @@ func judgeWhatHasPassed(ctx context.Context, r *jobRun, outcome watch.Outcome) e
 	// While a named run is at work, its rollout counts as under way until the checks have ended.
 	isUnmarked := outcome.Status == result.Healthy && !*live.Stable && !jobspec.IsScaledToZero(live) && r.deployer.record.Latest().Status != result.Started
 	mayLackChecks := isUnmarked || outcome.Status == result.AwaitingPromotion && !haveCanariesPassed(outcome.Deployment)
-	if r.result.OnlyLookedAt && jobspec.RunsForever(live) && (hasIdleGroup || mayLackChecks) {
+	// With no record, the mark of a version that someone has scaled may stand for no checks.
+	mayBeMarkedUnchecked := r.deployer.Name == nil && outcome.Status == result.Healthy
+	if r.result.OnlyLookedAt && jobspec.RunsForever(live) && (hasIdleGroup || mayLackChecks || mayBeMarkedUnchecked) {
 		past, err := r.planner().HistoryOf(ctx, r.job.Ref)
 		if err != nil {
 			return err
@@ -148,8 +154,11 @@ func judgeWhatHasPassed(ctx context.Context, r *jobRun, outcome watch.Outcome) e
 			r.end(result.Failed, result.CodeStopped, "Someone has scaled group %q to 0, so nothing of it runs. To start it, scale it up, or deploy again.", group)
 			return nil
 		}
-		if release := past.LiveRelease(); mayLackChecks && !release.IsGood && jobspec.Value(release.Receipt).HasChecks {
+		release := past.LiveRelease()
+		lacksChecks := mayLackChecks && !release.IsGood && jobspec.Value(release.Receipt).HasChecks
+		if lacksChecks || mayBeMarkedUnchecked && release.MayHaveFailedChecks {
 			endWithoutPassedChecks(r, outcome)
+			noteServing(ctx, r, outcome)
 			return nil
 		}
 	}
@@ -175,6 +184,10 @@ func endWithoutPassedChecks(r *jobRun, outcome watch.Outcome) {
 				"If no deploy is in progress, run promote with the same checks.", version)
 	case recorded.Reason == result.CodeVerifyInconclusive:
 		r.end(result.Unknown, recorded.Reason, "Version %d runs, but its checks were inconclusive. To repeat them, deploy the job again.", version)
+	case *outcome.Job.Stable:
+		r.end(result.Unknown, result.CodeVerifyInconclusive,
+			"Version %d runs, but was scaled or tuned before it had passed its checks. It may have passed them since, or have failed them. "+
+				"To settle that, deploy the job with force.", version)
 	default:
 		r.end(result.Failed, result.CodeVerifyFailed,
 			"Version %d runs, but it has not passed the checks of its deploy: they have failed, were inconclusive, or are still running. "+

@@ -22,7 +22,7 @@ type restoration struct {
 	// only has the jobs that the rollback is limited to, if it is.
 	only []jobspec.Ref
 	outsideChanges
-	// isBackAlready is true if what runs is a way back.
+	// isBackAlready is true if what runs is a way back, unless that is known to lead elsewhere than this one.
 	isBackAlready bool
 	// keepsStops is true unless the rollback is meant to start what a stop has ended.
 	keepsStops bool

@@ -60,7 +60,8 @@ func (l *ledger) rollBack(ctx context.Context, given []release.Job, to Destinati
 		l.leaves = d.record.Running().Number
 	}
 	d.Origin.Commit = old.Commit
-	back := restoration{ledger: l, given: given, only: only, outsideChanges: outside, isBackAlready: live.Kind == rollback.WayBack}
+	namesAnotherRelease := to.Release != nil && latest.Restores != 0 && latest.Restores != l.restoredNumber()
+	back := restoration{ledger: l, given: given, only: only, outsideChanges: outside, isBackAlready: live.Kind == rollback.WayBack && !namesAnotherRelease}
 	back.keepsStops = keepsStops && (back.isBackAlready || back.movesARunningJob())
 	hasSameCommit := old.Commit != "" && old.Commit == d.record.Running().Commit
 	res := back.run(ctx, to)

@@ -108,7 +108,7 @@ func (d *Deployer) pickVersions(ctx context.Context, jobs []release.Job, to Dest
 			t, err := d.pickVersion(ctx, job, *past, to.Version)
 			if err == nil {
 				picked.targets = append(picked.targets, t)
-				isBackAlready, wasRestoringSecrets = isBackAlready || past.Live().Kind == rollback.WayBack, wasRestoringSecrets || past.Live().RestoresSecrets
+				isBackAlready, wasRestoringSecrets = isBackAlready || past.MayBeBackAt(to.Version), wasRestoringSecrets || past.Live().RestoresSecrets
 			} else if past.IsFirstRelease() {
 				picked.staying, reasonsToStay[i] = append(picked.staying, leftAsItIs(job.Result(), "The job has had no other release, and is left running.")), err
 			} else {

@@ -142,5 +142,10 @@ func showDrift(ctx context.Context, r *jobRun, recorded record.Job, found drift,
 		r.note("To run the job again, deploy. To leave it so, remove its file from the release, and deploy with prune.")
 		return
 	}
+	// If this cannot be read, the report only says less.
+	if number, _ := r.deployer.releaseOfVersion(ctx, r.job.Ref, live); number > 0 && number != r.deployer.record.Running().Number {
+		r.note("The job has the spec of release %d again. To record that, roll back with to-release %[1]d. A deploy would bring back what the files say.", number)
+		return
+	}
 	r.note("To overwrite that change, deploy again. To keep it, edit the files to match, and deploy.")
 }

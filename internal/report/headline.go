@@ -153,6 +153,8 @@ func storyOfStatus(r result.Result) []string {
 		return []string{namesOf(causes, "does", "do") + " not exist in Nomad", healthOf(r.Jobs)}
 	case r.Status == result.Failed && len(causes) > 0 && len(servicesAmong(causes)) == 0:
 		return []string{namesOf(causes, "has", "have") + " failed", lastDeployed(r), stillServes(r)}
+	case r.Status == result.Failed && sharedBy(causes, reasonOf) == result.CodeVerifyFailed:
+		return append([]string{namesOf(causes, "has", "have") + " not passed the checks", lastDeployed(r)}, whatServes(causes)...)
 	case r.Status == result.Failed && len(causes) > 0:
 		return append([]string{namesOf(causes, "is", "are") + " not healthy", lastDeployed(r)}, whatServes(causes)...)
 	case r.Status == result.Failed:

@@ -71,8 +71,12 @@ func changesOf(release result.Release) string {
 			changed = append(changed, text)
 		}
 	}
+	fate := " (left the release)"
+	if isStop := release.Status == result.Done && release.Restores == 0; isStop {
+		fate = " (stopped)"
+	}
 	for _, id := range release.Removed {
-		changed = append(changed, id+" (removed)")
+		changed = append(changed, id+fate)
 	}
 	if release.Restores != 0 {
 		return strings.TrimSuffix(fmt.Sprintf("back to %d: %s", release.Restores, result.Some(changed)), ": ")

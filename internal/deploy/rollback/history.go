@@ -228,7 +228,7 @@ func (r *Release) conclude(deployments []*api.Deployment) {
 		// Neither does a deploy of no allocations, which has passed unless someone has raised its count since.
 		isIdleDeploy := v.HasOwnReceipt() && jobspec.IsScaledToZero(v.Job) && v.Job == r.newestRunning().Job
 		if *v.Job.Stable || !jobspec.RunsForever(v.Job) || isIdleDeploy {
-			r.Number, r.IsGood = int(*v.Job.Version), true
+			r.Number, r.IsGood, r.MayHaveFailedChecks = int(*v.Job.Version), true, r.wasRegisteredUnchecked()
 			return
 		}
 		// Only failed checks keep the mark from a version whose deployment has succeeded.

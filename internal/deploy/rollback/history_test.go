@@ -35,6 +35,11 @@ func TestWhereARollbackOfOneJobGoes(t *testing.T) {
 		"deploy:a deploy:b checked! deploy:c":         "a",
 		"deploy:a deploy:b checked! checked deploy:c": "b",
 
+		"deploy:a deploy:b checked tune:128 deploy:c":          "b",
+		"deploy:a deploy:b checked! tune:128":                  "a",
+		"deploy:a deploy:b checked! tune:128 deploy:c":         "refused",
+		"deploy:a deploy:b checked! tune:128 checked deploy:c": "b",
+
 		"deploy:a deploy:b edit:x":          "b",
 		"deploy:a deploy:b run:x!":          "b",
 		"deploy:a deploy:b edit:x edit:y!":  "x",

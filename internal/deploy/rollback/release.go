@@ -61,6 +61,17 @@ func (r *Release) wasStable() bool {
 	return slices.ContainsFunc(r.Versions, func(v receipt.Version) bool { return *v.Job.Stable })
 }
 
+// wasRegisteredUnchecked reports whether our last version of the release had checks to pass, and was replaced with no mark to say that it has.
+// Only the live version can be marked, so a later pass cannot be written down there.
+func (r *Release) wasRegisteredUnchecked() bool {
+	for _, v := range slices.Backward(r.Versions) {
+		if v.HasOwnReceipt() {
+			return v.Receipt.HasChecks && !*v.Job.Stable && jobspec.RunsForever(v.Job) && !jobspec.IsScaledToZero(v.Job)
+		}
+	}
+	return false
+}
+
 // HasCodeOf reports whether a job differs from the release in nothing but counts and resources, and in what a stop changes.
 func (r *Release) HasCodeOf(job *api.Job) bool {
 	return r.newestRunning().Shape.Code == diff.ShapeOf(job).Code
@@ -133,6 +144,13 @@ func (h History) LiveSaid() (_ jobspec.Sizes, isKnown bool) {
 		return receipt.BaselineOf(h.versions, nil).Said, true
 	}
 	return live.Said(), jobspec.Value(live.Receipt).Said != nil
+}
+
+// MayBeBackAt reports whether what runs is a way back, unless that is known to lead to another release than that of a version. version may be nil.
+func (h History) MayBeBackAt(version *uint64) bool {
+	live, named := h.Live(), h.releaseWith(version)
+	leadsElsewhere := named != nil && live.previous != nil && named.Step != live && named.Step != live.previous
+	return live.Kind == WayBack && !leadsElsewhere
 }
 
 // LastWayBack returns the release that someone has brought back, by the rollback command or by hand, if that has succeeded

@@ -34,8 +34,10 @@ type Step struct {
 	Number int
 	Commit string
 	// IsGood is true if the release has passed, and has not failed its checks since.
-	IsGood    bool
-	IsStopped bool
+	IsGood bool
+	// MayHaveFailedChecks is true for a good release whose only mark may be one that Nomad has set after a scaling or a tuning.
+	MayHaveFailedChecks bool
+	IsStopped           bool
 	// RestoresSecrets is true for a rollback that has set out to bring back old secrets.
 	RestoresSecrets bool
 
@@ -87,6 +89,10 @@ func (t Timeline) Target(prunes bool) (*Step, error) {
 	case target == nil:
 		return nil, NoTarget{result.Refusef(result.CodeInput,
 			"%s has no earlier %s that is known to be good and differs from what runs. %s", t.subject, t.unit, t.candidates())}
+	case target.MayHaveFailedChecks:
+		return nil, result.Refusef(result.CodeInput,
+			"version %d of %s was scaled or tuned before it had passed its checks. It may have passed them since, or have failed them: Nomad marks it stable either way. %s",
+			target.Number, t.subject, t.candidates())
 	case live.IsGood && !live.IsStopped && !target.movesAJobOf(live, prunes):
 		return nil, result.Refusef(result.CodeInput,
 			"the last deploy of %s has changed nothing that can be rolled back: a rollback never runs a batch job again, and stops a newly added job only with prune. %s",
@@ -141,7 +147,7 @@ func (t Timeline) candidates() string {
 		if step.Commit != "" {
 			name += " of commit " + result.ShortCommit(step.Commit)
 		}
-		if !step.IsGood {
+		if !step.IsGood || step.MayHaveFailedChecks {
 			name += " (not known to be good)"
 		}
 		names = append(names, name)
