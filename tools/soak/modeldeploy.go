@@ -43,6 +43,10 @@ func (m model) withEditsAsEditions(d deploy) (_ model, hasAny bool) {
 	}) {
 		job := &m.jobs[r]
 		job.edition, job.said.build, job.isEdited, hasAny = len(m.editions), job.runs.build, false, true
+		if job.isStale {
+			// That memory came from a file, and is no tuning.
+			job.said.memory = job.runs.memory
+		}
 		m.editions = append(m.editions, edition{isGood: true, beganAs: job.runs, ranAs: job.runs, version: m.editions[len(m.editions)-1].version})
 	}
 	m.releases = append(m.releases, m.running())
@@ -146,7 +150,11 @@ func (m model) deployed(d deploy, jobs scope) model {
 	if len(changed) > 0 {
 		// A re-run of one commit with the same inputs belongs to the deploy before it.
 		isRerun := d.number == m.lastDeploy.number && d.files == m.lastDeploy.files
-		after.lastChanged = m.shape.jobs().where(func(r role) bool { return changed.has(r) || isRerun && m.lastChanged.has(r) })
+		after.lastChanged = m.shape.jobs().where(func(r role) bool {
+			// A name knows which run has put canaries into service.
+			isPromoted := m.shape.isNamed && m.jobs[r].condition == awaiting && after.isHealthy(r)
+			return changed.has(r) || isPromoted || isRerun && m.lastChanged.has(r)
+		})
 		after.lastDeploy = d
 	}
 	return after

@@ -139,7 +139,7 @@ func (m model) runsEditionsOf(rel release, jobs scope) bool {
 func (m model) targets(jobs scope) []release {
 	back := jobs.where(func(r role) bool { return m.isBack(r, jobs) })
 	found := m.targetsWith(back, jobs)
-	if len(found) == 0 && jobs.some(m.isEdited) {
+	if len(found) == 0 {
 		// What has come back, as by auto_revert, is a part of no good release.
 		found = m.targetsWith(nil, jobs)
 	}
