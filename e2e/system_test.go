@@ -132,7 +132,8 @@ func TestSystemJobWhoseOnlySuitedNodeIsEmpty(t *testing.T) {
 		w.deploy(j, soon).is("healthy")
 		w.setRunFor("node-1", "1h")
 		stopOn("node-2")
-		w.deploy(j, soon).is("healthy").changed(true)
+		// Nomad evaluates the job for the changed meta. If that comes late, it fills the node before the deploy does.
+		w.deploy(j, soon).is("healthy")
 		runsOnNode2 := slices.ContainsFunc(w.running(), func(a *api.AllocationListStub) bool { return a.NodeName == "node-2" })
 		equal(w.T, "whether it runs on node-2", runsOnNode2, true)
 	})
