@@ -209,13 +209,17 @@ func (m model) rolledBack(way wayBack, b rollback) []model {
 	})
 }
 
-// withoutUnwrittenMoves is for a rollback with no name, which leaves no trace on a job that it had no need to write.
+// withoutUnwrittenMoves is for a rollback that leaves no trace on a job that it had no need to write.
 func (m model) withoutUnwrittenMoves(before model) model {
 	m = m.clone()
 	for _, r := range m.lastChanged {
 		if was := before.jobs[r]; !m.shape.isNamed && !m.touched.has(r) && was.edition != m.jobs[r].edition {
 			m.jobs[r], m.editions[was.edition] = was, before.editions[was.edition]
 			m.lastChanged = m.lastChanged.where(func(other role) bool { return other != r })
+		}
+		if m.shape.isNamed && !m.touched.has(r) {
+			// Tuning is judged by the job's receipt, and that is still the one of the last deploy.
+			m.jobs[r].said.memory = before.jobs[r].said.memory
 		}
 	}
 	return m
