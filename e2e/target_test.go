@@ -323,3 +323,30 @@ func TestARotatedSecretDoesNotLetTheBadCodeBackIn(t *testing.T) {
 	w.rollsBackTo("1")
 	push(3, "2", "secret-two").is("rejected/rolled-back-spec")
 }
+
+func TestAForcedRolloutDoesNotLetAnEditOfMemoryBackIn(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		deploy := func(run, memory int) *outcome {
+			w.inRun(run)
+			return w.perform("deploy", w.of("a", sized(memory, "1")))
+		}
+		deploy(1, 16).is("healthy")
+		deploy(2, 24).is("healthy")
+		w.perform("deploy", "--job-id="+w.id+"-a", "--force").is("healthy")
+		w.perform("rollback", "a.hcl").is("healthy").says("memory = 16")
+		deploy(3, 24).is("rejected/rolled-back-spec")
+	})
+}
+
+func TestTheSizesOfADeployThatWasTakenBackAreNotThoseOfWhatHasReturned(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		crashing := sized(24, "2")
+		crashing.Mock = mockCrash
+		w.perform("deploy", w.of("a", sized(16, "1"))).is("healthy")
+		w.perform("deploy", "--rollback", w.of("a", crashing)).is("failed/task-failed")
+		w.perform("deploy", "--job-id="+w.id+"-a", "--force").is("healthy")
+		w.perform("deploy", w.of("a", sized(24, "3"))).is("healthy")
+		w.perform("rollback", "--job-id="+w.id+"-a").is("healthy")
+		equal(w.T, "the memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 16)
+	})
+}

@@ -104,6 +104,10 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (reco
 		}
 	}
 
+	if said, isKnown := l.deployer.record.LastSaidWith(job.Ref(), same.Spec); isKnown && (wasTakenBack || r.isTakenBack) {
+		// What the run's file has said is about a version that is gone.
+		job.Said = said
+	}
 	hadPassed := same.Passed && !same.RanEarlier
 	job.Spec, job.Digest, job.Images = same.Spec, same.Digest, same.Images
 	if isRunsOwn := r.judged != nil && !diff.HasDrifted(r.judged, version, true); isRunsOwn && !same.HasSpec() {

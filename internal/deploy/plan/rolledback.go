@@ -106,7 +106,7 @@ func (pl Planner) checkAgainstRollback(ctx context.Context, p *Plan) (rollbackCh
 		return rollbackCheck{returnsCode: found.returnsCode}, nil
 	}
 	found.rollback = past.LastRollbackCommand()
-	found.undoesRollback = found.undoesRollback || back.Receipt.LeftDigest == p.Digest()
+	found.undoesRollback = found.undoesRollback || back.HasLeft(p.Digest())
 	found.returnsCode = found.returnsCode || found.undoesRollback
 	return found, nil
 }

@@ -310,6 +310,16 @@ func (r Record) SaidWith(ref jobspec.Ref, spec Blob) (groups jobspec.Sizes) {
 	return groups
 }
 
+// LastSaidWith is SaidWith for the newest such release. An entry in doubt does not count: it pairs the old spec with what a new file says.
+func (r Record) LastSaidWith(ref jobspec.Ref, spec Blob) (_ jobspec.Sizes, isKnown bool) {
+	for _, release := range slices.Backward(r.Releases) {
+		if job, _ := release.Job(ref); job.HasSpec() && job.Spec == spec && !job.InDoubt {
+			return job.Said, true
+		}
+	}
+	return nil, false
+}
+
 // SincePassed returns a job's entries, newest first, back to the last that has passed or is in doubt.
 func (r Record) SincePassed(ref jobspec.Ref) (entries []Job) {
 	for _, release := range slices.Backward(r.Releases) {

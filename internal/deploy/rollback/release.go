@@ -45,6 +45,14 @@ func (r *Release) IsRollbackCommand() bool {
 // Left returns the release that a way back has replaced. It is nil for any other, and if Nomad has dropped that release.
 func (r *Release) Left() *Release { return r.left }
 
+// HasLeft reports whether a rollback command has left the release that a receipt's Digest stands for.
+// One release may have several, as a deploy by job-id has no file.
+func (r *Release) HasLeft(digest string) bool {
+	hasIt := func(v receipt.Version) bool { return v.HasOwnReceipt() && v.Receipt.Digest == digest }
+	hasLeftAnother := r.left != nil && !r.hasSpecOf(r.left)
+	return r.Receipt.LeftDigest == digest || hasLeftAnother && slices.ContainsFunc(r.left.Versions, hasIt)
+}
+
 func (r *Release) newest() receipt.Version { return r.Versions[len(r.Versions)-1] }
 
 // newestRunning returns a stopped version only if the release has no other.
