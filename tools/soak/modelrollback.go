@@ -297,6 +297,12 @@ func (m model) movedBack(r role, target release, secret string) (models []model)
 			if job.edition != was.edition {
 				after.editions[was.edition].isGood = false
 			}
+			for _, passed := range m.releases {
+				// A rollback has also left what it has passed over.
+				if between := passed.editions[r]; job.edition < between && between < was.edition {
+					after.editions[between].isGood = false
+				}
+			}
 			models = addOnce(models, after)
 		}
 	}
