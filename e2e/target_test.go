@@ -93,6 +93,14 @@ func TestNoRollbackReturnsToWhatSomeoneHasLeft(t *testing.T) {
 		check(w.T, err)
 		w.perform("rollback", "a.hcl").is("healthy")
 		equal(w.T, "the live release after a revert by hand", w.valueOf("a"), "1")
+
+		w.release("5").is("healthy")
+		_, _, err = w.agent.API.Jobs().Revert(w.id+"-a", *w.job("a").Version-1, nil, nil, "", "")
+		check(w.T, err)
+		_, _, err = w.agent.API.Jobs().Deregister(w.id+"-a", false, nil)
+		check(w.T, err)
+		w.perform("rollback", "a.hcl").is("healthy")
+		equal(w.T, "the live release after a revert and a stop by hand", w.valueOf("a"), "1")
 	})
 }
 

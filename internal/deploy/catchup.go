@@ -154,7 +154,10 @@ func (l *ledger) changesFromOutside(ctx context.Context, only []jobspec.Ref) (ch
 		isDown := found.exists() && live != nil && *live.Stop
 		if err == nil && isDown {
 			// A stop does not make an edit before it any less of one.
-			found, err = d.driftBeforeStop(ctx, jobs[i])
+			if live, err = d.asIfStarted(ctx, jobs[i].Ref(), live); err != nil {
+				return err
+			}
+			found, err = d.Name.driftOf(ctx, jobs[i], live)
 			isDown = found.kept == nil
 		}
 		if err != nil || found.kept == nil && !isDown {

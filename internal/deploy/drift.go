@@ -49,21 +49,29 @@ func (n *Name) driftOf(ctx context.Context, recorded record.Job, live *api.Job) 
 	return drift{what: "edited", kept: kept}, nil
 }
 
-// driftBeforeStop is driftOf for a stopped job, as it would be if it were started again.
-func (d *Deployer) driftBeforeStop(ctx context.Context, recorded record.Job) (drift, error) {
-	versions, err := d.Cluster.Versions(ctx, recorded.Ref())
+// asIfStarted returns a stopped job as it would be if it were started again. It returns any other as it is, and live may be nil.
+func (d *Deployer) asIfStarted(ctx context.Context, ref jobspec.Ref, live *api.Job) (*api.Job, error) {
+	if live == nil || !*live.Stop {
+		return live, nil
+	}
+	versions, err := d.Cluster.Versions(ctx, ref)
 	if err != nil || len(versions) == 0 {
-		return drift{}, err
+		return live, err
 	}
 	started := rollback.ToStartAgain(versions)
 	started.Stop = new(false)
-	return d.Name.driftOf(ctx, recorded, started)
+	return started, nil
 }
 
 // revertedTo returns the entry that someone has taken the live job back to, as with `nomad job revert` or a rollback
 // with no name, if there is one. An error is left to warnOfDrift, which reads the same specs.
 func (d *Deployer) revertedTo(ctx context.Context, ref jobspec.Ref, live *api.Job) (record.Job, bool) {
 	recorded, _ := d.record.Latest().Job(ref)
+	if !recorded.HasSpec() {
+		return record.Job{}, false
+	}
+	// A stop does not undo a way back before it.
+	live, _ = d.asIfStarted(ctx, ref, live)
 	if found, err := d.Name.driftOf(ctx, recorded, live); err != nil || found.kept == nil {
 		return record.Job{}, false
 	}

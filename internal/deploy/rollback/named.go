@@ -66,17 +66,16 @@ func (b *recordReader) add(release record.Release) {
 	live := b.Live()
 	isSame := maps.Equal(step.jobs, live.jobs)
 	// A rollback of other jobs says nothing of those that are asked about.
-	hasNewVersions := len(b.only) == 0 || slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool {
-		was, _ := b.last.Job(entry.Ref())
-		return was.ModifyIndex != entry.ModifyIndex
-	})
+	hasNewVersions := len(b.only) == 0 || b.hasNewVersions(release)
 	switch {
 	case release.IsStop():
 		live.IsStopped, b.stop = live.IsStopped || !isSame, step
 		return
 	case release.IsRollback() && (!isSame || release.IsGood() && hasNewVersions):
 		step.Kind, step.previous = WayBack, b.stepOf[release.Restores]
-		if release.Restores == 0 {
+		// A rollback of some jobs may have found them in a release that was not good as a whole.
+		isOnlyGoodInPart := release.Leaves != 0 && len(b.only) == 0 && !jobspec.Value(step.previous).IsGood
+		if release.Restores == 0 || isOnlyGoodInPart {
 			step.previous = b.lastGoodWithChangesOf(step)
 		}
 		if isSame && step.previous == nil {
@@ -105,6 +104,13 @@ func (b *recordReader) add(release record.Release) {
 		b.keepStopped(step)
 	}
 	b.steps, b.run, b.stop = append(b.steps, step), release.Origin, nil
+}
+
+func (b *recordReader) hasNewVersions(release record.Release) bool {
+	return slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool {
+		was, _ := b.last.Job(entry.Ref())
+		return was.ModifyIndex != entry.ModifyIndex
+	})
 }
 
 func (b *recordReader) jobsOf(release record.Release) []record.Job {
@@ -140,7 +146,9 @@ func hasFailedChecks(entries []record.Job) bool {
 // wasTakenBack is for a release that has left the jobs as they were. It reports whether it had changed any of them, and has failed.
 func (b *recordReader) wasTakenBack(release record.Release) bool {
 	hasFailed := release.Status == result.Failed || release.Status == result.TimedOut
-	wasAffected := slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool { return entry.Reason != "" })
+	// A later run that finds a job well clears its reason.
+	hasAReason := slices.ContainsFunc(b.jobsOf(release), func(entry record.Job) bool { return entry.Reason != "" })
+	wasAffected := hasAReason || release.Failure == record.TakenBack && b.hasNewVersions(release)
 	return hasFailed && !release.IsRollback() && release.Failure != record.Retried && b.Live().IsGood && (wasAffected || len(b.only) == 0)
 }
 

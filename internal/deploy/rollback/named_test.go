@@ -75,6 +75,7 @@ func TestWhereARollbackOfANameGoes(t *testing.T) {
 	one, two, three := good("a1"), good("a2"), good("a3")
 	both1, both2 := good("a1", "b1"), good("a2", "b2")
 	a := []jobspec.Ref{{ID: "a"}}
+	takenBackA := with(failed("a2", "b2"), func(r *record.Release) { r.Failure, r.Jobs[0].ModifyIndex = record.TakenBack, 9 })
 	for _, c := range []struct {
 		name         string
 		record       record.Record
@@ -120,6 +121,12 @@ func TestWhereARollbackOfANameGoes(t *testing.T) {
 		{name: "after a rollback of one job of two", record: recordOf(both1, both2, leaving(2, good("a1", "b2"))), want: 1},
 		{name: "past a spec that a rollback of one job has left", record: recordOf(both1, good("a2", "b1"), both2, leaving(3, good("a1", "b2"))), want: 1},
 
+		{
+			name:   "after a rollback of one job to a release that had failed",
+			record: recordOf(both1, failed("a1", "b2!"), good("a3", "b3"), leaving(3, restoring(2, good("a1", "b3")))), want: 1,
+		},
+
+		{name: "of one job that was taken back, and found well since", record: recordOf(both1, both2, takenBackA), only: a, want: 2},
 		{name: "of one job that the last release has not changed", record: recordOf(both1, good("a2", "b1"), both2), only: a, want: 1},
 		{name: "of one job after that of another", record: recordOf(both1, both2, leaving(2, restoring(1, good("a2", "b1")))), only: a, want: 1},
 		{name: "of two steps with a job each", record: recordOf(one, good("a1~", "b1"), good("a2", "b1~"), good("a2~", "b2")), want: 3},
