@@ -139,6 +139,9 @@ func (h byHand) outcomes(m model, _ []run) []outcome {
 	case promoteJob:
 		m = m.promoted()
 	case revertJob:
+		if isOfAnotherReading := h.target.editions[h.job] >= len(m.editions); isOfAnotherReading {
+			return nil
+		}
 		return endingAs(anyVerdict, m.reverted(h.job, h.target)...)
 	}
 	return endingAs(anyVerdict, m)

@@ -99,7 +99,8 @@ func (m model) bringsBack(d deploy) (found certainty) {
 			return job.edition == past.to[r] && !job.isEdited && !m.mayHaveLost(r, m.editions[job.edition].version)
 		})
 		bringsAllBack := past.moved.all(func(r role) bool { return d.files[r] == past.from[r] && m.wouldChange(r, d.files[r]) })
-		if i == len(m.rollbacks)-1 && isStillInForce && bringsAllBack {
+		mayFinishAnother := i > 0 && m.rollbacks[i-1].editions == past.editions
+		if i == len(m.rollbacks)-1 && isStillInForce && bringsAllBack && !mayFinishAnother {
 			return surely
 		}
 	}

@@ -12,6 +12,8 @@ type pastRollback struct {
 	moved scope
 	from  commit
 	to    [roleCount]int
+	// editions is how many there were. Two rollbacks with no new one between them may be one.
+	editions int
 }
 
 // wayBack has the release that each job goes to.
@@ -188,7 +190,7 @@ func (m model) rolledBack(way wayBack, b rollback) []model {
 	}
 	return each(models, func(after model) []model {
 		after = after.clone()
-		past := pastRollback{to: after.running().editions, from: m.running().files}
+		past := pastRollback{to: after.running().editions, from: m.running().files, editions: len(m.editions)}
 		past.moved = after.touched.where(func(r role) bool { return after.jobs[r].edition != m.jobs[r].edition })
 		if way.jobs().some(m.isEdited) {
 			// No commit brings back an edit by hand.
