@@ -332,6 +332,20 @@ func TestARotatedSecretDoesNotLetTheBadCodeBackIn(t *testing.T) {
 	push(3, "2", "secret-two").is("rejected/rolled-back-spec")
 }
 
+func TestARollbackBringsBackTheLastTuningOfASpecThatWasDeployedTwice(t *testing.T) {
+	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
+		deploy := func(memory int, code string) { w.perform("deploy", w.of("a", sized(memory, code))).is("healthy") }
+		deploy(16, "1")
+		w.edit("a", func(task *api.Task) { task.Env["EDITED"] = "by hand" })
+		deploy(16, "1")
+		w.edit("a", func(task *api.Task) { task.Resources.MemoryMB = new(111) })
+		w.perform("deploy", "a.hcl").is("healthy").changed(false)
+		deploy(32, "2")
+		w.perform("rollback", "a.hcl").is("healthy")
+		equal(w.T, "the memory", *w.job("a").TaskGroups[0].Tasks[0].Resources.MemoryMB, 111)
+	})
+}
+
 func TestAForcedRolloutDoesNotLetAnEditOfMemoryBackIn(t *testing.T) {
 	withJobsAndBothKindsOfRun(t, func(w kindOfRun) {
 		deploy := func(run, memory int) *outcome {

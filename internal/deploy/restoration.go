@@ -9,6 +9,7 @@ import (
 
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/record"
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/rollback"
 	"github.com/nomaddeploy/nomad-deploy/internal/deploy/secrets"
 	"github.com/nomaddeploy/nomad-deploy/internal/input/release"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
@@ -247,10 +248,9 @@ func (r restoration) targetOf(ctx context.Context, job release.Job, entry record
 	if _, of, err := past.Named(*kept.Version); err == nil && *kept.CreateIndex == *past.LiveJob().CreateIndex {
 		old.CommittedLines, old.Images = jobspec.Value(of.Receipt).CommittedLines, jobspec.Value(of.Receipt).Images
 		source, _ = d.Cluster.SourceOf(ctx, job.Ref, kept)
-		if !entry.OwnsResources && of.IsGood && of.HasCodeOf(kept) {
-			// That version also has the tuning with which the release ran last.
-			kept = of.Job()
-		}
+	}
+	if !entry.OwnsResources {
+		kept = withLastTuning(kept, entry, past)
 	}
 	t := newTarget(job, &past, kept, name, old)
 	// A run that finishes this rollback leaves out the jobs that are back, and must count as the same one.
@@ -259,4 +259,16 @@ func (r restoration) targetOf(ctx context.Context, job release.Job, entry record
 		t.back.LiveSaid = d.record.Said(job.Ref)
 	}
 	return t, nil
+}
+
+// withLastTuning returns the version with which an entry's release ran last, or the kept spec if Nomad retains none that is good.
+// A spec is kept once, so the entry's own version may be a later one.
+func withLastTuning(kept *api.Job, entry record.Job, past rollback.History) *api.Job {
+	for _, number := range []uint64{entry.Version, *kept.Version} {
+		_, of, err := past.Named(number)
+		if err == nil && *kept.CreateIndex == *past.LiveJob().CreateIndex && of.IsGood && of.HasCodeOf(kept) {
+			return of.Job()
+		}
+	}
+	return kept
 }

@@ -34,8 +34,8 @@ type Release struct {
 	Receipt *receipt.Receipt
 	// HasFailed is true if the deployment of its last version has failed.
 	HasFailed bool
-	// left is the release that a way back has replaced, or nil.
-	left *Release
+	// left is the release that a way back has replaced, and original the one that it has returned to. Either may be nil.
+	left, original *Release
 }
 
 // HistoryOf takes the versions that Nomad retains, newest first, and the job's deployments. There must be at least one version.
@@ -140,7 +140,7 @@ func (h *History) goBack(v receipt.Version, original *Release) {
 	}
 	h.begin(v, WayBack, jobspec.Value(original).Step)
 	back := h.LiveRelease()
-	back.left = live
+	back.left, back.original = live, original
 	if isSecondTry := live.IsRollbackCommand() && live.previous == back.previous; isSecondTry {
 		back.left = live.left
 	}

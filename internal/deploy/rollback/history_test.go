@@ -99,6 +99,13 @@ func TestAVersionThatHasLostItsMarkAfterItsDeploymentIsNotGood(t *testing.T) {
 	}
 }
 
+func TestAWayBackWithNoReceiptSaysWhatItsOriginalSaid(t *testing.T) {
+	said, _ := newPast().do("run:a scale:3 run:b! revert:1").history().LiveSaid()
+	if got := said.Counts("g"); !slices.Equal(got, []int{1}) {
+		t.Errorf("the file is taken to have said the counts %v, want 1", got)
+	}
+}
+
 func TestWhatAFailedDeployBecomes(t *testing.T) {
 	const stays = -1
 	for steps, want := range map[string]int{

@@ -71,6 +71,9 @@ func (b *recordReader) add(release record.Release) {
 	case release.IsStop():
 		live.IsStopped, b.stop = live.IsStopped || !isSame, step
 		return
+	case b.startsOnlySomeJobs(release, step):
+		b.stop = step
+		return
 	case release.IsRollback() && (!isSame || release.IsGood() && hasNewVersions):
 		step.Kind, step.previous = WayBack, b.stepOf[release.Restores]
 		// A rollback of some jobs may have found them in a release that was not good as a whole.
@@ -104,6 +107,17 @@ func (b *recordReader) add(release record.Release) {
 		b.keepStopped(step)
 	}
 	b.steps, b.run, b.stop = append(b.steps, step), release.Origin, nil
+}
+
+// startsOnlySomeJobs reports whether a rollback has started some of the jobs that a stop had ended, as they were, and has left the others stopped.
+func (b *recordReader) startsOnlySomeJobs(release record.Release, step *Step) bool {
+	live := b.Live()
+	for ref, now := range step.jobs {
+		if now != live.jobs[ref] {
+			return false
+		}
+	}
+	return release.Leaves != 0 && b.stop != nil && len(step.jobs) < len(live.jobs)
 }
 
 func (b *recordReader) hasNewVersions(release record.Release) bool {

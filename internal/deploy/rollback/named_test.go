@@ -112,6 +112,7 @@ func TestWhereARollbackOfANameGoes(t *testing.T) {
 		},
 		{name: "from a stop of the only release", record: recordOf(one, stopped()), want: 1},
 		{name: "past a stop and a start", record: recordOf(both1, both2, stopped("a2"), both2), prunes: true, want: 1},
+		{name: "past a start of one job of two", record: recordOf(both1, stopped(), leaving(2, restoring(1, good("a1"))), both2), want: 1},
 		{name: "not to a job that was stopped for good", record: recordOf(both1, stopped("a1"), two), want: 2},
 
 		{name: "twice", record: recordOf(one, two, three, restoring(2, two)), want: 2},

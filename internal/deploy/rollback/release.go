@@ -30,6 +30,10 @@ func (r *Release) Said() jobspec.Sizes {
 	if said := jobspec.Value(r.Receipt).Said; said != nil {
 		return said
 	}
+	if r.original != nil {
+		// A way back may have begun with tuned values.
+		return r.original.Said()
+	}
 	return r.Versions[0].Sizes
 }
 
