@@ -77,8 +77,9 @@ func (m model) waysBack(only scope) (ways []wayBack, mayRefuse bool) {
 	ways = []wayBack{{}}
 	for _, jobs := range groups {
 		targets := m.targets(jobs)
-		if len(targets) == 0 && len(groups) > 1 && all.some(m.isStopped) {
-			// A job with no release to go to does not keep a stopped one from starting.
+		isStoppedOrBack := func(r role) bool { return m.isStopped(r) || m.isBack(r, all) }
+		if len(targets) == 0 && len(groups) > 1 && all.some(isStoppedOrBack) {
+			// A job with no release to go to does not keep a stopped one from starting, nor that rollback from being run again.
 			targets, mayRefuse = []release{m.running()}, true
 		}
 		var longer []wayBack
