@@ -87,7 +87,7 @@ func (b *recordReader) add(release record.Release) {
 	case isSame && b.wasTakenBack(release):
 		step.Kind, step.previous, step.IsGood = WayBack, live, false
 	case release.Failure == record.TakenBack && b.stop != nil && maps.Equal(step.jobs, b.stop.jobs):
-		step.Kind, step.previous, step.IsGood = WayBack, live, false
+		step.Kind, step.previous, step.IsGood, step.IsStopped = WayBack, live, false, live.IsStopped
 	case !isSame && release.Failure == record.TakenBack && live.earlierWithJobsOf(step) != nil:
 		step.Kind, step.previous, step.IsGood = WayBack, live.earlierWithJobsOf(step), false
 	case isSame:

@@ -144,6 +144,13 @@ func TestWhereARollbackOfANameGoes(t *testing.T) {
 	}
 }
 
+func TestAFailureThatWasTakenBackToAStopLeavesTheReleaseStopped(t *testing.T) {
+	takenBack := with(failed(), func(r *record.Release) { r.Failure = record.TakenBack })
+	if live := rollback.OfRecord("release shop", recordOf(good("a1"), stopped(), takenBack), nil).Live(); !live.IsStopped {
+		t.Errorf("the live step is %+v, want one that is stopped", live)
+	}
+}
+
 func TestAnOrphanInDoubtLeavesItsReleaseKnown(t *testing.T) {
 	if running := recordOf(good("a1", "b1?~"), failed("a1", "b1?~")).Running().Number; running != 1 {
 		t.Errorf("release %d is running, want 1", running)
