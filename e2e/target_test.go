@@ -260,7 +260,7 @@ func TestANamedTargetThatDiffersOnlyInASecretIsRestoredAfterARollback(t *testing
 			w.perform("deploy", "--manifest=m.yml").is("healthy")
 		}
 		first := "--to-version=0"
-		if strings.HasSuffix(w.Name(), "/named") {
+		if w.hasName {
 			first = "--to-release=1"
 		}
 		w.perform("rollback", "--manifest=m.yml").is("healthy")

@@ -66,7 +66,7 @@ func (d *Deployer) releaseOfVersion(ctx context.Context, ref jobspec.Ref, versio
 	if err != nil {
 		return 0, err
 	}
-	if isItsOwn := written != nil && written.Version == *version.Version; isItsOwn {
+	if written.WasWrittenFor(version) {
 		if number := d.record.ReleaseWith(ref, written.Digest); number > 0 {
 			return number, nil
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomaddeploy/nomad-deploy/internal/deploy/receipt"
 	"github.com/nomaddeploy/nomad-deploy/internal/job/jobspec"
 	"github.com/nomaddeploy/nomad-deploy/internal/preflight/image"
 	"github.com/nomaddeploy/nomad-deploy/internal/report/result"
@@ -16,8 +17,8 @@ import (
 // A tag may have moved since a job began to run it, so the registry cannot say what runs. The receipt does.
 // Where nothing runs it is the other way round: the next task to start pulls what the registry has.
 
-// digestsToRecord returns what each tag of the planned job stands for, as far as that is known.
-func (o *rollout) digestsToRecord(ctx context.Context) map[string]string {
+// digestsToRecord returns what each tag of the planned job stands for, as far as that is known. ofLive is the live version's receipt, or nil.
+func (o *rollout) digestsToRecord(ofLive *receipt.Receipt) map[string]string {
 	p, digests := o.plan, map[string]string{}
 	for _, use := range o.images {
 		tag := use.Result()
@@ -28,8 +29,6 @@ func (o *rollout) digestsToRecord(ctx context.Context) map[string]string {
 		digest := tag.Digest
 		switch {
 		case !p.Pulls(use):
-			// Without the receipt, the digest is only unknown.
-			ofLive, _ := o.planner.ReceiptOf(ctx, p.Job.Ref, p.Live)
 			digest = cmp.Or(jobspec.Value(ofLive).Images[tag.Name], ofTarget)
 			ranNothing := p.Live != nil && (jobspec.HasEnded(p.Live) || isIdle(p.Live, tag.Name))
 			if ranNothing && (digest == "" || use.IsPulledAnew()) {

@@ -215,7 +215,7 @@ func (o *rollout) receipt(ctx context.Context) receipt.Receipt {
 			}
 		}
 	}
-	written.Images, written.Changes = o.digestsToRecord(ctx), p.Changes(ofLive)
+	written.Images, written.Changes = o.digestsToRecord(ofLive), p.Changes(ofLive)
 	o.run.changes = written.Changes
 	written.Deploy, written.CheckIndex = cmp.Or(written.Deploy, o.deployID()), p.Job.CheckIndex
 	return written

@@ -104,9 +104,11 @@ func (l *ledger) settleJob(ctx context.Context, job record.Job, r *jobRun) (reco
 		}
 	}
 
-	if said, isKnown := l.deployer.record.LastSaidWith(job.Ref(), same.Spec); isKnown && (wasTakenBack || r.isTakenBack) {
+	if wasTakenBack || r.isTakenBack {
 		// What the run's file has said is about a version that is gone.
-		job.Said = said
+		if said, isKnown := l.deployer.record.LastSaidWith(job.Ref(), same.Spec); isKnown {
+			job.Said = said
+		}
 	}
 	hadPassed := same.Passed && !same.RanEarlier
 	job.Spec, job.Digest, job.Images = same.Spec, same.Digest, same.Images

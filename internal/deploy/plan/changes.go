@@ -45,7 +45,7 @@ func (p *Plan) changedValues(ofLive *receipt.Receipt) (hasConfig, hasSecret bool
 	for name, key := range liveKeys {
 		if isRemoved := keys[name] == ""; isRemoved {
 			_, wasConfig := jobspec.Value(ofLive).Config[key]
-			wasSecret := ofLive != nil && ofLive.Version == *p.Live.Version && !wasConfig
+			wasSecret := ofLive.WasWrittenFor(p.Live) && !wasConfig
 			hasConfig, hasSecret = hasConfig || !wasSecret, hasSecret || wasSecret
 		}
 	}

@@ -53,7 +53,7 @@ func (pl Planner) liveJobToDeploy(ctx context.Context, job release.Job) (*api.Jo
 		return nil, err
 	}
 	found, _ := pl.ReceiptOf(ctx, job.Ref, live)
-	isThisRunsOwn := found != nil && found.Version == *live.Version && found.Run == pl.Run
+	isThisRunsOwn := found.WasWrittenFor(live) && found.Run == pl.Run
 	if isThisRunsOwn && found.CheckIndex != nil && *found.CheckIndex == *job.CheckIndex {
 		job.CheckIndex = live.JobModifyIndex
 	}

@@ -24,7 +24,7 @@ func (pl Planner) LaterRunOf(ctx context.Context, ref jobspec.Ref, live *api.Job
 	ofLive, err := pl.ReceiptOf(ctx, ref, live)
 	candidates := []*receipt.Receipt{ofLive}
 	// If the workflow's last deploy is what runs, the older versions have nothing to add.
-	isLastDeploy := ofLive != nil && ofLive.Version == *live.Version && ofLive.Run.Workflow == pl.Run.Workflow
+	isLastDeploy := ofLive.WasWrittenFor(live) && ofLive.Run.Workflow == pl.Run.Workflow
 	if err == nil && !isLastDeploy && *live.Version > 0 {
 		var jobs []*api.Job
 		var versions []receipt.Version

@@ -84,7 +84,7 @@ func (pl Planner) checkAgainstRollback(ctx context.Context, p *Plan) (rollbackCh
 	ref := p.Job.Ref
 	ofLive, err := pl.ReceiptOf(ctx, ref, p.Live)
 	// If a deploy has registered what runs and that has passed, or the job has had no other version, the older receipts have nothing to add.
-	isLastDeploy := ofLive != nil && ofLive.Version == *p.Live.Version && ofLive.RollbackFrom == nil && p.Live.Meta[jobspec.RolloutMarker] == ""
+	isLastDeploy := ofLive.WasWrittenFor(p.Live) && ofLive.RollbackFrom == nil && p.Live.Meta[jobspec.RolloutMarker] == ""
 	hasPassed := *p.Live.Stable || !jobspec.RunsForever(p.Live) || jobspec.IsScaledToZero(p.Live)
 	if err != nil || isLastDeploy && hasPassed || *p.Live.Version == 0 {
 		return rollbackCheck{}, err

@@ -85,7 +85,7 @@ func BaselineOf(versions []Version, dropped *Receipt) Baseline {
 }
 
 // HasOwnReceipt reports whether we have registered this very version.
-func (v Version) HasOwnReceipt() bool { return v.Receipt != nil && v.Receipt.Version == *v.Job.Version }
+func (v Version) HasOwnReceipt() bool { return v.Receipt.WasWrittenFor(v.Job) }
 
 // HasReceiptOfAnotherDeploy reports whether Nomad has copied v's source from another version than the one before it, as only a revert does.
 // The source of version 0 proves nothing, as Nomad gives that to any version that comes with none.

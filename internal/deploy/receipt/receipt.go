@@ -63,6 +63,11 @@ type Receipt struct {
 	RestoresSecrets bool `json:"restores_secrets,omitempty"`
 }
 
+// WasWrittenFor reports whether the receipt is a version's own, and no copy of another's. r may be nil.
+func (r *Receipt) WasWrittenFor(version *api.Job) bool {
+	return r != nil && r.Version == *version.Version
+}
+
 // Run is one run of a CI workflow. The zero Run is that of a terminal, or of a CI whose runs have no order.
 type Run struct {
 	// Workflow tells a workflow from all others, of any repository.

@@ -112,12 +112,15 @@ func (b *recordReader) add(release record.Release) {
 // startsOnlySomeJobs reports whether a rollback has started some of the jobs that a stop had ended, as they were, and has left the others stopped.
 func (b *recordReader) startsOnlySomeJobs(release record.Release, step *Step) bool {
 	live := b.Live()
+	if release.Leaves == 0 || b.stop == nil || len(step.jobs) >= len(live.jobs) {
+		return false
+	}
 	for ref, now := range step.jobs {
 		if now != live.jobs[ref] {
 			return false
 		}
 	}
-	return release.Leaves != 0 && b.stop != nil && len(step.jobs) < len(live.jobs)
+	return true
 }
 
 func (b *recordReader) hasNewVersions(release record.Release) bool {
